@@ -1,0 +1,43 @@
+//! Builds this package a second time, as `libhugeshim.so`, so that the launcher can embed it.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var_os("CARGO_FEATURE_LAUNCHER").is_some() {
+        build_library();
+    } else if env::var_os("CARGO_FEATURE_PRELOAD").is_some() {
+        configure_library();
+    }
+}
+
+fn configure_library() {
+    println!("cargo::rustc-cfg=preload");
+    println!("cargo::rustc-link-lib=c");
+    // `defs` turns a missing symbol into a link error, not a failure in someone's process. `nodelete` keeps the
+    // watcher's code mapped. The C start files would only add start-up work.
+    println!("cargo::rustc-link-arg=-Wl,-z,defs,-z,nodelete");
+    println!("cargo::rustc-link-arg=-nostartfiles");
+}
+
+fn build_library() {
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("library"));
+    for entry in std::fs::read_dir("src").expect("src is readable").flatten().filter(|e| e.file_name() != "bin") {
+        println!("cargo::rerun-if-changed={}", entry.path().display());
+    }
+    println!("cargo::rerun-if-changed=Cargo.toml");
+
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.args(["rustc", "--lib", "--crate-type=cdylib", "--profile=preload", "--no-default-features"]);
+    cargo.args(["--features=preload", "--target", &target, "--target-dir"]).arg(&folder);
+    // Clippy, coverage and sanitizer flags are meant for the launcher, and features are inherited as variables.
+    for name in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_FEATURE_LAUNCHER"] {
+        cargo.env_remove(name);
+    }
+    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
+    assert!(cargo.status().expect("cargo starts").success(), "libhugeshim.so did not build");
+    println!("cargo::rustc-env=LIBHUGESHIM_SO={}", folder.join(target).join("preload/libhugeshim.so").display());
+}

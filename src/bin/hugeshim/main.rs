@@ -1,0 +1,5 @@
+//! The launcher.
+
+fn main() {
+    println!("{}", include_bytes!(env!("LIBHUGESHIM_SO")).len());
+}

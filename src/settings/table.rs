@@ -1,0 +1,69 @@
+//! The one table of settings. The parser, the launcher's flags and the error messages all come from it.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Mode,
+    Heap,
+    Mmap,
+    Pack,
+    Data,
+    Shm,
+    Watch,
+    Text,
+    TopPad,
+    Floor,
+    Only,
+    Skip,
+    Report,
+    LibDir,
+}
+
+#[derive(Debug)]
+pub struct Spec {
+    pub key: Key,
+    pub variable: &'static str,
+    /// The launcher's long flag.
+    pub flag: &'static str,
+    pub accepts: &'static str,
+    /// Empty when the setting is unset by default.
+    pub default: &'static str,
+    pub help: &'static str,
+}
+
+impl Spec {
+    /// Whether this turns one part of the shim off when set to `off`.
+    pub fn is_toggle(&self) -> bool {
+        self.accepts == SWITCH || self.key == Key::Text
+    }
+}
+
+const SWITCH: &str = "on, off";
+const GLOBS: &str = "comma-separated globs on a program's name, without a slash, such as cc1*,ld";
+const PATH: &str = "a path of at most 4095 bytes";
+
+macro_rules! table {
+    ($($key:ident $variable:literal $flag:literal $default:literal $accepts:expr, $help:literal;)*) => {
+        pub static TABLE: &[Spec] = &[$(Spec {
+            key: Key::$key, variable: $variable, flag: $flag, accepts: $accepts, default: $default, help: $help,
+        }),*];
+    };
+}
+
+table! {
+    Mode   "HUGESHIM"         "policy"  "auto"   "auto, always, off", "When memory gets huge pages";
+    Heap   "HUGESHIM_HEAP"    "heap"    "on"     SWITCH, "glibc's heap, thread arenas and large malloc blocks";
+    Mmap   "HUGESHIM_MMAP"    "mmap"    "on"     SWITCH, "The program's large mappings and committed reservations";
+    Pack   "HUGESHIM_PACK"    "pack"    "on"     SWITCH, "The program's small mappings, which share huge pages";
+    Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large .data and .bss";
+    Shm    "HUGESHIM_SHM"     "shm"     "on"     SWITCH, "Shared anonymous memory and SysV segments";
+    Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches memory on probation";
+    Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data";
+    TopPad "HUGESHIM_TOP_PAD" "top-pad" "2M"     "a size up to 1G, such as 64M, 64MiB or 2097152",
+        "The step by which the heap grows, rounded up to whole huge pages";
+    Floor  "HUGESHIM_FLOOR"   "floor"   "4M"     "a size, such as 64M, 64MiB, 1g or 2097152",
+        "How much a process or thread arena uses before it gets huge pages";
+    Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";
+    Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
+    Report "HUGESHIM_REPORT"  "report"  ""       PATH, "A file to which each process appends one JSON line";
+    LibDir "HUGESHIM_LIB_DIR" "lib-dir" ""       PATH, "The folder into which the launcher extracts the library";
+}

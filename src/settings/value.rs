@@ -1,0 +1,53 @@
+//! Values as people type them: any letter case, the usual synonyms, and sizes with or without a unit.
+
+use super::{Mode, Text};
+
+fn is_one_of(text: &[u8], words: &str) -> bool {
+    words.as_bytes().split(|&byte| byte == b' ').any(|word| word.eq_ignore_ascii_case(text))
+}
+
+pub fn parse_switch(text: &[u8]) -> Option<bool> {
+    let on = is_one_of(text, "on 1 true yes y enable enabled");
+    (on || is_one_of(text, "off 0 false no n disable disabled never none")).then_some(on)
+}
+
+pub fn parse_mode(text: &[u8]) -> Option<Mode> {
+    if is_one_of(text, "auto") {
+        Some(Mode::Auto)
+    } else if is_one_of(text, "always") {
+        Some(Mode::Always)
+    } else {
+        parse_switch(text).map(|on| if on { Mode::Auto } else { Mode::Off })
+    }
+}
+
+pub fn parse_text(text: &[u8]) -> Option<Text> {
+    if is_one_of(text, "shared") {
+        Some(Text::Shared)
+    } else if is_one_of(text, "copy") {
+        Some(Text::Copy)
+    } else {
+        parse_switch(text).map(|on| if on { Text::Shared } else { Text::Off })
+    }
+}
+
+/// Reads `2097152`, `64M`, `64 MiB` or `1.5g`. Units are binary however they are spelt.
+pub fn parse_size(text: &[u8]) -> Option<usize> {
+    let text = text.trim_ascii();
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.').count();
+    let (number, unit) = text.split_at_checked(digits)?;
+    let units = ["b byte bytes", "k kb ki kib", "m mb mi mib", "g gb gi gib", "t tb ti tib"];
+    let shift = match unit.trim_ascii() {
+        [] => 0,
+        unit => 10 * units.iter().position(|spellings| is_one_of(unit, spellings))?,
+    };
+    let number = core::str::from_utf8(number).ok()?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
+    // A fraction of a byte, as in 2.048, is more likely a thousands separator.
+    if shift == 0 && number.contains('.') {
+        return None;
+    }
+    let scale = 10_usize.checked_pow(u32::try_from(fraction.len()).ok()?)?;
+    let part = fraction.parse::<usize>().ok()?.checked_mul(1 << shift)?.checked_div(scale)?;
+    whole.parse::<usize>().ok()?.checked_mul(1 << shift)?.checked_add(part)
+}

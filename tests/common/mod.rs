@@ -1,0 +1,104 @@
+//! What the integration tests share: the real library, compiled C programs and clean commands.
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+pub const LIBRARY: &str = env!("LIBHUGESHIM_SO");
+pub const LAUNCHER: &str = env!("CARGO_BIN_EXE_hugeshim");
+pub const MIB: u64 = 1 << 20;
+/// The exit status with which a C test says that this host cannot run it. It prints the reason on stdout.
+pub const SKIPPED: i32 = 77;
+
+/// Says that the current test cannot run here. It writes past the harness, which would hide `eprintln!`.
+pub fn skip(reason: &str) {
+    let thread = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: {}", thread.name().unwrap_or("test"), reason.trim()).unwrap();
+}
+
+/// Whether this host gives out huge pages. If not, the test is reported as skipped.
+pub fn have_thp() -> bool {
+    let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap_or_default();
+    let available = mode.contains("[always]") || mode.contains("[madvise]");
+    if !available {
+        skip("transparent huge pages are not available");
+    }
+    available
+}
+
+/// Whether `program` is on the PATH. If not, the test is reported as skipped.
+pub fn have(program: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(program).exists());
+    if !found {
+        skip(&format!("{program} is not installed"));
+    }
+    found
+}
+
+/// A command with no preload and none of our settings.
+pub fn stock(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_remove("LD_PRELOAD").env_remove("GLIBC_TUNABLES");
+    for spec in hugeshim::settings::TABLE {
+        command.env_remove(spec.variable);
+    }
+    command
+}
+
+/// A command under the bare library, with `HUGESHIM` set to `policy`.
+pub fn shimmed(program: impl AsRef<OsStr>, policy: &str) -> Command {
+    let mut command = stock(program);
+    command.env("LD_PRELOAD", LIBRARY).env("HUGESHIM", policy);
+    command
+}
+
+/// The launcher, extracting its library under the build folder.
+pub fn launcher() -> Command {
+    let mut command = stock(LAUNCHER);
+    command.env("HUGESHIM_LIB_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("lib"));
+    command
+}
+
+/// Runs a command that must succeed.
+pub fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}\n{stderr}", output.status);
+    output
+}
+
+/// Builds `c-tests/NAME.c` as a program.
+pub fn compile(name: &str) -> PathBuf {
+    compile_with("cc", name, &[])
+}
+
+/// Builds `c-tests/NAME.c` with another compiler or more flags. The result's file name is the source's stem.
+pub fn compile_with(compiler: &str, name: &str, flags: &[&str]) -> PathBuf {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("c-tests");
+    let source = sources.join(name).with_extension("c");
+    let mut hasher = DefaultHasher::new();
+    (compiler, flags, std::fs::read(&source).unwrap()).hash(&mut hasher);
+    for folder in [&sources, source.parent().unwrap()] {
+        let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        for header in files.filter(|file| file.extension().is_some_and(|extension| extension == "h")) {
+            std::fs::read(header).unwrap().hash(&mut hasher);
+        }
+    }
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("c/{:x}", hasher.finish()));
+    let built = folder.join(source.file_stem().unwrap());
+    if !built.exists() {
+        std::fs::create_dir_all(&folder).unwrap();
+        let scratch = tempfile::tempdir_in(&folder).unwrap();
+        let output = scratch.path().join("out");
+        let mut cc = stock(compiler);
+        // Without -fno-builtin the compiler removes allocations whose results go unused.
+        cc.args(["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-builtin", "-pthread", "-I"]);
+        succeed(cc.arg(&sources).arg(&source).arg("-o").arg(&output).args(flags));
+        // A link, unlike a rename, never replaces a file that another test is already running.
+        assert!(std::fs::hard_link(&output, &built).is_ok() || built.exists());
+    }
+    built
+}
