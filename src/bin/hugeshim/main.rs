@@ -1,5 +1,51 @@
-//! The launcher.
+//! The launcher: it carries the library, runs commands under it, and explains and measures the result.
 
-fn main() {
-    println!("{}", include_bytes!(env!("LIBHUGESHIM_SO")).len());
+mod allocator;
+mod environment;
+mod library;
+mod options;
+mod print_env;
+mod print_lib;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The same status as clap gives a bad flag.
+const REFUSED: u8 = 2;
+
+/// Puts unmodified Linux programs on transparent huge pages
+#[derive(Parser)]
+#[command(version, args_override_self = true, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Job,
+}
+
+#[derive(Subcommand)]
+enum Job {
+    /// Print the library's path, for LD_PRELOAD=$(hugeshim lib)
+    Lib(print_lib::Args),
+    /// Print shell exports, for eval "$(hugeshim env)"
+    Env(print_env::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Job::Lib(args) => print_lib::run(args),
+        Job::Env(args) => print_env::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::from(128 + libc::SIGPIPE as u8);
+        }
+        complain(&error);
+        ExitCode::from(REFUSED)
+    })
+}
+
+/// Unlike `eprintln!`, this does not panic when stderr is a closed pipe.
+fn complain(error: &anyhow::Error) {
+    let _ = writeln!(io::stderr(), "hugeshim: {error:#}");
 }

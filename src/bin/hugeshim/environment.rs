@@ -1,0 +1,133 @@
+//! The variables that put a process tree under the shim.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+use hugeshim::settings::Settings;
+use nix::unistd::{AccessFlags, access};
+
+use crate::allocator::Allocator;
+use crate::library::{self, Library};
+
+pub const REPORT: &str = "HUGESHIM_REPORT";
+pub const LIB_DIR: &str = "HUGESHIM_LIB_DIR";
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// This process's variables, and the changes that a child gets on top of them.
+pub struct Environment {
+    inherited: BTreeMap<OsString, OsString>,
+    changes: BTreeMap<OsString, OsString>,
+}
+
+/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked.
+#[allow(dead_code, reason = "for the subcommands that run their own commands")]
+pub fn shim(command: &mut Command) -> Result<()> {
+    let mut environment = Environment::inherit();
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => environment.inherited.insert(name.into(), value.into()),
+            None => environment.inherited.remove(name),
+        };
+    }
+    environment.add_shim(None)?;
+    command.envs(environment.changes());
+    Ok(())
+}
+
+impl Environment {
+    pub fn inherit() -> Self {
+        Self { inherited: env::vars_os().collect(), changes: BTreeMap::new() }
+    }
+
+    pub fn changes(&self) -> &BTreeMap<OsString, OsString> {
+        &self.changes
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.changes.insert(name.into(), value.into());
+    }
+
+    fn get(&self, name: &str) -> &OsStr {
+        let name = OsStr::new(name);
+        self.changes.get(name).or_else(|| self.inherited.get(name)).map_or(OsStr::new(""), OsString::as_os_str)
+    }
+
+    /// A setting that is a path, trimmed as the library trims it.
+    pub fn path(&self, name: &str) -> Option<&Path> {
+        Some(self.get(name).as_bytes().trim_ascii())
+            .filter(|text| !text.is_empty())
+            .map(|text| OsStr::from_bytes(text).as_ref())
+    }
+
+    /// Refuses a bad value or a misspelt name.
+    pub fn check_settings(&self) -> Result<()> {
+        let kept = self.inherited.iter().filter(|(name, _)| !self.changes.contains_key(*name));
+        let mut settings = Settings::DEFAULT;
+        kept.chain(&self.changes).try_for_each(|(name, value)| {
+            settings.apply(name.as_bytes(), value.as_bytes()).map_err(|problem| anyhow!("{problem}"))
+        })
+    }
+
+    pub fn library(&self) -> Result<Library> {
+        Library::locate(self.path(LIB_DIR))
+    }
+
+    /// Preloads the shim, with `allocator` next in line. Doing it twice changes nothing more.
+    pub fn add_shim(&mut self, allocator: Option<&Allocator>) -> Result<()> {
+        // Programs in the tree change folder.
+        for name in [REPORT, LIB_DIR] {
+            if let Some(relative) = self.path(name).filter(|path| path.is_relative()) {
+                self.set(name, path::absolute(relative).with_context(|| format!("cannot resolve {name}"))?);
+            }
+        }
+        self.check_settings()?;
+        if let Some(report) = self.path(REPORT) {
+            check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
+        }
+        let mut first = vec![self.library()?.preload_path()];
+        first.extend(allocator.map(|allocator| self.entry_for(allocator)));
+        self.set(PRELOAD, merge_preload(&first, self.get(PRELOAD)));
+        // ASan refuses to start behind another preload. A program's own default options would hide the library's.
+        self.add_option("ASAN_OPTIONS", "verify_asan_link_order", "0");
+        Ok(())
+    }
+
+    /// Adds to a colon-separated list of options, unless the user has already given that one a value.
+    pub fn add_option(&mut self, list: &str, option: &str, value: &str) {
+        let (old, assignment) = (self.get(list), format!("{option}="));
+        if !old.to_string_lossy().contains(&assignment) {
+            let added = OsString::from(assignment + value);
+            self.set(list, if old.is_empty() { added } else { [&added, old].join(OsStr::new(":")) });
+        }
+    }
+
+    /// The allocator's own path still serves native programs when there is nowhere to put a link.
+    fn entry_for(&self, allocator: &Allocator) -> PathBuf {
+        let linked = || library::preload_path_for(&allocator.path, self.path(LIB_DIR)).ok();
+        (!allocator.needs_origin).then(linked).flatten().unwrap_or_else(|| allocator.path.clone())
+    }
+}
+
+/// The library drops its lines in silence if it cannot write them. Opening a pipe to find out would disturb it.
+fn check_writable(report: &Path) -> Result<()> {
+    if report.exists() && !report.is_dir() {
+        access(report, AccessFlags::W_OK)?;
+    } else {
+        File::options().append(true).create(true).open(report)?;
+    }
+    Ok(())
+}
+
+/// The shim goes first, so that it sees each call before any other allocator. Two copies would both act on it.
+fn merge_preload(first: &[PathBuf], existing: &OsStr) -> OsString {
+    let first = || first.iter().map(PathBuf::as_path);
+    let kept =
+        library::preload_entries(existing).filter(|&old| !library::is_shim(old) && first().all(|new| new != old));
+    first().chain(kept).map(Path::as_os_str).collect::<Vec<_>>().join(OsStr::new(":"))
+}
