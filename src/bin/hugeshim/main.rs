@@ -2,10 +2,12 @@
 
 mod allocator;
 mod environment;
+mod host;
 mod library;
 mod options;
 mod print_env;
 mod print_lib;
+mod report;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -29,12 +31,15 @@ enum Job {
     Lib(print_lib::Args),
     /// Print shell exports, for eval "$(hugeshim env)"
     Env(print_env::Args),
+    /// Show how much of a finished process tree was on huge pages, and why not more
+    Report(report::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
+        Job::Report(args) => report::run(args),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

@@ -1,0 +1,66 @@
+//! The kernel's transparent huge page settings.
+#![allow(unsafe_code)]
+
+use std::fs;
+
+use serde::Serialize;
+
+use crate::report::Cause;
+
+const FOLDER: &str = "/sys/kernel/mm/transparent_hugepage";
+
+/// A setting that cannot be read is `None`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Thp {
+    /// The mode in force for full-size huge pages: `always`, `madvise` or `never`.
+    pub mode: Option<String>,
+    pub defrag: Option<String>,
+    pub shmem: Option<String>,
+    pub huge_page_bytes: u64,
+    /// Whether this process inherited `PR_SET_THP_DISABLE`.
+    pub disabled: bool,
+    /// The file that decides `mode`.
+    #[serde(skip)]
+    mode_file: String,
+}
+
+impl Thp {
+    pub fn detect() -> Self {
+        let size =
+            fs::read_to_string(format!("{FOLDER}/hpage_pmd_size")).ok().and_then(|text| text.trim().parse().ok());
+        // Before Linux 4.10 the file is missing. A huge page covers one page table of 8-byte entries.
+        let huge_page_bytes = size.filter(|&size| size > 0).unwrap_or_else(|| procfs::page_size().pow(2) / 8);
+        // Since Linux 6.8, each size may override the general setting.
+        let for_size = format!("hugepages-{}kB/enabled", huge_page_bytes / 1024);
+        let overridden = choice(&for_size).is_some_and(|mode| mode != "inherit");
+        let mode_file = if overridden { for_size } else { "enabled".into() };
+        // SAFETY: this prctl takes no pointers. It returns 3 for the flag that spares advised memory, which is harmless.
+        let disabled = unsafe { libc::prctl(libc::PR_GET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize) } == 1;
+        let (mode, defrag, shmem) = (choice(&mode_file), choice("defrag"), choice("shmem_enabled"));
+        Self { mode, defrag, shmem, huge_page_bytes, disabled, mode_file }
+    }
+
+    /// Why no process on this host gets huge pages.
+    pub fn unavailable_on_host(&self) -> Option<Cause> {
+        match self.mode.as_deref() {
+            None => Some(Cause::named("thp-unavailable")),
+            Some("never") if self.mode_file == "enabled" => Some(Cause::named("thp-never")),
+            Some("never") => Some(Cause {
+                remedy: "As root, write `inherit` to that file.",
+                ..Cause::named("thp-never").with(format!("{FOLDER}/{}", self.mode_file))
+            }),
+            Some(_) => None,
+        }
+    }
+
+    /// Why this process's children get no huge pages.
+    pub fn unavailable(&self) -> Option<Cause> {
+        self.unavailable_on_host().or_else(|| self.disabled.then(|| Cause::named("thp-disabled")))
+    }
+}
+
+/// The bracketed word of a file such as `always [madvise] never`.
+fn choice(file: &str) -> Option<String> {
+    let text = fs::read_to_string(format!("{FOLDER}/{file}")).ok()?;
+    Some(text.split_once('[')?.1.split_once(']')?.0.into())
+}

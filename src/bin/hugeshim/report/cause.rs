@@ -1,0 +1,127 @@
+//! Every reason for memory not being huge, in plain words and with its remedy. All three commands share the names.
+
+use serde::Serialize;
+
+use super::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    pub cause: String,
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+    /// The particulars of this case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl Cause {
+    pub fn named(name: &str) -> Self {
+        let (_, meaning, remedy) = CAUSES.iter().find(|(known, ..)| *known == name).unwrap_or(&UNKNOWN);
+        Self { cause: name.into(), meaning, remedy, detail: None }
+    }
+
+    pub fn with(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+
+    /// An item of a list: the name and the particulars, then the meaning, then the remedy.
+    pub fn paragraph(&self) -> String {
+        let detail = self.detail.as_ref().map(|detail| format!(": {}", text::printable(detail))).unwrap_or_default();
+        format!("  {}{detail}\n      {}\n      -> {}\n", text::name(&self.cause), self.meaning, self.remedy)
+    }
+}
+
+type Entry = (&'static str, &'static str, &'static str);
+
+const UNKNOWN: Entry =
+    ("", "A later release of the library gave this reason.", "Upgrade hugeshim to have it explained.");
+
+#[rustfmt::skip]
+const CAUSES: &[Entry] = &[
+    // The report's states.
+    ("off", "The shim is turned off by HUGESHIM=off.", "Unset HUGESHIM, or set it to auto."),
+    ("skipped", "HUGESHIM_ONLY or HUGESHIM_SKIP leaves the program out.",
+        "Change the globs. They match each process's own name: cc1plus, not g++."),
+    ("thp-never", "The host's transparent huge page (THP) mode is never.",
+        "As root: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled"),
+    ("thp-disabled", "The process has, or inherited, PR_SET_THP_DISABLE.",
+        "Change what sets it: a parent, the container runtime, or the program (Redis: disable-thp no)."),
+    ("thp-unavailable", "The kernel has no transparent huge pages, or /sys or /proc cannot be read.",
+        "Mount /sys and /proc, and use a kernel built with CONFIG_TRANSPARENT_HUGEPAGE."),
+    ("sanitizer", "A sanitizer manages the program's memory, so the shim stands aside.",
+        "Use a build without -fsanitize."),
+    ("userfaultfd", "The program handles its own page faults, so the shim stands aside.",
+        "Turn off the program's use of userfaultfd, if it has a switch."),
+    ("not-glibc", "The C library is not glibc, and the shim works only with glibc.", "Use a glibc build."),
+    // The policy's tests.
+    ("floor", "A process or thread arena gets huge pages only after it has used a few MiB.",
+        "Small processes gain nothing from them. HUGESHIM_FLOOR lowers the limit."),
+    ("density", "The memory was not used densely, or not for long enough to tell.",
+        "HUGESHIM=always skips this test, and may use much more memory."),
+    ("cost", "Huge pages were slow to get, so the shim backed off.",
+        "`hugeshim doctor` shows their present cost. HUGESHIM=always pays it regardless."),
+    ("headroom", "Memory is close to a cgroup or system limit, where the shim makes no huge pages.",
+        "Raise the limit, or run fewer jobs at once."),
+    // The report's refusals.
+    ("program", "The program gave its own advice for this memory, such as MADV_NOHUGEPAGE.",
+        "Look for a huge-page setting in the program or its allocator."),
+    ("released", "The program gave parts of these blocks back to the kernel.",
+        "Make its allocator purge less eagerly (jemalloc: MALLOC_CONF=dirty_decay_ms:-1)."),
+    ("layout", "A huge page needs a whole aligned block inside one mapping with one protection.",
+        "Only the program can change this, by mapping larger pieces."),
+    ("misaligned", "The code's address and file offset disagree, so its file cannot be mapped with huge pages.",
+        "Link with -Wl,-z,max-page-size=0x200000 (the huge-page size), or set HUGESHIM_TEXT=copy."),
+    ("unsupported", "The kernel or the file system cannot make a huge page of this memory.",
+        "`hugeshim doctor` shows what the kernel supports. For code, HUGESHIM_TEXT=copy works anywhere."),
+    ("busy", "The kernel had no free huge page, or the pages were in use or not yet written back.",
+        "Run `sync` after building a program. As root: echo 1 > /proc/sys/vm/compact_memory"),
+    ("denied", "A security policy forbids the executable memory that HUGESHIM_TEXT=copy needs.",
+        "Use HUGESHIM_TEXT=shared, or allow it (SELinux execmem, systemd MemoryDenyWriteExecute)."),
+    ("threads", ".data can be moved only while the process has one thread.",
+        "Load the library that owns it at start-up, by adding it to LD_PRELOAD."),
+    // Programs.
+    ("own-allocator", "malloc is not glibc's, so the shim sees only the mappings that the allocator makes.",
+        "If coverage is low, try its own switch (MALLOC_CONF=thp:always, MIMALLOC_ALLOW_LARGE_OS_PAGES=1)."),
+    ("no-candidates", "The shim was active, but found no memory that it could put on huge pages.",
+        "Check for HUGESHIM_* parts set to off. Stacks and raw system calls are out of its reach."),
+    ("static", "A statically linked program cannot load the shim.",
+        "Link it dynamically. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
+    ("32-bit", "A 32-bit program cannot load the 64-bit shim.",
+        "Use a 64-bit build. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
+    ("foreign-cpu", "The program is built for another kind of CPU.", "Use a build for this CPU."),
+    ("musl", "The program uses musl, and the shim works only with glibc.", "Use a glibc build."),
+    ("set-id", "The loader ignores LD_PRELOAD when a program gains privileges (set-id or file capabilities).",
+        "Gain the privileges first, as in `sudo hugeshim run ...`, or run a plain copy."),
+    ("go-runtime", "Go maps its heap by raw system calls, which the shim cannot see.",
+        "Go's heap gets huge pages only when the host's THP mode is always."),
+    ("killed", "A process that a signal kills writes no record.", "Use `hugeshim status PID` while it runs."),
+    ("seccomp", "Once a program installs a seccomp filter, the shim stops working and writes no record.",
+        "Turn off the program's sandbox, if that is safe. `hugeshim status PID` shows what it has so far."),
+    // Live processes.
+    ("not-loaded", "The process was started without the shim, or something cleared LD_PRELOAD on the way.",
+        "Start it with `hugeshim run`, placed after any `sudo` or `env -i`."),
+    ("preload-failed", "LD_PRELOAD names the shim, but the loader cannot load that file.",
+        "Use `hugeshim run`, or the path that `hugeshim lib` prints."),
+    ("not-advised", "Nothing has asked for huge pages here: the memory is on probation, held back or out of reach.",
+        "Run with `hugeshim run --summary` to see which, or try HUGESHIM=always."),
+    ("not-collapsed", "This memory may have huge pages, but it was touched too early, split, or none was free.",
+        "khugepaged collapses it over time. `hugeshim doctor` shows whether huge pages are to be had."),
+    // The host and the environment.
+    ("bad-setting", "The library ignores a variable that it does not understand.", "Correct it or unset it."),
+    ("malloc-tuned", "The shim respects your own malloc settings, so it may not steer glibc's heap.",
+        "Unset them to let the shim grow the heap in whole huge pages."),
+    ("inherited-seccomp", "A seccomp filter is in force, and may refuse calls that the shim needs.",
+        "Container defaults are fine. A stricter filter must allow madvise and mremap."),
+    ("address-limit", "Address space is limited, and aligning memory to huge pages needs some to spare.",
+        "Raise `ulimit -v` and `ulimit -d`."),
+    ("no-collapse", "MADV_COLLAPSE does not work, so memory that is already in use waits for khugepaged.",
+        "Use Linux 6.1 or later. Fresh memory still gets huge pages."),
+    ("no-file-collapse", "Code in files cannot be put on shared huge pages here.",
+        "Use a kernel with CONFIG_READ_ONLY_THP_FOR_FS, or set HUGESHIM_TEXT=copy."),
+    ("no-shmem-collapse", "Shared memory cannot be put on huge pages here.",
+        "As root: echo advise > /sys/kernel/mm/transparent_hugepage/shmem_enabled"),
+    ("no-huge-pages", "The kernel gave small pages when asked for huge ones: memory is fragmented or full.",
+        "As root: echo madvise > /sys/kernel/mm/transparent_hugepage/defrag, or free some memory."),
+    ("slow-huge-pages", "A huge page now costs more than its small pages, so the default policy will take few.",
+        "This often passes in seconds. Causes: fragmentation, or a VM's free page reporting."),
+];

@@ -1,0 +1,78 @@
+//! One line of a report. docs/report.md describes each field.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The format version that this release reads.
+pub const VERSION: u64 = 1;
+
+/// Names of kinds, states and reasons stay text, because later releases may add to them.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Record {
+    pub version: u64,
+    pub program: String,
+    pub pid: u32,
+    #[serde(default)]
+    pub started: u64,
+    #[serde(default)]
+    pub image: serde_json::Value,
+    pub end: String,
+    pub policy: String,
+    pub state: String,
+    #[serde(default)]
+    pub allocator: String,
+    /// In a [`Report`](super::Report), this program's own time, without that of those that ran before `exec`.
+    pub cpu_seconds: f64,
+    #[serde(default)]
+    pub minor_faults: u64,
+    #[serde(default)]
+    pub major_faults: u64,
+    #[serde(default)]
+    pub shim_seconds: f64,
+    #[serde(default)]
+    pub anon_bytes: u64,
+    #[serde(default)]
+    pub huge_bytes: u64,
+    #[serde(default)]
+    pub kinds: BTreeMap<String, Usage>,
+    #[serde(default)]
+    pub held_back: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub refused: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub text_copies: Vec<TextCopy>,
+}
+
+/// Resident memory, and the part of it that is on huge pages.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Usage {
+    pub bytes: u64,
+    pub huge_bytes: u64,
+}
+
+/// Addresses whose text was replaced by an anonymous copy. `base` is the address of the file's first byte.
+#[derive(Clone, Debug, Deserialize)]
+pub struct TextCopy {
+    pub start: u64,
+    pub end: u64,
+    pub path: String,
+    pub base: u64,
+}
+
+impl Record {
+    pub fn is_active(&self) -> bool {
+        self.state == "active"
+    }
+
+    pub fn anonymous(&self) -> Usage {
+        Usage { bytes: self.anon_bytes, huge_bytes: self.huge_bytes }
+    }
+}
+
+impl Usage {
+    /// From 0 to 1.
+    pub fn coverage(self) -> f64 {
+        if self.bytes == 0 { 0.0 } else { (self.huge_bytes as f64 / self.bytes as f64).min(1.0) }
+    }
+}

@@ -1,0 +1,81 @@
+//! A summary as text.
+
+use std::collections::BTreeMap;
+
+use super::record::Usage;
+use super::summary::{Group, Miss, Program, Source, Summary};
+use super::text::{self, percent, seconds, size};
+
+/// With these, the summary of a large build fits one screen. States are always explained.
+const MAX_PROGRAMS: usize = 10;
+const MAX_CAUSES: usize = 5;
+const CAUSES_IN_A_ROW: usize = 3;
+
+/// `all` lifts the limits on how many programs and causes are shown.
+pub fn summary(Summary { total, programs }: &Summary, all: bool) -> String {
+    let mut out = format!(
+        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n\n",
+        percent(total.coverage),
+        text::processes(total.processes),
+        seconds(total.cpu_seconds),
+        seconds(total.shim_seconds),
+    );
+    let shown = if all { programs.len() } else { programs.len().min(MAX_PROGRAMS) };
+    let headings = ["program", ">runs", ">CPU", ">peak", ">huge", "why not more"];
+    out += &text::table(&headings, programs[..shown].iter().map(row));
+    if shown < programs.len() {
+        let rest = seconds(programs[shown..].iter().map(|program| program.group.cpu_seconds).sum());
+        out += &format!("  and {} more, with {rest} of CPU (`report --all` lists them)\n", programs.len() - shown);
+    }
+    if !total.kinds.is_empty() {
+        out += &format!("\n{}", kinds(&total.kinds, ">mean size"));
+    }
+    out + &causes(total, all)
+}
+
+fn row(Program { program, group }: &Program) -> Vec<String> {
+    let causes: Vec<_> = group.causes.iter().take(CAUSES_IN_A_ROW).map(|miss| text::name(&miss.cause.cause)).collect();
+    vec![
+        text::name(program),
+        group.processes.to_string(),
+        seconds(group.cpu_seconds),
+        size(group.peak_bytes),
+        percent(group.coverage),
+        causes.join(", "),
+    ]
+}
+
+/// A table of the kinds of memory, largest first.
+pub fn kinds(kinds: &BTreeMap<String, Usage>, size_heading: &str) -> String {
+    let mut kinds: Vec<_> = kinds.iter().collect();
+    kinds.sort_by_key(|(_, usage)| std::cmp::Reverse(usage.bytes));
+    let rows = kinds.iter().map(|(kind, usage)| vec![text::name(kind), size(usage.bytes), percent(usage.coverage())]);
+    text::table(&["memory", size_heading, ">huge"], rows)
+}
+
+fn causes(total: &Group, all: bool) -> String {
+    if total.causes.is_empty() {
+        return String::new();
+    }
+    let states = total.causes.iter().filter(|miss| miss.source == Source::State).count();
+    let (shown, rest) =
+        total.causes.split_at_checked(states + MAX_CAUSES).filter(|_| !all).unwrap_or((&total.causes, &[]));
+    let mut out = String::from("\nWhy not more:\n");
+    out.extend(shown.iter().map(paragraph));
+    if !rest.is_empty() {
+        let names: Vec<_> = rest.iter().map(|miss| miss.cause.cause.clone()).collect();
+        out += &format!("  and smaller causes: {} (`report --all` explains them)\n", text::names(&names));
+    }
+    out
+}
+
+fn paragraph(miss: &Miss) -> String {
+    let amount = match (miss.source, miss.processes) {
+        (Source::State, _) => "nothing done".into(),
+        (_, 1) => size(miss.max_bytes),
+        _ => format!("up to {} each", size(miss.max_bytes)),
+    };
+    let (programs, processes) = (text::names(&miss.programs), text::processes(miss.processes));
+    let detail = format!("{amount} in {programs} ({processes}, {} of CPU)", seconds(miss.cpu_seconds));
+    miss.cause.clone().with(detail).paragraph()
+}

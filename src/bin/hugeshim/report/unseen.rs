@@ -1,0 +1,64 @@
+//! `run --summary`: the report of one finished tree, and the CPU time that is missing from it.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::text::{self, percent, seconds};
+use super::{Cause, Report, Summary, render};
+use crate::host::program;
+
+/// A process writes its record before the kernel tears it down, which takes a part of its time and a fixed cost.
+const EXIT_SHARE: f64 = 0.05;
+const EXIT_SECONDS: f64 = 0.002;
+
+/// What the launcher knows about a process tree that has finished.
+pub struct Tree<'a> {
+    /// The command's name or path, as typed.
+    pub program: &'a OsStr,
+    /// User and system time of the command and all that it waited for.
+    pub cpu_seconds: f64,
+    /// The signal that killed the command.
+    pub signal: Option<i32>,
+    /// The length of the report file before the command started.
+    pub report_offset: u64,
+}
+
+/// Prints the summary on standard error. The report file need not exist.
+pub fn print_summary(report: &Path, tree: &Tree) -> Result<()> {
+    let report = Report::appended(report, tree.report_offset)?;
+    report.warn();
+    let summary = Summary::of(&report.records);
+    let seen = if report.records.is_empty() { super::NO_RECORDS.into() } else { render::summary(&summary, false) };
+    // The command's exit status matters more than a closed standard error.
+    let _ = write!(io::stderr(), "hugeshim: {seen}\n{}", unseen(&report, summary.total.cpu_seconds, tree));
+    Ok(())
+}
+
+fn unseen(report: &Report, seen_seconds: f64, tree: &Tree) -> String {
+    let missing = (tree.cpu_seconds - seen_seconds).max(0.0);
+    let share = if missing > 0.0 { missing / tree.cpu_seconds } else { 0.0 };
+    let (part, whole) = (seconds(missing), seconds(tree.cpu_seconds));
+    let headline = format!("The shim never saw {part} of the tree's {whole} of CPU ({})", percent(share));
+
+    let mut causes = program::obstacles_to_running(tree.program);
+    causes.extend(tree.signal.map(|signal| Cause::named("killed").with(format!("the command got signal {signal}"))));
+    if !causes.is_empty() {
+        return causes.iter().fold(headline + ":\n", |out, cause| out + &cause.paragraph());
+    }
+    let exits = EXIT_SHARE * seen_seconds + EXIT_SECONDS * report.records.len() as f64;
+    if missing < exits && report.lost_after.is_empty() {
+        return headline + ", about what exiting takes.\n";
+    }
+    format!("{headline}.\n{}{}", lost_after(report), super::WHY_NO_RECORD)
+}
+
+/// Points at the places where the trail ends.
+pub fn lost_after(report: &Report) -> String {
+    if report.lost_after.is_empty() {
+        return String::new();
+    }
+    format!("  What {} ran by exec left no record.\n", text::names(&report.lost_after))
+}
