@@ -1,13 +1,16 @@
 //! The launcher: it carries the library, runs commands under it, and explains and measures the result.
 
 mod allocator;
+mod doctor;
 mod environment;
 mod host;
 mod library;
 mod options;
+mod perf_map;
 mod print_env;
 mod print_lib;
 mod report;
+mod status;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -33,6 +36,12 @@ enum Job {
     Env(print_env::Args),
     /// Show how much of a finished process tree was on huge pages, and why not more
     Report(report::Args),
+    /// Show how much of a live process is on huge pages, and why not more
+    Status(status::Args),
+    /// Check what this host, and a program, allow
+    Doctor(doctor::Args),
+    /// Write /tmp/perf-PID.map, so that perf can name functions under HUGESHIM_TEXT=copy
+    PerfMap(perf_map::Args),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +49,9 @@ fn main() -> ExitCode {
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
         Job::Report(args) => report::run(args),
+        Job::Status(args) => status::run(args),
+        Job::Doctor(args) => doctor::run(args),
+        Job::PerfMap(args) => perf_map::run(args),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

@@ -121,7 +121,7 @@ impl Binary {
         let sanitizer = sanitizer.or_else(|| elf.libraries.iter().find_map(|library| sanitizer_named(library)));
         let allocator = allocator
             .or_else(|| elf.libraries.iter().find_map(|library| allocator_named(library)))
-            .or((exports_malloc && sanitizer.is_none()).then_some("a malloc of its own"));
+            .or((exports_malloc && sanitizer.is_none()).then_some("an unknown allocator"));
         let mut sections = elf.section_headers.iter().filter_map(|section| elf.shdr_strtab.get_at(section.sh_name));
         let search_path = elf.rpaths.iter().chain(&elf.runpaths).flat_map(|list| list.split(':'));
         Self {

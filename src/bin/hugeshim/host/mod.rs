@@ -1,8 +1,11 @@
 //! Facts about this host and about the programs on it.
 
 pub mod elf;
+pub mod limits;
+pub mod proc;
 pub mod program;
 mod thp;
+pub mod variables;
 
 use procfs::{CpuInfo, Current, Meminfo};
 use serde::Serialize;

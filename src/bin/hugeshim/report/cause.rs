@@ -100,7 +100,7 @@ const CAUSES: &[Entry] = &[
     // Live processes.
     ("not-loaded", "The process was started without the shim, or something cleared LD_PRELOAD on the way.",
         "Start it with `hugeshim run`, placed after any `sudo` or `env -i`."),
-    ("preload-failed", "LD_PRELOAD names the shim, but the loader cannot load that file.",
+    ("preload-failed", "LD_PRELOAD names a file that the loader cannot load.",
         "Use `hugeshim run`, or the path that `hugeshim lib` prints."),
     ("not-advised", "Nothing has asked for huge pages here: the memory is on probation, held back or out of reach.",
         "Run with `hugeshim run --summary` to see which, or try HUGESHIM=always."),
@@ -108,6 +108,7 @@ const CAUSES: &[Entry] = &[
         "khugepaged collapses it over time. `hugeshim doctor` shows whether huge pages are to be had."),
     // The host and the environment.
     ("bad-setting", "The library ignores a variable that it does not understand.", "Correct it or unset it."),
+    ("no-library", "The launcher has nowhere to put the library.", "Set HUGESHIM_LIB_DIR to a folder of your own."),
     ("malloc-tuned", "The shim respects your own malloc settings, so it may not steer glibc's heap.",
         "Unset them to let the shim grow the heap in whole huge pages."),
     ("inherited-seccomp", "A seccomp filter is in force, and may refuse calls that the shim needs.",

@@ -4,6 +4,7 @@ mod cause;
 mod read;
 mod record;
 pub mod render;
+mod sample;
 mod summary;
 pub mod text;
 mod unseen;
@@ -17,6 +18,7 @@ use serde::Serialize;
 pub use cause::Cause;
 pub use read::Report;
 pub use record::{Record, TextCopy, Usage};
+pub use sample::{Reason, Sample, Source};
 pub use summary::Summary;
 pub use unseen::{Tree, print_summary};
 
@@ -53,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         bail!("{} has no records that can be read: line {} {}", text::path(&args.file), first.line, first.message);
     }
     report.warn();
-    let summary = &Summary::of(&report.records);
+    let summary = &report.summary();
     let Report { records, lost_after, skipped_lines, warnings } = &report;
     text::print(&if args.json {
         text::json(&Json { summary, lost_after, skipped_lines: *skipped_lines, warnings })?

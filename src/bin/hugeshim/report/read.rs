@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::record::{Record, VERSION};
-use super::text;
+use super::{Sample, Summary, text};
 
 /// Enough to show what is wrong with a file, and few enough to leave the summary on the screen.
 const MAX_WARNINGS: usize = 10;
@@ -122,6 +122,10 @@ impl Report {
         self.lost_after.sort();
         self.lost_after.dedup();
         self.records = records;
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary::of(&self.records.iter().map(Sample::of).collect::<Vec<_>>())
     }
 
     /// Names the skipped lines on standard error.

@@ -1,9 +1,7 @@
 //! A summary as text.
 
-use std::collections::BTreeMap;
-
-use super::record::Usage;
-use super::summary::{Group, Miss, Program, Source, Summary};
+use super::sample::Source;
+use super::summary::{Group, Miss, Program, Summary};
 use super::text::{self, percent, seconds, size};
 
 /// With these, the summary of a large build fits one screen. States are always explained.
@@ -11,24 +9,31 @@ const MAX_PROGRAMS: usize = 10;
 const MAX_CAUSES: usize = 5;
 const CAUSES_IN_A_ROW: usize = 3;
 
-/// `all` lifts the limits on how many programs and causes are shown.
-pub fn summary(Summary { total, programs }: &Summary, all: bool) -> String {
-    let mut out = format!(
-        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n\n",
+/// The summary of a finished tree.
+pub fn summary(summary: &Summary, all: bool) -> String {
+    let total = &summary.total;
+    format!(
+        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n{}",
         percent(total.coverage),
         text::processes(total.processes),
         seconds(total.cpu_seconds),
         seconds(total.shim_seconds),
-    );
+        details(summary, all),
+    )
+}
+
+/// The tables and the causes. `all` lifts the limits on how many programs and causes are shown.
+pub fn details(Summary { total, programs }: &Summary, all: bool) -> String {
+    let mut out = String::from("\n");
     let shown = if all { programs.len() } else { programs.len().min(MAX_PROGRAMS) };
-    let headings = ["program", ">runs", ">CPU", ">peak", ">huge", "why not more"];
+    let headings = ["program", ">count", ">CPU", ">largest", ">huge", "why not more"];
     out += &text::table(&headings, programs[..shown].iter().map(row));
     if shown < programs.len() {
         let rest = seconds(programs[shown..].iter().map(|program| program.group.cpu_seconds).sum());
-        out += &format!("  and {} more, with {rest} of CPU (`report --all` lists them)\n", programs.len() - shown);
+        out += &format!("  and {} more, with {rest} of CPU\n", programs.len() - shown);
     }
     if !total.kinds.is_empty() {
-        out += &format!("\n{}", kinds(&total.kinds, ">mean size"));
+        out += &format!("\n{}", kinds(total));
     }
     out + &causes(total, all)
 }
@@ -45,12 +50,11 @@ fn row(Program { program, group }: &Program) -> Vec<String> {
     ]
 }
 
-/// A table of the kinds of memory, largest first.
-pub fn kinds(kinds: &BTreeMap<String, Usage>, size_heading: &str) -> String {
-    let mut kinds: Vec<_> = kinds.iter().collect();
+fn kinds(total: &Group) -> String {
+    let mut kinds: Vec<_> = total.kinds.iter().collect();
     kinds.sort_by_key(|(_, usage)| std::cmp::Reverse(usage.bytes));
     let rows = kinds.iter().map(|(kind, usage)| vec![text::name(kind), size(usage.bytes), percent(usage.coverage())]);
-    text::table(&["memory", size_heading, ">huge"], rows)
+    text::table(&["memory", if total.processes == 1 { ">size" } else { ">mean size" }, ">huge"], rows)
 }
 
 fn causes(total: &Group, all: bool) -> String {
@@ -64,18 +68,19 @@ fn causes(total: &Group, all: bool) -> String {
     out.extend(shown.iter().map(paragraph));
     if !rest.is_empty() {
         let names: Vec<_> = rest.iter().map(|miss| miss.cause.cause.clone()).collect();
-        out += &format!("  and smaller causes: {} (`report --all` explains them)\n", text::names(&names));
+        out += &format!("  and smaller causes: {}\n", text::names(&names));
     }
     out
 }
 
 fn paragraph(miss: &Miss) -> String {
     let amount = match (miss.source, miss.processes) {
-        (Source::State, _) => "nothing done".into(),
-        (_, 1) => size(miss.max_bytes),
-        _ => format!("up to {} each", size(miss.max_bytes)),
+        (Source::State | Source::Inferred, _) => String::new(),
+        (_, 1) => format!("{} in ", size(miss.max_bytes)),
+        _ => format!("up to {} each in ", size(miss.max_bytes)),
     };
     let (programs, processes) = (text::names(&miss.programs), text::processes(miss.processes));
-    let detail = format!("{amount} in {programs} ({processes}, {} of CPU)", seconds(miss.cpu_seconds));
+    let known = miss.cause.detail.as_ref().map(|detail| format!("; {detail}")).unwrap_or_default();
+    let detail = format!("{amount}{programs} ({processes}, {} of CPU){known}", seconds(miss.cpu_seconds));
     miss.cause.clone().with(detail).paragraph()
 }

@@ -1,14 +1,14 @@
-//! Adds records up by program, by kind of memory and by cause. Each record weighs as much as its CPU time.
+//! Adds samples up by program, by kind of memory and by cause. Each sample weighs as much as its CPU time.
 
 use std::collections::BTreeMap;
 
-use hugeshim::settings::Settings;
 use serde::Serialize;
 
 use super::cause::Cause;
-use super::record::{Record, Usage};
+use super::record::Usage;
+use super::sample::{Reason, Sample, Source};
 
-/// The resolution of `getrusage`. It keeps a record that shows no time from having no weight.
+/// The resolution of `getrusage`. It keeps a sample that shows no time from having no weight.
 const LEAST_WEIGHT: f64 = 1e-6;
 
 #[derive(Debug, Serialize)]
@@ -55,58 +55,48 @@ pub struct Miss {
     pub programs: Vec<String>,
 }
 
-/// The field of the record that gave a cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    State,
-    HeldBack,
-    Refused,
-    Inferred,
-}
-
 impl Summary {
-    pub fn of(records: &[Record]) -> Self {
-        let mut by_name: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
-        for record in records {
-            by_name.entry(&record.program).or_default().push(record);
+    pub fn of(samples: &[Sample]) -> Self {
+        let mut by_name: BTreeMap<&str, Vec<&Sample>> = BTreeMap::new();
+        for sample in samples {
+            by_name.entry(sample.program).or_default().push(sample);
         }
-        let program = |(name, records): (&str, Vec<_>)| Program { program: name.into(), group: Group::of(&records) };
+        let program = |(name, samples): (&str, Vec<_>)| Program { program: name.into(), group: Group::of(&samples) };
         let mut programs: Vec<_> = by_name.into_iter().map(program).collect();
         programs.sort_by(|a, b| b.group.cpu_seconds.total_cmp(&a.group.cpu_seconds));
-        Self { total: Group::of(&records.iter().collect::<Vec<_>>()), programs }
+        Self { total: Group::of(&samples.iter().collect::<Vec<_>>()), programs }
     }
 }
 
-fn weight(record: &Record) -> f64 {
-    record.cpu_seconds.max(LEAST_WEIGHT)
+fn weight(sample: &Sample) -> f64 {
+    sample.cpu_seconds.max(LEAST_WEIGHT)
 }
 
 impl Group {
-    fn of(records: &[&Record]) -> Self {
+    fn of(samples: &[&Sample]) -> Self {
         // `sum` would start from -0.0, which prints with its sign.
-        let sum = |value: fn(&Record) -> f64| records.iter().fold(0.0, |sum, record| sum + value(record));
-        let count = |value: fn(&Record) -> u64| records.iter().fold(0, |sum, r| value(r).saturating_add(sum));
+        let sum = |value: fn(&Sample) -> f64| samples.iter().fold(0.0, |sum, sample| sum + value(sample));
+        let count = |value: fn(&Sample) -> u64| samples.iter().fold(0, |sum, r| value(r).saturating_add(sum));
         let total_weight = sum(weight).max(LEAST_WEIGHT);
         Self {
-            processes: records.len(),
-            cpu_seconds: sum(|record| record.cpu_seconds),
-            shim_seconds: sum(|record| record.shim_seconds),
-            minor_faults: count(|record| record.minor_faults),
-            major_faults: count(|record| record.major_faults),
-            peak_bytes: records.iter().map(|record| record.anon_bytes).max().unwrap_or(0),
-            coverage: sum(|record| weight(record) * record.anonymous().coverage()) / total_weight,
-            kinds: mean_kinds(records, total_weight),
-            causes: misses(records),
+            processes: samples.len(),
+            cpu_seconds: sum(|sample| sample.cpu_seconds),
+            shim_seconds: sum(|sample| sample.shim_seconds),
+            minor_faults: count(|sample| sample.minor_faults),
+            major_faults: count(|sample| sample.major_faults),
+            peak_bytes: samples.iter().map(|sample| sample.anonymous.bytes).max().unwrap_or(0),
+            coverage: sum(|sample| weight(sample) * sample.anonymous.coverage()) / total_weight,
+            kinds: mean_kinds(samples, total_weight),
+            causes: misses(samples),
         }
     }
 }
 
-fn mean_kinds(records: &[&Record], total_weight: f64) -> BTreeMap<String, Usage> {
+fn mean_kinds(samples: &[&Sample], total_weight: f64) -> BTreeMap<String, Usage> {
     let mut means: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
-    for record in records {
-        let share = weight(record) / total_weight;
-        for (kind, usage) in record.kinds.iter().filter(|(_, usage)| usage.bytes > 0) {
+    for sample in samples {
+        let share = weight(sample) / total_weight;
+        for (kind, usage) in sample.kinds.iter().filter(|(_, usage)| usage.bytes > 0) {
             let mean = means.entry(kind).or_default();
             mean.0 += share * usage.bytes as f64;
             mean.1 += share * usage.huge_bytes as f64;
@@ -116,48 +106,25 @@ fn mean_kinds(records: &[&Record], total_weight: f64) -> BTreeMap<String, Usage>
     means.into_iter().map(|(kind, mean)| (kind.into(), usage(mean))).collect()
 }
 
-/// Why one record has memory on small pages, and how much.
-fn causes_in(record: &Record) -> Vec<(Source, &str, u64)> {
-    let small = record.anon_bytes.saturating_sub(record.huge_bytes);
-    if !record.is_active() {
-        return vec![(Source::State, &record.state, small)];
-    }
-    let mut causes: Vec<_> = [(Source::HeldBack, &record.held_back), (Source::Refused, &record.refused)]
-        .into_iter()
-        .flat_map(|(source, reasons)| reasons.iter().map(move |(name, &bytes)| (source, name.as_str(), bytes)))
-        .filter(|&(.., bytes)| bytes > 0)
-        .collect();
-    if record.huge_bytes == 0 && causes.iter().all(|&(source, ..)| source != Source::HeldBack) {
-        // A process that never grew to a whole block gave the policy nothing to hold back.
-        if record.policy == "auto" && record.anon_bytes < Settings::DEFAULT.floor as u64 {
-            causes.push((Source::HeldBack, "floor", small));
-        } else if causes.is_empty() {
-            causes.push((Source::Inferred, "no-candidates", small));
-        }
-    }
-    if record.allocator == "other" {
-        causes.push((Source::Inferred, "own-allocator", small));
-    }
-    causes
-}
-
-fn misses(records: &[&Record]) -> Vec<Miss> {
+fn misses(samples: &[&Sample]) -> Vec<Miss> {
     #[derive(Default)]
     struct Tally<'a> {
         processes: usize,
         max_bytes: u64,
         byte_seconds: f64,
+        detail: Option<&'a str>,
         seconds: BTreeMap<&'a str, f64>,
     }
     let mut tallies: BTreeMap<(Source, &str), Tally> = BTreeMap::new();
-    for record in records {
-        for (source, name, bytes) in causes_in(record) {
+    for sample in samples {
+        for &Reason { source, name, bytes, detail } in &sample.reasons {
             let tally = tallies.entry((source, name)).or_default();
             tally.processes += 1;
+            tally.detail = tally.detail.or(detail);
             tally.max_bytes = tally.max_bytes.max(bytes);
             // Untouched address space is counted too, but cannot matter more than all that is resident.
-            tally.byte_seconds += weight(record) * bytes.min(record.anon_bytes) as f64;
-            *tally.seconds.entry(&record.program).or_default() += record.cpu_seconds;
+            tally.byte_seconds += weight(sample) * bytes.min(sample.anonymous.bytes) as f64;
+            *tally.seconds.entry(sample.program).or_default() += sample.cpu_seconds;
         }
     }
     let mut tallies: Vec<_> = tallies.into_iter().collect();
@@ -168,7 +135,7 @@ fn misses(records: &[&Record]) -> Vec<Miss> {
         let mut programs: Vec<_> = tally.seconds.into_iter().collect();
         programs.sort_by(|a, b| b.1.total_cmp(&a.1));
         Miss {
-            cause: Cause::named(name),
+            cause: Cause { detail: tally.detail.map(Into::into), ..Cause::named(name) },
             source,
             processes: tally.processes,
             cpu_seconds: programs.iter().map(|(_, seconds)| seconds).sum(),

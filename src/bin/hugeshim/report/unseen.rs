@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::text::{self, percent, seconds};
-use super::{Cause, Report, Summary, render};
+use super::{Cause, Report, render};
 use crate::host::program;
 
 /// A process writes its record before the kernel tears it down, which takes a part of its time and a fixed cost.
@@ -30,7 +30,7 @@ pub struct Tree<'a> {
 pub fn print_summary(report: &Path, tree: &Tree) -> Result<()> {
     let report = Report::appended(report, tree.report_offset)?;
     report.warn();
-    let summary = Summary::of(&report.records);
+    let summary = report.summary();
     let seen = if report.records.is_empty() { super::NO_RECORDS.into() } else { render::summary(&summary, false) };
     // The command's exit status matters more than a closed standard error.
     let _ = write!(io::stderr(), "hugeshim: {seen}\n{}", unseen(&report, summary.total.cpu_seconds, tree));
