@@ -58,6 +58,7 @@ fn inspect(file: &Path) -> Result<Allocator> {
     let check = || {
         let path = path::absolute(file)?;
         library::check_spelling(&path)?;
+        ensure!(!library::is_shim(&path), "it is the shim itself");
         ensure!(path.is_file(), "it is not a regular file");
         let bytes = fs::read(&path)?;
         let elf = Elf::parse(&bytes).ok().filter(|elf| elf.header.e_type == ET_DYN && elf.is_lib);

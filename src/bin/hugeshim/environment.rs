@@ -87,7 +87,9 @@ impl Environment {
             }
         }
         self.check_settings()?;
-        if let Some(report) = self.path(REPORT) {
+        // An outer launcher's report is gone once its summary is printed, and a build daemon may still be at work.
+        let nested = library::preload_entries(self.get(PRELOAD)).any(library::is_shim);
+        if let Some(report) = self.path(REPORT).filter(|_| !nested || self.changes.contains_key(OsStr::new(REPORT))) {
             check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
         }
         let mut first = vec![self.library()?.preload_path()];

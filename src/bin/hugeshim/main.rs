@@ -5,13 +5,16 @@ mod doctor;
 mod environment;
 mod host;
 mod library;
+mod manual;
 mod options;
 mod perf_map;
 mod print_env;
 mod print_lib;
 mod report;
+mod run;
 mod status;
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -23,6 +26,9 @@ const REFUSED: u8 = 2;
 /// Puts unmodified Linux programs on transparent huge pages
 #[derive(Parser)]
 #[command(version, args_override_self = true, max_term_width = 120)]
+#[command(override_usage = "hugeshim [run] [OPTIONS] [--] COMMAND...\n       hugeshim SUBCOMMAND [OPTIONS]")]
+#[command(subcommand_help_heading = "Subcommands", subcommand_value_name = "SUBCOMMAND")]
+#[command(after_help = "Example: hugeshim --summary make -j8\n`hugeshim help run` lists the options.")]
 struct Cli {
     #[command(subcommand)]
     command: Job,
@@ -30,6 +36,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Job {
+    /// Run a command and all its children under the shim
+    Run(run::Args),
     /// Print the library's path, for LD_PRELOAD=$(hugeshim lib)
     Lib(print_lib::Args),
     /// Print shell exports, for eval "$(hugeshim env)"
@@ -42,16 +50,24 @@ enum Job {
     Doctor(doctor::Args),
     /// Write /tmp/perf-PID.map, so that perf can name functions under HUGESHIM_TEXT=copy
     PerfMap(perf_map::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manpages(manual::Manpages),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(arguments()).command {
+        Job::Run(args) => run::run(args),
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
         Job::Report(args) => report::run(args),
         Job::Status(args) => status::run(args),
         Job::Doctor(args) => doctor::run(args),
         Job::PerfMap(args) => perf_map::run(args),
+        Job::Completions(args) => manual::completions(args),
+        Job::Manpages(args) => manual::manpages(args),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -60,6 +76,16 @@ fn main() -> ExitCode {
         complain(&error);
         ExitCode::from(REFUSED)
     })
+}
+
+/// `run` is implied, so that the launcher can stand in front of a compiler as ccache does.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let is_ours = |word: &str| Job::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word);
+    if arguments.get(1).is_some_and(|first| !first.to_str().is_some_and(is_ours)) {
+        arguments.insert(1, "run".into());
+    }
+    arguments
 }
 
 /// Unlike `eprintln!`, this does not panic when stderr is a closed pipe.

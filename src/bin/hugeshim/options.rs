@@ -1,10 +1,11 @@
 //! The options that `run` and `env` share.
 
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
-use hugeshim::settings::{Key, Spec, TABLE};
+use hugeshim::settings::{Key, Settings, Spec, TABLE};
 
 use crate::allocator;
 use crate::environment::Environment;
@@ -29,6 +30,10 @@ impl Options {
     pub fn environment(&self) -> Result<Environment> {
         let mut environment = Environment::inherit();
         for (spec, value) in &self.flags.0 {
+            let mut trial = Settings::DEFAULT;
+            trial
+                .apply(spec.variable.as_bytes(), value.as_bytes())
+                .map_err(|problem| anyhow!("--{}: {problem}", spec.flag))?;
             environment.set(spec.variable, value);
         }
         environment.add_shim(self.allocator.as_deref().map(allocator::find).transpose()?.as_ref())?;

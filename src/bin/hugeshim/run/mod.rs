@@ -1,0 +1,77 @@
+//! `hugeshim run`
+
+mod inherited;
+mod summary;
+mod supervise;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::complain;
+use crate::environment::REPORT;
+use crate::options::Options;
+use crate::report::Tree;
+use summary::Collector;
+
+/// A shell's statuses.
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Afterwards, print on stderr how much of each program's memory was on huge pages
+    #[arg(long)]
+    summary: bool,
+
+    #[command(flatten)]
+    options: Options,
+
+    /// The program and its arguments. Nothing after the program is read as an option of hugeshim
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND", help_heading = None)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let environment = args.options.environment()?;
+    let (program, arguments) = args.command.split_first().context("there is no command to run")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(environment.changes());
+    inherited::restore(&mut command);
+    if !args.summary {
+        return Ok(did_not_start(program, &command.exec()));
+    }
+
+    let collector = Collector::new(environment.path(REPORT))?;
+    let ended = match supervise::spawn(command.env(REPORT, collector.path())) {
+        Ok(child) => child.wait().context("cannot wait for the command")?,
+        Err(error) => return Ok(did_not_start(program, &error)),
+    };
+    // The status is the command's, whatever becomes of the summary.
+    let tree =
+        Tree { program, cpu_seconds: ended.cpu_time.as_secs_f64(), signal: ended.status.signal(), report_offset: 0 };
+    collector.finish(&tree).unwrap_or_else(|error| complain(&error));
+    Ok(supervise::end_like(ended.status))
+}
+
+fn did_not_start(program: &OsStr, error: &io::Error) -> ExitCode {
+    let exists = if program.as_bytes().contains(&b'/') {
+        std::fs::exists(program).unwrap_or(true)
+    } else {
+        // The error alone cannot tell: a folder in PATH that cannot be searched also gives "permission denied".
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+    };
+    let (status, cause) = match error.kind() {
+        ErrorKind::NotFound | ErrorKind::PermissionDenied if !exists => (NOT_FOUND, "command not found".into()),
+        ErrorKind::NotFound => (NOT_FOUND, "its interpreter or loader was not found".into()),
+        _ => (CANNOT_RUN, error.to_string()),
+    };
+    complain(&anyhow!("cannot run {program:?}: {cause}"));
+    ExitCode::from(status)
+}

@@ -1,0 +1,59 @@
+//! Collects one tree's records for `--summary`.
+//!
+//! They go to a file of their own, because the user's report may be a pipe or be shared with other trees.
+
+use std::fs::{self, File, Permissions};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::report::{Tree, print_summary};
+
+/// Children that change user can append to the file, but only by knowing its random name.
+const FOLDER_MODE: u32 = 0o711;
+const FILE_MODE: u32 = 0o622;
+
+pub struct Collector {
+    /// With the folder gone, a process that outlives the command cannot create the file again.
+    _folder: TempDir,
+    path: PathBuf,
+    users_report: Option<File>,
+}
+
+impl Collector {
+    pub fn new(users_report: Option<&Path>) -> Result<Self> {
+        let open = |path| {
+            File::options().append(true).create(true).open(path).with_context(|| format!("cannot write {path:?}"))
+        };
+        let users_report = users_report.map(open).transpose()?;
+        let create = || -> Result<Self> {
+            let folder = tempfile::Builder::new().prefix("hugeshim-").tempdir()?;
+            fs::set_permissions(&folder, Permissions::from_mode(FOLDER_MODE))?;
+            let (file, path) =
+                tempfile::Builder::new().prefix("report-").rand_bytes(16).tempfile_in(&folder)?.keep()?;
+            file.set_permissions(Permissions::from_mode(FILE_MODE))?;
+            Ok(Self { _folder: folder, path, users_report })
+        };
+        create().context("--summary needs a temporary folder; set TMPDIR to one that can be written")
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Passes the records on to the user's report, and prints their summary.
+    pub fn finish(self, tree: &Tree) -> Result<()> {
+        let passed = self.users_report.as_ref().map_or(Ok(()), |report| self.append_to(report));
+        print_summary(&self.path, tree)?;
+        passed.context("cannot write the report")
+    }
+
+    /// One write for each line, as the library does it, so that concurrent writers do not mix.
+    fn append_to(&self, mut report: &File) -> std::io::Result<()> {
+        let mut lines = BufReader::new(File::open(&self.path)?).split(b'\n');
+        lines.try_for_each(|line| report.write_all(&[&line?[..], b"\n"].concat()))
+    }
+}

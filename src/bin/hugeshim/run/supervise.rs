@@ -1,0 +1,138 @@
+//! Stands in for the command when the launcher must outlive it and so cannot exec.
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::os::fd::BorrowedFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::Duration;
+use std::{io, mem};
+
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::prctl;
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
+use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getppid, getsid};
+
+pub struct Child {
+    pid: libc::pid_t,
+}
+
+pub struct Ended {
+    pub status: ExitStatus,
+    /// Of the command and of every descendant that was waited for.
+    pub cpu_time: Duration,
+}
+
+/// Starts the command. From here on the launcher blocks all signals, and takes them in [`Child::wait`].
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let launcher = Pid::this();
+    // SAFETY: no handler is installed, and the hook makes only async-signal-safe calls.
+    unsafe {
+        // While SIGCHLD is ignored the kernel throws exit statuses away.
+        let on_child = signal(Signal::SIGCHLD, SigHandler::SigDfl)?;
+        command.pre_exec(move || {
+            // SIGKILL cannot be forwarded, so the kernel has to do it.
+            prctl::set_pdeathsig(Signal::SIGKILL)?;
+            if getppid() != launcher {
+                raise(Signal::SIGKILL)?;
+            }
+            signal(Signal::SIGCHLD, on_child)?;
+            Ok(mask.thread_set_mask()?)
+        });
+    }
+    let pid = command.spawn()?.id().cast_signed();
+    // Holding on to them only delays an end of file, which is no reason to abandon the command.
+    let _ = release_descriptors();
+    Ok(Child { pid })
+}
+
+/// Lets go of all that was inherited but stderr, so that when the command closes a pipe the other end sees it.
+fn release_descriptors() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null)?;
+    dup2_stdout(&null)?;
+    for entry in fs::read_dir("/proc/self/fd")? {
+        let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse() else { continue };
+        // SAFETY: the descriptor was just listed, and there is no other thread to close it.
+        let flags = fcntl(unsafe { BorrowedFd::borrow_raw(descriptor) }, FcntlArg::F_GETFD)?;
+        // The launcher's own descriptors are all close-on-exec.
+        if flags & libc::FD_CLOEXEC == 0 {
+            close(descriptor)?;
+        }
+    }
+    Ok(())
+}
+
+impl Child {
+    /// Forwards signals until the command ends, and stops when it does.
+    pub fn wait(self) -> io::Result<Ended> {
+        let (mut asked_to_stop, mut stopped) = (false, false);
+        loop {
+            // SAFETY: all zeros is valid for both structures, and each call writes only to those it is given.
+            let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = unsafe { mem::zeroed() };
+            // SAFETY: as above.
+            let number = unsafe { libc::sigwaitinfo(SigSet::all().as_ref(), &mut info) };
+            if number > 0 && self.missed(&info) {
+                // SAFETY: the command has not been reaped, so the ID is still its own.
+                unsafe { libc::kill(self.pid, number) };
+            }
+            match number {
+                SIGTSTP | SIGTTIN | SIGTTOU => asked_to_stop = true,
+                SIGCONT => (asked_to_stop, stopped) = (false, false),
+                _ => {}
+            }
+
+            let (mut raw, options) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
+            // SAFETY: as above.
+            let changed = nix::errno::Errno::result(unsafe { libc::wait4(self.pid, &mut raw, options, &mut usage) })?;
+            if changed != 0 {
+                let status = ExitStatus::from_raw(raw);
+                stopped = status.stopped_signal().is_some();
+                if !stopped && !status.continued() {
+                    return Ok(Ended { status, cpu_time: duration(usage.ru_utime) + duration(usage.ru_stime) });
+                }
+            }
+            // Whoever stops the command alone will also continue it alone, and would leave the launcher stopped.
+            if stopped && mem::take(&mut asked_to_stop) {
+                raise(Signal::SIGSTOP)?;
+            }
+        }
+    }
+
+    /// Whether a signal was meant for the command and has not reached it by another way.
+    fn missed(&self, info: &libc::siginfo_t) -> bool {
+        match (info.si_code, info.si_signo) {
+            // A terminal signals the whole process group, except that a hang-up goes to the session's leader.
+            (libc::SI_KERNEL, SIGINT | SIGQUIT | SIGWINCH | SIGTSTP | SIGTTIN | SIGTTOU) => false,
+            (libc::SI_KERNEL, SIGHUP | SIGCONT) => getsid(None) == Ok(Pid::this()),
+            (1.., number) => number != SIGCHLD,
+            // SAFETY: a signal that a process sent carries its ID.
+            _ => self.pid != unsafe { info.si_pid() },
+        }
+    }
+}
+
+fn duration(time: libc::timeval) -> Duration {
+    Duration::from_secs(time.tv_sec.unsigned_abs()) + Duration::from_micros(time.tv_usec.unsigned_abs())
+}
+
+/// Ends as the command did. Shells and make tell death by a signal from any exit status.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(number) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or_default() as u8);
+    };
+    // A core file of the launcher would overwrite the command's.
+    let _ = prctl::set_dumpable(false);
+    let mut others = *SigSet::all().as_ref();
+    // SAFETY: no handler is installed, and the set is initialised.
+    unsafe {
+        libc::signal(number, libc::SIG_DFL);
+        libc::sigdelset(&mut others, number);
+        libc::sigprocmask(libc::SIG_SETMASK, &others, std::ptr::null_mut());
+        libc::raise(number);
+    }
+    // The first process of a container survives its own signals.
+    ExitCode::from(128 + number as u8)
+}

@@ -1,0 +1,161 @@
+//! The command starts, gets signals and ends as it would without the launcher.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Lines, Read};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SIGUSR1};
+
+use crate::common::{self, LAUNCHER, compile, launcher, succeed};
+use crate::{BOTH_WAYS, failure};
+
+/// Another program, with the variables that the launcher has in tests.
+fn beside_launcher(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = common::stock(program);
+    command.envs(launcher().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+/// `print_signals` under a launcher that stays as its parent.
+struct Supervised {
+    launcher: Child,
+    command: u32,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Supervised {
+    fn start() -> Self {
+        let mut command = launcher();
+        // A launcher that is killed cannot remove its temporary folder.
+        command.env("TMPDIR", env!("CARGO_TARGET_TMPDIR"));
+        command.arg("--summary").arg(compile("launcher/print_signals")).process_group(0);
+        let mut launcher = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut lines = BufReader::new(launcher.stdout.take().unwrap()).lines();
+        let command = lines.next().unwrap().unwrap().parse().unwrap();
+        Self { launcher, command, lines }
+    }
+
+    fn assert_forwards(&mut self, signal: i32) {
+        send(self.launcher.id(), signal);
+        assert_eq!(self.lines.next().unwrap().unwrap(), signal.to_string());
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        self.launcher.kill().unwrap();
+        self.launcher.wait().unwrap();
+    }
+}
+
+fn send(pid: u32, signal: i32) {
+    succeed(Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]));
+}
+
+fn wait_until_stopped(pid: u32) {
+    let stopped = || fs::read_to_string(format!("/proc/{pid}/status")).unwrap().contains("State:\tT");
+    let mut tries = (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(5)));
+    assert!(tries.any(|_| stopped()), "process {pid} did not stop");
+}
+
+#[test]
+fn without_summary_the_command_is_the_launchers_own_process() {
+    let child = launcher().args(["sh", "-c", "echo $$"]).stdout(Stdio::piped()).spawn().unwrap();
+    let pid = child.id();
+    assert_eq!(child.wait_with_output().unwrap().stdout, format!("{pid}\n").as_bytes());
+}
+
+#[test]
+fn the_exit_status_or_fatal_signal_is_the_commands() {
+    for way in BOTH_WAYS {
+        for status in [0, 1, 2, 130, 255] {
+            failure(launcher().args(way).args(["sh", "-c", &format!("exit {status}")]), status);
+        }
+        for signal in [SIGTERM, SIGKILL, SIGSEGV, SIGPIPE, libc::SIGRTMIN()] {
+            let script = format!("ulimit -c 0; kill -{signal} $$");
+            assert_eq!(
+                launcher().args(way).args(["sh", "-c", &script]).output().unwrap().status.signal(),
+                Some(signal)
+            );
+        }
+    }
+}
+
+#[test]
+fn descriptors_dispositions_and_the_mask_are_inherited() {
+    let (start_with, start_state) = (compile("launcher/start_with"), compile("launcher/start_state"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut steps = vec![("close", 0), ("close", 1), ("close", 2), ("open", 7)];
+    steps.extend(
+        [SIGPIPE, SIGCHLD, SIGHUP, SIGSEGV].into_iter().flat_map(|signal| [("ignore", signal), ("block", signal)]),
+    );
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..20 {
+        let chosen = steps.iter().filter(|_| random.bool());
+        let setup: Vec<_> = chosen.flat_map(|(step, number)| [step.to_string(), number.to_string()]).collect();
+        let state = |through: &[&str]| {
+            succeed(
+                beside_launcher(&start_with).args(&setup).arg("--").args(through).arg(&start_state).arg(file.path()),
+            );
+            fs::read_to_string(&file).unwrap()
+        };
+        let stock = state(&[]);
+        assert_eq!(state(&[LAUNCHER]), stock, "{setup:?}");
+        assert_eq!(state(&[LAUNCHER, "--summary"]), stock, "{setup:?}");
+    }
+}
+
+#[test]
+fn a_pipe_that_the_command_closes_is_closed() {
+    let mut command = beside_launcher("sh");
+    command.args(["-c", r#"exec "$0" --summary sh -c 'exec >&- 5>&-; read line' 5>&1"#, LAUNCHER]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    assert_eq!(child.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
+    assert!(child.try_wait().unwrap().is_none());
+    child.wait().unwrap();
+}
+
+#[test]
+fn signals_are_forwarded() {
+    let mut tree = Supervised::start();
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGALRM, SIGPIPE, libc::SIGRTMIN(), libc::SIGRTMAX()] {
+        tree.assert_forwards(signal);
+    }
+    assert!(tree.launcher.wait().unwrap().success());
+}
+
+#[test]
+fn killing_the_launcher_kills_the_command() {
+    let mut tree = Supervised::start();
+    send(tree.launcher.id(), SIGKILL);
+    assert!(tree.lines.next().is_none());
+}
+
+#[test]
+fn the_launcher_stops_and_continues_with_the_command() {
+    let mut tree = Supervised::start();
+    send(tree.launcher.id(), SIGTSTP);
+    wait_until_stopped(tree.command);
+    wait_until_stopped(tree.launcher.id());
+    send(tree.launcher.id(), SIGCONT);
+    tree.assert_forwards(SIGUSR1);
+
+    send(tree.command, SIGTSTP);
+    wait_until_stopped(tree.command);
+    send(tree.command, SIGCONT);
+    tree.assert_forwards(SIGUSR1);
+}
+
+#[test]
+fn ctrl_c_reaches_the_command_once() {
+    let mut command = beside_launcher(common::compile_with("cc", "launcher/in_terminal", &["-lutil"]));
+    let output = command.args([LAUNCHER, "--summary"]).arg(compile("launcher/print_signals")).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    if output.status.code() == Some(common::SKIPPED) {
+        return common::skip(&printed);
+    }
+    assert_eq!((output.status.code(), &*printed), (Some(0), "2\n"));
+}
