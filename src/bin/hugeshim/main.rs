@@ -1,5 +1,6 @@
 //! The launcher: it carries the library, runs commands under it, and explains and measures the result.
 
+mod ab;
 mod allocator;
 mod doctor;
 mod environment;
@@ -42,6 +43,8 @@ enum Job {
     Lib(print_lib::Args),
     /// Print shell exports, for eval "$(hugeshim env)"
     Env(print_env::Args),
+    /// Test whether a command is faster under the shim, with confidence intervals and a verdict
+    Ab(Box<ab::Args>),
     /// Show how much of a finished process tree was on huge pages, and why not more
     Report(report::Args),
     /// Show how much of a live process is on huge pages, and why not more
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
         Job::Run(args) => run::run(args),
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
+        Job::Ab(args) => ab::run(*args),
         Job::Report(args) => report::run(args),
         Job::Status(args) => status::run(args),
         Job::Doctor(args) => doctor::run(args),

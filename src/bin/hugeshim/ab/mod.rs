@@ -1,0 +1,57 @@
+//! `hugeshim ab`: compares a command's speed and memory between arms, with intervals and a verdict.
+//!
+//! `syntax` reads the command line, `options` makes a plan of it, `execute` carries that out, `results` and `stats` draw
+//! the conclusions, and `export` shows them.
+
+mod artifact;
+mod check;
+mod counter;
+mod execute;
+mod export;
+mod memory;
+mod options;
+mod pages;
+mod peer;
+mod process;
+mod results;
+mod stats;
+mod syntax;
+mod tree;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+pub use syntax::Args;
+
+use crate::host::Host;
+use execute::Experiment;
+use export::Exports;
+use options::Plan;
+use process::{Interrupted, Runner};
+use results::Results;
+
+const SLOWER: u8 = 1;
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let host = Host::detect();
+    check::surroundings(&host)?;
+    let exports = Exports::new(&args)?;
+    let scratch = tempfile::Builder::new().prefix("hugeshim-ab-").tempdir().context("cannot make a scratch folder")?;
+    let plan = Plan::new(&args, &std::path::absolute(scratch.path())?)?;
+
+    let mut experiment = Experiment::new(&args, &plan, &host, Runner::new()?);
+    let signal = match experiment.run() {
+        Ok(()) => None,
+        Err(error) => Some(error.downcast::<Interrupted>()?.0),
+    };
+    let (rounds, warnings) = experiment.finish();
+    let results = Results::new(&args, &plan, &host, rounds, warnings, signal.is_some());
+    exports.write(&results)?;
+
+    Ok(match signal {
+        Some(signal) => ExitCode::from(128 + signal),
+        None if args.fail_if_slower && results.shim_is_slower() => ExitCode::from(SLOWER),
+        None => ExitCode::SUCCESS,
+    })
+}

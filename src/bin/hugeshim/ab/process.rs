@@ -1,0 +1,208 @@
+//! Runs commands side by side, measures each one's whole tree, and leaves nothing behind.
+#![allow(unsafe_code)]
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+use anyhow::{Context, Result};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::signal::{self, SigHandler, Signal};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
+use procfs::process::Process;
+
+use super::counter::Counter;
+use super::tree::{self, Census};
+
+/// How often a run is tended: often enough to keep ahead of a program that faults in 20 GB a second.
+const TEND: Duration = Duration::from_millis(3);
+/// Between two looks at the trees we rest for at least this long, and for this many times the length of a look.
+const POLL: Duration = Duration::from_millis(5);
+const POLL_REST: u32 = 10;
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
+/// The error that stands for Ctrl-C or a like signal, with its number.
+#[derive(Debug)]
+pub struct Interrupted(pub u8);
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "interrupted by signal {}", self.0)
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub status: ExitStatus,
+    pub wall: Duration,
+    pub cpu: Duration,
+    pub faults: u64,
+    pub tlb_misses: Option<u64>,
+}
+
+pub struct Runner {
+    signal: Arc<AtomicUsize>,
+    all_cores: CpuSet,
+}
+
+struct Started {
+    leader: i32,
+    at: Instant,
+    counter: Option<Counter>,
+}
+
+impl Runner {
+    pub fn new() -> Result<Self> {
+        nix::sys::prctl::set_child_subreaper(true)?;
+        // SAFETY: no handler is installed. If SIGCHLD were left ignored, the kernel would discard the children's usage.
+        unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+        let (signal, ignored) = (Arc::default(), Process::myself()?.status()?.sigign);
+        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+            let under_nohup = number == libc::SIGHUP && ignored >> (number - 1) & 1 == 1;
+            if !under_nohup {
+                signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
+            }
+        }
+        Ok(Self { signal, all_cores: sched_getaffinity(THIS_THREAD)? })
+    }
+
+    /// Confines this thread, and whatever it starts from now on, to the last core; or frees it again.
+    pub fn pin(&self, pinned: bool) -> Result<()> {
+        let mut cores = self.all_cores;
+        if pinned {
+            cores = CpuSet::new();
+            cores.set(self.last_core())?;
+        }
+        Ok(sched_setaffinity(THIS_THREAD, &cores)?)
+    }
+
+    fn last_core(&self) -> usize {
+        (0..CpuSet::count()).rfind(|&core| self.all_cores.is_set(core) == Ok(true)).unwrap_or(0)
+    }
+
+    fn check_signal(&self) -> Result<(), Interrupted> {
+        match self.signal.load(Relaxed) {
+            0 => Ok(()),
+            number => Err(Interrupted(number as u8)),
+        }
+    }
+
+    /// Runs the commands at once. Meanwhile `tend` is called on this thread's cores, and `watch`, with a command's index
+    /// and its live processes, away from the last core.
+    pub fn run(
+        &self,
+        commands: Vec<Command>,
+        mut tend: impl FnMut() -> Result<()> + Send,
+        mut watch: impl FnMut(usize, &[Process]) + Send,
+    ) -> Result<Vec<Outcome>> {
+        self.check_signal()?;
+        let (census, done) = (Mutex::new(Census::new()), AtomicBool::new(false));
+        let runs: Vec<_> = commands.into_iter().map(start).collect::<Result<_>>()?;
+        let leaders: Vec<_> = runs.iter().map(|run| run.leader).collect();
+        let (outcomes, tended) = thread::scope(|scope| {
+            let tender = scope.spawn(|| {
+                while !done.load(Relaxed) {
+                    self.check_signal().map_err(Into::into).and_then(|()| tend()).inspect_err(|_| kill(&leaders))?;
+                    thread::sleep(TEND);
+                }
+                anyhow::Ok(())
+            });
+            let watcher = scope.spawn(|| {
+                let mut others = self.all_cores;
+                // With only one core this fails, and the core is shared.
+                let _ = others.unset(self.last_core()).and_then(|()| sched_setaffinity(THIS_THREAD, &others));
+                while !done.load(Relaxed) {
+                    let start = Instant::now();
+                    census.lock().unwrap().refresh();
+                    for index in 0..leaders.len() {
+                        let members = census.lock().unwrap().members(|leader| owner(&leaders, leader) == Some(index));
+                        watch(index, &members);
+                    }
+                    thread::park_timeout(POLL.max(start.elapsed() * POLL_REST));
+                }
+            });
+            let outcomes = reap(runs, &leaders, &census);
+            done.store(true, Relaxed);
+            watcher.thread().unpark();
+            (outcomes, tender.join().expect("tending does not panic"))
+        });
+        self.check_signal()?;
+        tended.and(outcomes)
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        tree::end_all(&[]);
+    }
+}
+
+/// A counter follows whatever its thread starts, so each command is started by a thread of its own.
+fn start(mut command: Command) -> Result<Started> {
+    let spawn = move || {
+        let (counter, at) = (Counter::tlb_misses(), Instant::now());
+        let child =
+            command.process_group(0).spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+        Ok(Started { leader: child.id() as i32, at, counter })
+    };
+    thread::spawn(spawn).join().expect("spawning does not panic")
+}
+
+fn kill(leaders: &[i32]) {
+    for child in tree::children().iter().filter(|child| leaders.contains(&child.pid)) {
+        // It may have ended by itself.
+        let _ = signal::kill(Pid::from_raw(child.pid), Signal::SIGKILL);
+    }
+}
+
+/// A daemon that left its process group unseen can be placed only when there is one run.
+fn owner(leaders: &[i32], leader: i32) -> Option<usize> {
+    leaders.iter().position(|&known| known == leader).or((leaders.len() == 1).then_some(0))
+}
+
+/// Waits for every leader. Orphans are reaped as they end, as init would do, and count towards their run.
+fn reap(runs: Vec<Started>, leaders: &[i32], census: &Mutex<Census>) -> Result<Vec<Outcome>> {
+    let mut outcomes: Vec<_> = runs.iter().map(|_| Outcome::default()).collect();
+    let mut running = runs.len();
+    while running > 0 {
+        // A process can be traced to its run only while it is still a zombie.
+        let pid = match waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) {
+            Err(nix::Error::EINTR) => continue,
+            ended => ended.ok().and_then(|ended| ended.pid()).map_or(-1, Pid::as_raw),
+        };
+        let ended_at = Instant::now();
+        let leader = census.lock().unwrap().leader(pid);
+        let (pid, status, usage) = wait(pid)?;
+        let led = leaders.iter().position(|&known| known == pid);
+        let Some(index) = led.or_else(|| owner(leaders, leader?)) else { continue };
+        let outcome = &mut outcomes[index];
+        for time in [usage.ru_utime, usage.ru_stime] {
+            outcome.cpu += Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        }
+        outcome.faults += (usage.ru_minflt + usage.ru_majflt) as u64;
+        if led.is_some() {
+            (outcome.status, outcome.wall) = (status, ended_at - runs[index].at);
+            running -= 1;
+        }
+    }
+    for (outcome, run) in outcomes.iter_mut().zip(runs) {
+        outcome.tlb_misses = run.counter.and_then(Counter::read);
+    }
+    Ok(outcomes)
+}
+
+fn wait(pid: i32) -> io::Result<(i32, ExitStatus, libc::rusage)> {
+    // SAFETY: `rusage` is plain integers, for which zero is valid.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
+    // SAFETY: both pointers are to live values of the right types.
+    match unsafe { libc::wait4(pid, &mut status, 0, &mut usage) } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok((pid, ExitStatus::from_raw(status), usage)),
+    }
+}

@@ -1,0 +1,155 @@
+//! The command line of `hugeshim ab`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+/// More than anyone would wait for, so a larger count is a slip of the finger.
+pub const MOST_RUNS: u32 = 10_000;
+const SCRATCH: &str = "{tmp}";
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// Make the baseline the shim with these settings, not stock: '[LABEL:] NAME=VALUE ...'
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    pub a: Option<ArmSpec>,
+    /// Add an arm with the shim and these settings, in place of the default one (repeatable)
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    pub b: Vec<ArmSpec>,
+    /// Add an arm with these settings and no shim (repeatable)
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    pub plain: Vec<ArmSpec>,
+    /// Add glibc, mimalloc or jemalloc, set up for huge pages, or the allocator at a path (repeatable)
+    #[arg(long, value_name = "PEER", value_delimiter = ',', help_heading = "Arms")]
+    pub peer: Vec<String>,
+    /// Turn each of the shim's toggles off in turn
+    #[arg(long, help_heading = "Arms")]
+    pub ablate: bool,
+    /// Compare every other arm with the arm of this name (repeatable)
+    #[arg(long, value_name = "ARM", help_heading = "Arms")]
+    pub baseline: Vec<String>,
+
+    /// Run two arms at once on one core and compare CPU time, not wall time
+    #[arg(long, help_heading = "Method")]
+    pub duet: bool,
+    /// Like --duet, but with all arms at once, so that one run of the baseline serves them all
+    #[arg(long, help_heading = "Method")]
+    pub together: bool,
+    /// The state of the free huge pages
+    #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
+    pub pages: Pages,
+    /// Pairs of runs for each comparison
+    #[arg(long, value_name = "N", default_value = "11", help_heading = "Method")]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..=i64::from(MOST_RUNS)))]
+    pub runs: u32,
+    /// Untimed runs of each arm. The run that checks the experiment counts as one, and always takes place
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "Method")]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(MOST_RUNS)))]
+    pub warmup: u32,
+    /// A shell command to run, untimed and without the arm's settings, before every run
+    #[arg(long, value_name = "CMD", help_heading = "Method")]
+    pub prepare: Option<OsString>,
+    /// A file or folder that every run must leave with the same contents (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Method")]
+    pub same: Vec<PathBuf>,
+
+    /// Exit with status 1 if the shim, or a --b arm, is slower than a baseline
+    #[arg(long, help_heading = "Output")]
+    pub fail_if_slower: bool,
+    /// Write the comparisons, the raw samples and the host's facts as JSON ('-' for stdout)
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub json: Option<PathBuf>,
+    /// Write the tables as Markdown ('-' for stdout)
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub markdown: Option<PathBuf>,
+    /// Plot every pair and each interval ('-' for stdout)
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub svg: Option<PathBuf>,
+
+    /// The command. {tmp} stands for the arm's own scratch folder, also in settings, --prepare and --same
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pages {
+    /// Whatever the machine has
+    AsIs,
+    /// Backed by the VM's host, so quick to fault in
+    Warm,
+    /// Given back to the VM's host, so slow to fault in
+    Cold,
+}
+
+/// An arm as the user wrote it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ArmSpec {
+    pub label: Option<String>,
+    pub settings: Vec<(String, String)>,
+}
+
+impl ArmSpec {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (label, rest) = match text.split_once(':') {
+            Some((label, rest)) if !label.contains('=') => (Some(label.trim().to_owned()), rest),
+            _ => (None, text),
+        };
+        let words = shlex::split(&rest.replace('\r', " ")).ok_or("a quote is not closed")?;
+        let setting = |word: &String| match word.split_once('=') {
+            Some((name, value)) if is_variable_name(name) => Ok((name.to_owned(), value.to_owned())),
+            _ => Err(format!("{word:?} is not NAME=VALUE; quote a value that has spaces")),
+        };
+        let settings = words.iter().map(setting).collect::<Result<_, _>>()?;
+        Ok(Self { label: label.filter(|label| !label.is_empty()), settings })
+    }
+
+    /// The label, or else the settings, or else `default`.
+    pub fn name(&self, default: &str) -> String {
+        let words: Vec<_> = self.settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        self.label.clone().unwrap_or_else(|| if words.is_empty() { default.to_owned() } else { words.join(" ") })
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+pub fn mentions_scratch(text: impl AsRef<OsStr>) -> bool {
+    text.as_ref().to_string_lossy().contains(SCRATCH)
+}
+
+/// Replaces each `{tmp}` in `text`.
+pub fn expand(text: impl AsRef<OsStr>, scratch: &Path) -> OsString {
+    let bytes = bstr::ByteSlice::replace(text.as_ref().as_bytes(), SCRATCH, scratch.as_os_str().as_bytes());
+    OsString::from_vec(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_are_split_as_a_shell_would() {
+        let spec = ArmSpec::parse("  big pad : A='x y'\r\n B=thp:always\tC= \r").unwrap();
+        assert_eq!(spec.name("unused"), "big pad");
+        assert_eq!(ArmSpec { label: None, ..spec }.name("unused"), "A=x y B=thp:always C=");
+        assert_eq!(ArmSpec::parse("MALLOC_CONF=thp:always").unwrap().label, None);
+        assert_eq!(ArmSpec::parse(" ").unwrap().name("hugeshim"), "hugeshim");
+    }
+
+    #[test]
+    fn a_word_that_is_no_setting_is_named() {
+        assert!(ArmSpec::parse("A=1 always").unwrap_err().contains("\"always\" is not NAME=VALUE"));
+        assert!(ArmSpec::parse("A = 1").is_err());
+        assert!(ArmSpec::parse("A='1").unwrap_err().contains("quote"));
+    }
+
+    #[test]
+    fn expansion_keeps_other_bytes() {
+        let expanded = expand(OsStr::from_bytes(b"\xff{tmp}/a:{tmp}{}"), Path::new("/s"));
+        assert_eq!(expanded.as_bytes(), b"\xff/s/a:/s{}");
+    }
+}

@@ -1,0 +1,154 @@
+//! The arms are what was asked for, and the figures are the whole tree's.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::common::{self, MIB};
+use crate::{ab, allocator, json, need_thp, work};
+
+fn pairings(results: &Value) -> Vec<String> {
+    let name = |one: &Value| format!("{} / {}", one["arm"].as_str().unwrap(), one["baseline"].as_str().unwrap());
+    results["comparisons"].as_array().unwrap().iter().map(name).collect()
+}
+
+/// The baseline's and the arm's medians in the first comparison.
+fn medians(results: &Value, metric: &str) -> (f64, f64) {
+    let row = results["comparisons"][0]["metrics"].as_array().unwrap().iter().find(|row| row["metric"] == metric);
+    (row.unwrap()["baseline"].as_f64().unwrap(), row.unwrap()["arm"].as_f64().unwrap())
+}
+
+/// What `script` prints, over all runs.
+fn log(options: &[&str], script: &str) -> Vec<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut command = ab(options, &["sh", "-c", &format!("({script}) >>\"$LOG\"")]);
+    common::succeed(command.env("LOG", file.path()).env("HUGESHIM_REPORT", "/dev/null"));
+    std::fs::read_to_string(file).unwrap().lines().map(String::from).collect()
+}
+
+#[test]
+fn each_arm_gets_its_own_environment_and_timed_runs_do_not_report() {
+    need_thp!();
+    let allocator = allocator();
+    let stacked = format!("N=b LD_PRELOAD={allocator}");
+    let lines = log(&["--b", &stacked, "--plain", "N='p q'"], "echo \"$N|$HUGESHIM_REPORT|$LD_DEBUG|$LD_PRELOAD\"");
+    let timed: Vec<_> = lines[3..].iter().collect::<BTreeSet<_>>().into_iter().collect();
+    assert!(timed[0].starts_with("b|||/") && timed[0].ends_with(&format!("/libhugeshim.so:{allocator}")), "{timed:?}");
+    assert_eq!(timed[1..], ["p q|||", "|||"]);
+}
+
+#[test]
+fn the_order_is_random_and_every_round_has_every_arm() {
+    need_thp!();
+    let lines = log(&["--a", "N=a", "--b", "N=b", "--runs", "30", "--warmup", "3"], "echo $N");
+    assert_eq!(lines.len(), 2 * (3 + 30));
+    let orders: BTreeSet<_> = lines[6..].chunks(2).map(<[String]>::concat).collect();
+    assert_eq!(Vec::from_iter(orders), ["ab", "ba"]);
+}
+
+#[test]
+fn prepare_runs_before_every_run_in_the_arms_own_folder() {
+    need_thp!();
+    let lines = log(&["--duet", "--prepare", "touch {tmp}/ready"], "rm {tmp}/ready && echo {tmp}");
+    let folders: BTreeSet<_> = lines.iter().collect();
+    assert_eq!((lines.len(), folders.len()), (6, 2));
+    assert!(folders.iter().all(|folder| !std::path::Path::new(folder).exists()));
+}
+
+#[test]
+fn a_duet_runs_both_arms_at_once_on_one_core() {
+    need_thp!();
+    // After the checking run, an arm ends only once it has met the other.
+    let meet = "grep Cpus_allowed_list /proc/self/status; echo >>{tmp}/runs; \
+                while [ -z \"$LD_DEBUG\" ] && [ $(cat {tmp}/../0?/runs | wc -l) -lt $((2 * $(wc -l <{tmp}/runs))) ]; do \
+                [ $((tries += 1)) -lt 2000 ] || exit 1; sleep 0.01; done";
+    let cores: BTreeSet<_> = log(&["--duet"], meet).into_iter().collect();
+    assert_eq!(cores.len(), 1);
+    assert!(!cores.first().unwrap().contains(['-', ',']), "{cores:?}");
+}
+
+#[test]
+fn arms_are_paired_with_the_baselines_and_ablations_with_the_shim() {
+    need_thp!();
+    assert_eq!(pairings(&json(&[], &["true"])), ["hugeshim / stock"]);
+    assert_eq!(pairings(&json(&["--a", "", "--b", ""], &["true"])), ["hugeshim (2) / hugeshim"]);
+
+    let options = ["--plain", "pad: A=1", "--baseline", "Stock", "--baseline", "pad"];
+    for (method, blocks) in [("--together", 2), ("--duet", 6)] {
+        let results = json(&[&options[..], &[method]].concat(), &["true"]);
+        assert_eq!(pairings(&results), ["hugeshim / stock", "pad / stock", "stock / pad", "hugeshim / pad"]);
+        assert_eq!(results["samples"].as_array().unwrap().len(), blocks);
+    }
+
+    let toggles = ["HEAP", "MMAP", "PACK", "DATA", "SHM", "WATCH", "TEXT"];
+    let ablated = pairings(&json(&["--ablate"], &["true"]));
+    assert_eq!(ablated[1..], toggles.map(|toggle| format!("HUGESHIM_{toggle}=off / hugeshim")));
+}
+
+#[test]
+fn peers_are_set_up_for_huge_pages() {
+    need_thp!();
+    for (peer, switch) in [("glibc", "hugetlb=1"), (" MiMalloc", "LARGE_OS_PAGES=1"), ("jemalloc", "thp:always")] {
+        let output = ab(&["--peer", peer], &["true"]).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        if message.contains("is not installed") || message.contains("2.35") {
+            common::skip(&message);
+            continue;
+        }
+        assert!(log(&["--peer", peer], "env").iter().any(|line| line.ends_with(switch)), "{peer}");
+    }
+}
+
+#[test]
+fn three_times_the_work_is_slower_and_fails_only_on_request() {
+    need_thp!();
+    let options = ["--duet", "--runs", "6", "--a", "WORK_MS=20", "--b", "WORK_MS=60"];
+    assert_eq!(json(&options, &[&work()])["comparisons"][0]["verdict"], "slower");
+    let status = |options: &[&str]| ab(options, &[&work()]).output().unwrap().status.code();
+    assert_eq!(status(&[&options[..], &["--fail-if-slower"]].concat()), Some(1));
+    let slow_peer = ["--b", "WORK_MS=0", "--plain", "WORK_MS=60", "--fail-if-slower"];
+    assert_eq!(status(&[&options[..5], &slow_peer].concat()), Some(0));
+}
+
+#[test]
+fn cpu_time_includes_orphans() {
+    need_thp!();
+    // The shell cannot wait for the orphan, so it waits for the pipe to close.
+    let results = json(&["--duet"], &["sh", "-c", "(WORK_MS=100 \"$0\" &) | cat; sleep 0.2", &work()]);
+    let (stock, shim) = medians(&results, "cpu_seconds");
+    assert!(stock >= 0.1 && shim >= 0.1, "{stock} {shim}");
+}
+
+#[test]
+fn memory_is_summed_over_the_tree_and_shared_pages_count_once() {
+    need_thp!();
+    let forked = "WORK_MIB=32 WORK_FORKS=2 WORK_MS=100";
+    let results = json(
+        &["--a", forked, "--b", &format!("{forked} TWO=1")],
+        &["sh", "-c", "[ -z \"$TWO\" ] || \"$0\" & \"$0\"; wait", &work()],
+    );
+    let (one, two) = medians(&results, "peak_bytes");
+    assert!((30.0..45.0).contains(&(one / MIB as f64)) && (60.0..90.0).contains(&(two / MIB as f64)), "{one} {two}");
+}
+
+#[test]
+fn huge_pages_show_in_coverage_and_faults() {
+    need_thp!();
+    let (small, huge) = ("WORK_MIB=32 WORK_MS=200", "WORK_MIB=32 WORK_MS=200 WORK_HUGE=1");
+    let results = json(&["--duet", "--pages", "Warm", "--a", small, "--b", huge], &[&work()]);
+    let (coverage, faults) = (medians(&results, "coverage"), medians(&results, "faults"));
+    assert!(coverage.0 < 0.1 && coverage.1 > 0.7, "{coverage:?}");
+    assert!(faults.1 < faults.0 / 4.0, "{faults:?}");
+}
+
+#[test]
+fn cold_pages_are_provided_or_said_not_to_exist() {
+    need_thp!();
+    let output = ab(&["--duet", "--pages", "cold"], &["true"]).output().unwrap();
+    let (said, expected) = if output.status.success() {
+        (output.stdout, "; cold huge pages")
+    } else {
+        (output.stderr, "no cold huge pages")
+    };
+    assert!(String::from_utf8_lossy(&said).contains(expected), "{}", String::from_utf8_lossy(&said));
+}
