@@ -24,12 +24,18 @@ use clap::{Parser, Subcommand};
 /// The same status as clap gives a bad flag.
 const REFUSED: u8 = 2;
 
+const EXAMPLES: &str = "Examples:
+  hugeshim --summary make -j8
+  make CC='hugeshim gcc'
+
+`hugeshim help run` lists the options, and the variable that each one sets.";
+
 /// Puts unmodified Linux programs on transparent huge pages
 #[derive(Parser)]
 #[command(version, args_override_self = true, max_term_width = 120)]
 #[command(override_usage = "hugeshim [run] [OPTIONS] [--] COMMAND...\n       hugeshim SUBCOMMAND [OPTIONS]")]
 #[command(subcommand_help_heading = "Subcommands", subcommand_value_name = "SUBCOMMAND")]
-#[command(after_help = "Example: hugeshim --summary make -j8\n`hugeshim help run` lists the options.")]
+#[command(after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Job,
