@@ -26,7 +26,6 @@ pub struct Environment {
 }
 
 /// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked.
-#[allow(dead_code, reason = "for the subcommands that run their own commands")]
 pub fn shim(command: &mut Command) -> Result<()> {
     let mut environment = Environment::inherit();
     for (name, value) in command.get_envs() {

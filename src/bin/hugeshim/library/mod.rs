@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use nix::unistd::geteuid;
 
+use crate::environment::Environment;
 use tree::Tree;
 pub use trust::check_spelling;
 
@@ -105,14 +106,7 @@ fn digest(bytes: &[u8]) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-/// [`Library::preload_path`], with this process's `HUGESHIM_LIB_DIR`.
-#[allow(dead_code, reason = "for the subcommands that run their own commands")]
-pub fn preload_path() -> Result<PathBuf> {
-    Ok(crate::environment::Environment::inherit().library()?.preload_path())
-}
-
 /// [`Library::plain_path`], with this process's `HUGESHIM_LIB_DIR`.
-#[allow(dead_code, reason = "for the subcommands that run their own commands")]
 pub fn plain_path() -> Result<PathBuf> {
-    Ok(crate::environment::Environment::inherit().library()?.plain_path())
+    Ok(Environment::inherit().library()?.plain_path())
 }
