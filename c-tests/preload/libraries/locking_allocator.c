@@ -1,0 +1,2 @@
+/* The locking allocator as a preload. */
+#include "../locking_allocator.h"

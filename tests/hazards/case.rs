@@ -1,0 +1,147 @@
+//! A case is one command. It runs once as stock, which is the oracle, and then in every variant of the shim.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::common::{self, LIBRARY, SKIPPED};
+use crate::outcome::{Outcome, text};
+
+/// Declares a test for each program in `c-tests/preload`, run once with no arguments or once with each one listed.
+macro_rules! programs {
+    ($($name:ident $([$($argument:literal),+])?),+ $(,)?) => {$(
+        #[test]
+        fn $name() {
+            let case = crate::case::Case::program(stringify!($name));
+            let arguments: &[&str] = &[$($($argument),+)?];
+            if arguments.is_empty() {
+                case.matches_stock();
+            }
+            arguments.iter().for_each(|argument| case.clone().arg(argument).matches_stock());
+        }
+    )+};
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub policy: &'static str,
+    /// Reporting gives the shim more to do, on the way and at exit.
+    report: bool,
+    /// Whether MADV_COLLAPSE works, as it does from Linux 6.1.
+    collapse: bool,
+}
+
+pub const AUTO: Variant = Variant { policy: "auto", report: false, collapse: true };
+pub const ALWAYS: Variant = Variant { policy: "always", report: true, collapse: true };
+const VARIANTS: [Variant; 4] = [
+    AUTO,
+    ALWAYS,
+    Variant { report: true, collapse: false, ..AUTO },
+    Variant { report: false, collapse: false, ..ALWAYS },
+];
+
+#[derive(Clone, Default)]
+pub struct Case {
+    words: Vec<OsString>,
+    variables: Vec<(&'static str, OsString)>,
+    /// Other preloads, which stock has too, and the shim's place among them.
+    preloads: Vec<PathBuf>,
+    place: usize,
+}
+
+/// Builds `c-tests/preload/libraries/NAME.c` as a shared library.
+pub fn library(name: &str, flags: &[&str]) -> PathBuf {
+    common::compile_with("cc", &format!("preload/libraries/{name}"), &[&["-shared", "-fPIC"], flags].concat())
+}
+
+/// Builds a program that sets something up and then runs its arguments. Being static, it does not load the shim.
+pub fn wrapper(name: &str) -> PathBuf {
+    common::compile_with("cc", name, &["-static"])
+}
+
+impl Case {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self::default().arg(program)
+    }
+
+    /// The program `c-tests/preload/NAME.c`.
+    pub fn program(name: &str) -> Self {
+        Self::new(common::compile(&format!("preload/{name}")))
+    }
+
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.words.push(argument.as_ref().into());
+        self
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Makes this case the last arguments of `outer`.
+    pub fn inside(mut self, outer: &Self) -> Self {
+        self.words.splice(..0, outer.words.iter().cloned());
+        self
+    }
+
+    /// This case with another preload: first after the shim, then before it.
+    pub fn beside(&self, preload: &Path) -> [Self; 2] {
+        [0, 1].map(|place| Self { preloads: vec![preload.into()], place, ..self.clone() })
+    }
+
+    pub fn stock(&self) -> Outcome {
+        Outcome::of(&mut self.command(None, &self.preloads))
+    }
+
+    /// Stock's outcome, which must be a success. `None` if the program says that this host cannot run it.
+    pub fn oracle(&self) -> Option<Outcome> {
+        let stock = self.stock();
+        if stock.status.code() == Some(SKIPPED) {
+            common::skip(&stock.stdout);
+            return None;
+        }
+        assert!(stock.status.success(), "{:?} fails without the shim: {}\n{}", self.words, stock.status, stock.stderr);
+        Some(stock)
+    }
+
+    pub fn matches_stock(&self) {
+        if let Some(stock) = self.oracle() {
+            for variant in VARIANTS {
+                self.matches(&stock, variant);
+            }
+        }
+    }
+
+    /// Asserts that one variant does what `stock` did. Returns the lines of its report.
+    pub fn matches(&self, stock: &Outcome, variant: Variant) -> Vec<Value> {
+        let report = tempfile::NamedTempFile::new().unwrap();
+        let mut command = self.shimmed(variant);
+        if variant.report {
+            command.env("HUGESHIM_REPORT", report.path());
+        }
+        Outcome::of(&mut command).assert_same(stock, &command);
+        text(report.path()).lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+
+    pub fn shimmed(&self, variant: Variant) -> Command {
+        let mut preloads = self.preloads.clone();
+        preloads.insert(self.place, LIBRARY.into());
+        let mut command = self.command((!variant.collapse).then(|| wrapper("shapes/without_collapse")), &preloads);
+        command.env("HUGESHIM", variant.policy);
+        command
+    }
+
+    fn command(&self, wrapper: Option<PathBuf>, preloads: &[PathBuf]) -> Command {
+        let mut words = wrapper.map(OsString::from).into_iter().chain(self.words.iter().cloned());
+        let mut command = common::stock(words.next().unwrap());
+        // Cargo's library path would show in the loader's searches.
+        command.args(words).env_remove("LD_LIBRARY_PATH").envs(self.variables.iter().cloned());
+        if !preloads.is_empty() {
+            command.env("LD_PRELOAD", std::env::join_paths(preloads).unwrap());
+        }
+        command
+    }
+}

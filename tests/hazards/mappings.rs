@@ -1,0 +1,22 @@
+//! mmap and its relatives keep the kernel's semantics.
+
+programs! {
+    advice_keeps_its_meaning,
+    many_mappings,
+    mlockall_future,
+    mmap_32bit,
+    mmap_bad_arguments,
+    mmap_fixed,
+    mmap_fixed_noreplace,
+    mmap_growsdown,
+    mmap_hint,
+    mmap_locked,
+    mmap_populate,
+    mremap_after_probation,
+    mremap_forms,
+    partial_munmap,
+    raw_and_libc_mappings,
+    reserve_then_commit,
+    shared_memory,
+    space_beside_a_mapping["noreplace", "hint", "fixed", "mremap"],
+}

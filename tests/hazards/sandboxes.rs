@@ -1,0 +1,55 @@
+//! Seccomp filters, missing file systems and resource limits.
+
+use crate::case::{Case, wrapper};
+use crate::common::MIB;
+
+/// How much more than stock's need a limit must allow. The manual promises this figure.
+const SPARE: u64 = 8 * MIB;
+const WAYS_TO_INSTALL: [&str; 3] = ["prctl", "seccomp", "tsync"];
+
+programs!(enters_strict_seccomp, loses_proc_and_sys, takes_the_last_of_the_limit);
+
+#[test]
+fn installs_seccomp_filter() {
+    for how in WAYS_TO_INSTALL {
+        for when in ["cold", "warm"] {
+            Case::program("installs_seccomp_filter").arg(how).arg(when).matches_stock();
+        }
+    }
+}
+
+#[test]
+fn execs_under_seccomp_filter() {
+    for how in WAYS_TO_INSTALL {
+        Case::program("churns").inside(&Case::program("execs_under_seccomp_filter").arg(how)).matches_stock();
+    }
+}
+
+#[test]
+fn inherited_seccomp_filter() {
+    Case::program("churns").inside(&Case::new(wrapper("preload/wrappers/inherited_filter"))).matches_stock();
+}
+
+#[test]
+fn no_proc_or_sys() {
+    for folder in ["/proc", "/sys"] {
+        let hidden = Case::new(wrapper("preload/wrappers/without_folder")).arg(folder);
+        for program in ["errno_at_main", "errno_after_success"] {
+            Case::program(program).inside(&hidden).matches_stock();
+        }
+    }
+}
+
+#[test]
+fn fits_under_limit() {
+    let case = Case::program("fits_under_limit");
+    let needs = case.oracle().unwrap().stdout;
+    let needs: Vec<u64> = needs.split_whitespace().map(|bytes| bytes.parse().unwrap()).collect();
+    for (limit, need) in [("v", needs[0]), ("d", needs[1])] {
+        let limited = |bytes: u64, when| case.clone().arg(limit).arg(bytes.to_string()).arg(when);
+        assert!(!limited(need - SPARE, "main").stock().status.success(), "ulimit -{limit} has no effect");
+        for when in ["exec", "main", "warm"] {
+            limited(need + SPARE, when).matches_stock();
+        }
+    }
+}
