@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.13)
+project(program C CXX)
+add_library(words STATIC words.cpp)
+add_executable(program main.c)
+target_link_libraries(program words)
