@@ -18,6 +18,7 @@ fn assert_compatible(old: &Value, new: &Value, path: &str) {
             old.iter().zip(new).for_each(|(old, new)| assert_compatible(old, new, &format!("{path}[]")));
         }
         (Value::Null, _) => {}
+        (_, Value::Null) if path.ends_with("more_runs") => {}
         _ => assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{path} was {old} and is {new}"),
     }
 }

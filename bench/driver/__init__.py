@@ -1,0 +1,1 @@
+"""Runs the benchmark through `hugeshim ab`, and writes its results into the manual."""

@@ -1,0 +1,70 @@
+"""Raw results on disk. A piece is one workload in one state of the pages."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    speedup: Ratio
+    verdict: str
+    # The rows of `hugeshim ab --json`, by metric.
+    metrics: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Piece:
+    workload: str
+    state: str
+    # Digests of the library, and of the experiment's options and sources.
+    build: str
+    recipe: str
+    seconds: float
+    # What `hugeshim ab --json` wrote.
+    results: dict[str, Any]
+
+    def compare(self, arm: str, baseline: str = "stock") -> Comparison | None:
+        for found in self.results["comparisons"]:
+            if (found["arm"], found["baseline"]) == (arm, baseline):
+                metrics = {row["metric"]: row for row in found["metrics"]}
+                return Comparison(Ratio(found["speedup"], *found["interval"]), found["verdict"], metrics)
+        return None
+
+    def save(self, folder: Path) -> None:
+        """An interrupted save leaves the earlier piece in place."""
+        path = folder / f"{self.workload}-{self.state}.json"
+        draft = path.with_suffix(".draft")
+        draft.write_text(json.dumps({"version": VERSION, **vars(self)}))
+        draft.replace(path)
+
+
+# By workload and state.
+Pieces = dict[tuple[str, str], Piece]
+
+
+def load(folder: Path) -> Pieces:
+    pieces = {}
+    for path in folder.glob("*.json"):
+        try:
+            fields = json.loads(path.read_text())
+            if fields.pop("version") != VERSION:
+                raise ValueError("it has another format version")
+            piece = Piece(**fields)
+        except (ValueError, KeyError, TypeError) as error:
+            raise SystemExit(f"benchmark: cannot read {path} ({error}); remove it") from error
+        pieces[piece.workload, piece.state] = piece
+    return pieces

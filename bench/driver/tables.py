@@ -1,0 +1,102 @@
+"""The results as Markdown tables."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from .catalog import ARMS, STATES, WORKLOADS
+from .pieces import Comparison, Piece, Pieces
+
+MIB = 1 << 20
+# The published results, each with the pairing that answers it: workload, arm and baseline.
+PUBLISHED = (
+    ("gcc on one large file: 1.08 to 1.10 with huge pages (Arcangeli, 2010)", "large-file", "hugeshim", "stock"),
+    ("A prefaulted 1 GB memcpy: 0.60 to 0.67 with THP (Wu and Li, 2013)", "memcpy", "hugeshim", "stock"),
+    ("72 readers of untouched memory contend on the huge zero page (Lu, 2016)", "untouched", "hugeshim", "stock"),
+    ("stress-ng's malloc: about 0.5 under THP `always` (King, 2017)", "stress-malloc", "hugeshim", "stock"),
+    ("pgbench -S: 1.07 with huge text (Freund, 2022)", "pgbench-text", "text-copy", "text-off"),
+)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def in_order(pieces: Pieces, state: str) -> list[Piece]:
+    return [pieces[workload.name, state] for workload in WORKLOADS if (workload.name, state) in pieces]
+
+
+def speed(comparison: Comparison) -> str:
+    ratio = comparison.speedup
+    mark = {"faster": "▲ ", "slower": "▼ "}.get(comparison.verdict, "")
+    weight = "**" if mark else ""
+    return f"{weight}{mark}{ratio.value:.3f}{weight}<br>{ratio.low:.3f}–{ratio.high:.3f}"
+
+
+def memory(comparison: Comparison) -> str:
+    if "peak_bytes" not in comparison.metrics:
+        return "not seen"
+    change, huge = comparison.metrics["peak_bytes"]["difference"], comparison.metrics["coverage"]["arm"]
+    ends = " to ".join(f"{round(end / MIB):+}" for end in change["interval"] or ())
+    return f"{round(change['estimate'] / MIB):+} ({ends})<br>{huge:.0%} huge"
+
+
+def stock_time(piece: Piece, comparison: Comparison) -> str:
+    metric = piece.results["measures"]
+    return f"{comparison.metrics[metric]['baseline']:.2f} s" + (" wall" if metric == "wall_seconds" else "")
+
+
+def stock_memory(_: Piece, comparison: Comparison) -> str:
+    peak = comparison.metrics.get("peak_bytes")
+    return f"{peak['baseline'] / MIB:.0f} MiB" if peak else "not seen"
+
+
+def grid(pieces: list[Piece], stock: Callable[[Piece, Comparison], str], cell: Callable[[Comparison], str]) -> str:
+    """One row for each workload, and one column for each arm that ran."""
+    arms = [arm for arm in ARMS if any(piece.compare(arm) for piece in pieces)]
+    rows = []
+    for piece in pieces:
+        found = [piece.compare(arm) for arm in arms]
+        first = next(comparison for comparison in found if comparison)
+        rows.append([piece.workload, stock(piece, first), *(cell(one) if one else "" for one in found)])
+    return table(["Workload", "stock", *arms], rows)
+
+
+def results(pieces: Pieces) -> str:
+    parts = []
+    for state in STATES:
+        found = in_order(pieces, state)
+        parts += [f"### Speed-up on {state} pages", grid(found, stock_time, speed) if found else "Not measured."]
+        parts += [f"### Peak memory on {state} pages", grid(found, stock_memory, memory) if found else "Not measured."]
+    return "\n\n".join(parts)
+
+
+def published(pieces: Pieces) -> str:
+    def cell(workload: str, state: str, arm: str, baseline: str) -> str:
+        piece = pieces.get((workload, state))
+        comparison = piece.compare(arm, baseline) if piece else None
+        return speed(comparison) if comparison else "not measured"
+
+    rows = [
+        [claim, f"{workload}: {arm} over {baseline}", *(cell(workload, state, arm, baseline) for state in STATES)]
+        for claim, workload, arm, baseline in PUBLISHED
+    ]
+    return table(["Published speed-up", "Measured here", "Warm", "Cold"], rows)
+
+
+def workloads(pieces: Pieces) -> str:
+    rows = []
+    for workload in WORKLOADS:
+        found = [pieces.get((workload.name, state)) for state in STATES]
+        costs = [f"{piece.results['runs']} in {piece.seconds:.0f} s" if piece else "" for piece in found]
+        rows.append([workload.name, workload.about, *costs])
+    return table(["Workload", "What it does", "Rounds, warm", "Rounds, cold"], rows)
+
+
+def hardware(pieces: Pieces) -> str:
+    hosts = {
+        f"{host['cpu']}, {host['cpus']} cores, {host['memory_bytes'] / MIB / 1024:.0f} GiB, Linux {host['kernel']},"
+        f" THP `{host['thp']['mode']}`"
+        for host in (piece.results["host"] for piece in pieces.values())
+    }
+    builds = {piece.build for piece in pieces.values()}
+    mixed = f" **The figures come from {len(builds)} different builds of the library.**" if len(builds) > 1 else ""
+    return f"Measured on {'; and on '.join(sorted(hosts))}.{mixed}"
