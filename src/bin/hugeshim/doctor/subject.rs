@@ -22,7 +22,7 @@ pub struct Subject {
     #[serde(flatten)]
     binary: Binary,
     set_id: bool,
-    /// Its libraries with at least a huge page of text.
+    /// Its libraries whose text could fill a huge page.
     large_libraries: Vec<Library>,
     #[serde(skip)]
     pub blockers: Vec<Cause>,
@@ -63,7 +63,7 @@ impl Subject {
         if let Some((_, library)) = provider.filter(|(path, _)| !path.ends_with("libc.so.6")) {
             binary.allocator = binary.allocator.or(library.allocator);
         }
-        libraries.retain(|(_, library)| library.text.bytes >= huge);
+        libraries.retain(|(_, library)| library.text.collapsible_bytes > 0 || library.text.misaligned);
 
         blockers.extend(set_id.then(|| Cause::named("set-id")));
         blockers.extend(binary.sanitizer.map(|_| Cause::named("sanitizer")));
@@ -127,7 +127,7 @@ fn text_problem(path: &Path, text: Text, system: &System) -> Option<Cause> {
 fn describe(Text { bytes, collapsible_bytes, misaligned }: Text) -> String {
     match (text::size(bytes), collapsible_bytes) {
         (size, 0) if misaligned => format!("{size}, not aligned for huge pages"),
-        (size, 0) => format!("{size}, too little for a huge page"),
+        (size, 0) => format!("{size}, which fills no whole huge page"),
         (size, _) => format!("{size}, of which {} is aligned for huge pages", text::size(collapsible_bytes)),
     }
 }

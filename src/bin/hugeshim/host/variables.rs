@@ -60,6 +60,7 @@ impl Variables {
             set.extend((!self.get(variable).is_empty()).then_some(variable));
             set.extend(tunables.split(':').filter(|item| item.split('=').next() == Some(tunable)));
         }
+        set.retain(|&item| item != "glibc.malloc.hugetlb=0");
         (!set.is_empty()).then(|| Cause::named("malloc-tuned").with(set.join(", ")))
     }
 

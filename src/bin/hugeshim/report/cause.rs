@@ -112,7 +112,7 @@ const CAUSES: &[Entry] = &[
     ("malloc-tuned", "The shim respects your own malloc settings, so it may not steer glibc's heap.",
         "Unset them to let the shim grow the heap in whole huge pages."),
     ("inherited-seccomp", "A seccomp filter is in force, and may refuse calls that the shim needs.",
-        "Container defaults are fine. A stricter filter must allow madvise and mremap."),
+        "Container defaults are fine. Under another filter the shim keeps to common calls, and does less."),
     ("address-limit", "Address space is limited, and aligning memory to huge pages needs some to spare.",
         "Raise `ulimit -v` and `ulimit -d`."),
     ("no-collapse", "MADV_COLLAPSE does not work, so memory that is already in use waits for khugepaged.",

@@ -43,7 +43,7 @@ pub fn path(path: &Path) -> String {
 }
 
 pub fn size(bytes: u64) -> String {
-    humansize::format_size(bytes, humansize::BINARY.decimal_places(1))
+    humansize::format_size(bytes, humansize::BINARY.decimal_places(1).decimal_zeroes(1))
 }
 
 pub fn percent(share: f64) -> String {

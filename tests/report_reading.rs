@@ -1,0 +1,197 @@
+//! `hugeshim report` on files with known contents.
+
+mod common;
+mod explain;
+
+use std::fs;
+use std::process::Stdio;
+
+use common::{MIB, launcher, succeed};
+use explain::{cause, json, names, refusal, scratch, stdout};
+use serde_json::{Value, json};
+
+/// A record of 100 MiB, half of it huge, with some fields changed.
+fn line(changes: Value) -> String {
+    let mut record = json!({
+        "program": "cc1", "pid": 1, "started": 5, "image": 1, "end": "exit", "policy": "auto", "state": "active",
+        "allocator": "glibc", "cpu_seconds": 1.0, "minor_faults": 10, "major_faults": 0, "shim_seconds": 0.0,
+        "anon_bytes": 100 * MIB, "huge_bytes": 50 * MIB, "kinds": {}, "held_back": {}, "refused": {},
+    });
+    record.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    // As in the library's lines, the version comes first.
+    format!("{{\"version\":1,{}\n", &record.to_string()[1..])
+}
+
+fn with_file<T>(contents: impl AsRef<[u8]>, check: impl FnOnce(&mut std::process::Command) -> T) -> T {
+    let folder = scratch();
+    fs::write(folder.path().join("report"), contents).unwrap();
+    check(launcher().arg("report").arg(folder.path().join("report")))
+}
+
+fn read(contents: impl AsRef<[u8]>) -> Value {
+    with_file(contents, |command| json(command.arg("--json")))
+}
+
+#[test]
+fn coverage_is_weighted_by_cpu_time_and_grouped_by_program() {
+    let heap = |huge: u64| json!({"heap": {"bytes": 100 * MIB, "huge_bytes": huge * MIB}});
+    let file = [
+        line(json!({"program": "as", "cpu_seconds": 1, "huge_bytes": 0, "kinds": heap(0), "held_back": {"cost": 4 * MIB}})),
+        line(json!({"pid": 2, "cpu_seconds": 6, "huge_bytes": 100 * MIB, "kinds": heap(100)})),
+        line(json!({"pid": 3, "cpu_seconds": 1, "huge_bytes": 0, "kinds": heap(0), "held_back": {"cost": 8 * MIB, "floor": 0}})),
+    ]
+    .concat();
+    let report = read(&file);
+    assert_eq!(report["coverage"], 0.75);
+    assert_eq!(report["kinds"], heap(75));
+    assert_eq!((&report["programs"][0]["program"], &report["programs"][0]["processes"]), (&json!("cc1"), &json!(2)));
+    assert_eq!(report["programs"][1]["coverage"], 0.0);
+    assert_eq!(names(&report["causes"]), ["cost"]);
+    assert_eq!(cause(&report["causes"], "cost")["max_bytes"], 8 * MIB);
+    assert!(with_file(&file, stdout).starts_with("75% of anonymous memory"));
+}
+
+#[test]
+fn counters_are_split_at_exec_and_a_failed_exec_counts_once() {
+    let report = read(
+        [
+            line(json!({"program": "sh", "end": "exec", "cpu_seconds": 1})),
+            line(json!({"program": "other", "started": 6, "cpu_seconds": 0.5})),
+            line(json!({"program": "env", "image": 2, "end": "exec", "cpu_seconds": 2})),
+            line(json!({"program": "env", "image": 2, "end": "exec", "cpu_seconds": 3})),
+            line(json!({"program": "ld", "image": 3, "cpu_seconds": 7, "minor_faults": 25})),
+            // The same numbers after an exit are another process, from another container.
+            line(json!({"program": "twin", "image": 3, "end": "exec", "cpu_seconds": 8})),
+        ]
+        .concat(),
+    );
+    let programs = report["programs"].as_array().unwrap().iter();
+    let times: Vec<_> =
+        programs.map(|p| (p["program"].as_str().unwrap(), p["cpu_seconds"].as_f64().unwrap())).collect();
+    assert_eq!(times, [("twin", 8.0), ("ld", 4.0), ("env", 2.0), ("sh", 1.0), ("other", 0.5)]);
+    assert_eq!(report["programs"][1]["minor_faults"], 15);
+    assert_eq!(report["lost_after"], json!(["twin"]));
+}
+
+#[test]
+fn interleaved_processes_add_up_to_their_last_counters() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let (mut file, mut running, mut total, mut images) = (String::new(), vec![(0, 0); 20], 0, 0);
+    let mut counted = std::collections::HashSet::new();
+    for _ in 0..2000 {
+        let pid = random.usize(..running.len());
+        let (image, seconds) = &mut running[pid];
+        let more = random.u32(..9);
+        (*seconds, total) = (*seconds + more, total + more);
+        // A failed exec, an exec, or an exit.
+        let outcome = random.u8(..3);
+        let end = if outcome == 2 { "exit" } else { "exec" };
+        file += &line(json!({"pid": pid, "image": image, "end": end, "cpu_seconds": seconds}));
+        counted.insert((pid, *image));
+        if outcome > 0 {
+            images += 1;
+            running[pid] = (images, if outcome == 2 { 0 } else { *seconds });
+        }
+    }
+    let report = read(file);
+    assert_eq!((&report["cpu_seconds"], &report["processes"]), (&json!(f64::from(total)), &json!(counted.len())));
+}
+
+#[test]
+fn every_documented_state_and_reason_has_a_remedy() {
+    let manual = include_str!("../docs/report.md");
+    let listed = |heading: &str| -> Vec<&str> {
+        let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        section
+            .lines()
+            .skip_while(|row| !row.starts_with("| ---"))
+            .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
+            .collect()
+    };
+    let (states, refusals, tests) = (listed("States"), listed("Refusals"), ["floor", "density", "cost", "headroom"]);
+    assert!(states.len() >= 8 && refusals.len() >= 8);
+    let mut file: String = states.iter().map(|state| line(json!({"state": state}))).collect();
+    file.extend(refusals.iter().map(|&name| line(json!({"refused": {name: MIB}}))));
+    file.extend(tests.iter().map(|&name| line(json!({"held_back": {name: MIB}}))));
+    let (report, text) = (read(&file), with_file(&file, |command| stdout(command.arg("--all"))));
+    for name in states.iter().chain(&refusals).chain(&tests) {
+        assert!(text.contains(cause(&report["causes"], name)["remedy"].as_str().unwrap()), "{name}\n{text}");
+    }
+}
+
+#[test]
+fn additions_from_a_later_release_are_kept() {
+    let kinds = json!({"gpu": {"bytes": 8, "huge_bytes": 4, "warm": 1}});
+    let report =
+        read(line(json!({"numa": [1], "kinds": kinds, "refused": {"remote": 9}})) + &line(json!({"state": "asleep"})));
+    assert_eq!((&report["processes"], &report["skipped_lines"]), (&json!(2), &json!(0)));
+    assert_eq!(names(&report["causes"]), ["asleep", "remote"]);
+    assert!(report["kinds"]["gpu"].is_object());
+}
+
+#[test]
+fn a_newer_format_is_named() {
+    let newer = "{\"version\":2,\"process\":{}}\n";
+    assert!(with_file(newer, refusal).contains("line 1 has format version 2"));
+    assert!(read(line(json!({})) + newer)["warnings"][0]["message"].as_str().unwrap().contains("upgrade"));
+}
+
+#[test]
+fn bad_lines_are_skipped_by_number_and_warnings_are_bounded() {
+    let good = line(json!({}));
+    let torn = &good[..70];
+    let impossible = line(json!({"cpu_seconds": -1}));
+    let file = format!("{good}\n{torn}\n{torn}{good}[1]\n{{\"a\":1}}\n{impossible}{}", "make: done\n".repeat(1000));
+    let report = read(&file);
+    assert_eq!((&report["processes"], &report["skipped_lines"]), (&json!(2), &json!(1005)));
+    let warnings = String::from_utf8(with_file(&file, succeed).stderr).unwrap();
+    assert!((3..=12).all(|number| warnings.contains(&format!("line {number} "))), "{warnings}");
+    assert!(warnings.lines().count() == 11 && warnings.contains("995 more"), "{warnings}");
+}
+
+#[test]
+fn line_endings_empty_lines_and_a_byte_order_mark_change_nothing() {
+    let clean = line(json!({})) + &line(json!({"program": "ld"}));
+    assert_eq!(read(format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n").trim_end())), read(clean));
+}
+
+#[test]
+fn names_cannot_steer_the_terminal() {
+    let name = "a\u{1b}[2J\n\u{9b}\u{202e}é";
+    let file =
+        line(json!({"program": name, "end": "exec", "state": name, "kinds": {name: {"bytes": 1, "huge_bytes": 0}}}));
+    let text = with_file(&file, stdout);
+    assert!(text.contains('é') && !text.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{text}");
+    assert_eq!(read(file)["programs"][0]["program"], name);
+}
+
+#[test]
+fn damaged_records_never_crash_it() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let largest = line(json!({"anon_bytes": u64::MAX, "minor_faults": u64::MAX, "held_back": {"cost": u64::MAX}}));
+    let mut file = largest.repeat(2).into_bytes();
+    for _ in 0..3000 {
+        let mut damaged = largest.clone().into_bytes();
+        let at = random.usize(..damaged.len());
+        damaged[at] = if random.bool() { random.u8(..) } else { random.choice(*b"0-e9\",{}").unwrap() };
+        file.extend(damaged);
+    }
+    assert!((0.0..=1.0).contains(&read(&file)["coverage"].as_f64().unwrap()));
+    assert!(with_file(&file, stdout).lines().count() < 400);
+}
+
+#[test]
+fn what_is_not_a_report_is_refused_and_an_empty_one_is_explained() {
+    assert!(refusal(launcher().args(["report", "/nonexistent"])).contains("No such file"));
+    assert!(refusal(launcher().args(["report", "/dev/zero"])).contains("longer than"));
+    assert!(with_file("a,b\n1,2\n", refusal).contains("one JSON object on each line"));
+    let empty = stdout(launcher().args(["report", "-"]).stdin(Stdio::null()));
+    assert!(empty.contains("No process left a record") && empty.contains("static"), "{empty}");
+}
+
+#[test]
+fn a_closed_pipe_is_silent() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(with_file(line(json!({})), |command| command.stdout(writer).output().unwrap()).stderr, b"");
+}
