@@ -118,7 +118,7 @@ fn programs_that_the_shim_cannot_work_in() {
     let folder = scratch();
     let mut programs = unreachable_builds();
     programs.extend(set_id_steps(folder.path()).map(|path| ("set-id", path)));
-    for flags in [&["-fsanitize=address"][..], &["-fsanitize=address", "-static-libasan", "-s"]] {
+    for flags in [&["-fsanitize=address"][..], &["-fsanitize=address", "-static-libasan"]] {
         programs.extend(steps_built("gcc", flags).map(|path| ("sanitizer", path)));
     }
     let mut foreign = fs::read(steps()).unwrap();

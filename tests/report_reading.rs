@@ -152,7 +152,8 @@ fn bad_lines_are_skipped_by_number_and_warnings_are_bounded() {
 #[test]
 fn line_endings_empty_lines_and_a_byte_order_mark_change_nothing() {
     let clean = line(json!({})) + &line(json!({"program": "ld"}));
-    assert_eq!(read(format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n").trim_end())), read(clean));
+    assert_eq!(read(format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n").trim_end())), read(&clean));
+    assert_eq!(read(clean.replace('\n', "\r")), read(&clean));
 }
 
 #[test]

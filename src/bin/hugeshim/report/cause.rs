@@ -83,7 +83,7 @@ const CAUSES: &[Entry] = &[
     ("own-allocator", "malloc is not glibc's, so the shim sees only the mappings that the allocator makes.",
         "If coverage is low, try its own switch (MALLOC_CONF=thp:always, MIMALLOC_ALLOW_LARGE_OS_PAGES=1)."),
     ("no-candidates", "The shim was active, but found no memory that it could put on huge pages.",
-        "Check for HUGESHIM_* parts set to off. Stacks and raw system calls are out of its reach."),
+        "Unless the process is tiny, look for HUGESHIM_* parts set to off. Stacks are out of its reach."),
     ("static", "A statically linked program cannot load the shim.",
         "Link it dynamically. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
     ("32-bit", "A 32-bit program cannot load the 64-bit shim.",

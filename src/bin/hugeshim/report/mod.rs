@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use cause::Cause;
 pub use read::Report;
-pub use record::{Record, TextCopy, Usage};
+pub use record::{TextCopy, Usage};
 pub use sample::{Reason, Sample, Source};
 pub use summary::Summary;
 pub use unseen::{Tree, print_summary};

@@ -82,19 +82,27 @@ impl Report {
         }
         let message = match parse(line) {
             Ok(record) => return self.records.push(record),
-            // A torn line has lost its newline too, so the next writer's record sits at its end.
-            Err(message) => match line.rfind(OPENING).and_then(|at| parse(&line[at..]).ok()) {
-                Some(record) => {
-                    self.records.push(record);
-                    "starts with torn or foreign text; the record at its end was kept".into()
-                }
-                None => message,
+            // A torn line has lost its newline too, so the next writer's record follows on the same line.
+            Err(message) => match self.add_embedded(line) {
+                (0, _) => message,
+                (_, 0) => return,
+                _ => "has torn or foreign text; the whole records on it were kept".into(),
             },
         };
         self.skipped_lines += 1;
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(Warning { line: number, message });
         }
+    }
+
+    /// Returns how many pieces of the line are records, and how many are not.
+    fn add_embedded(&mut self, line: &str) -> (usize, usize) {
+        let starts = line.match_indices(OPENING).map(|(at, _)| at).filter(|&at| at > 0);
+        let cuts: Vec<_> = [0].into_iter().chain(starts).chain([line.len()]).collect();
+        let before = self.records.len();
+        self.records.extend(cuts.windows(2).filter_map(|piece| parse(&line[piece[0]..piece[1]]).ok()));
+        let kept = self.records.len() - before;
+        (kept, cuts.len() - 1 - kept)
     }
 
     /// Drops the lines of failed execs, and turns counters that ran on across `exec` into differences.

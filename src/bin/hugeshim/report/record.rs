@@ -1,8 +1,12 @@
 //! One line of a report. docs/report.md describes each field.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The format version that this release reads.
 pub const VERSION: u64 = 1;
@@ -34,18 +38,18 @@ pub struct Record {
     pub anon_bytes: u64,
     #[serde(default)]
     pub huge_bytes: u64,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_zeros")]
     pub kinds: BTreeMap<String, Usage>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_zeros")]
     pub held_back: BTreeMap<String, u64>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_zeros")]
     pub refused: BTreeMap<String, u64>,
     #[serde(default)]
     pub text_copies: Vec<TextCopy>,
 }
 
 /// Resident memory, and the part of it that is on huge pages.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Usage {
     pub bytes: u64,
     pub huge_bytes: u64,
@@ -75,4 +79,34 @@ impl Usage {
     pub fn coverage(self) -> f64 {
         if self.bytes == 0 { 0.0 } else { (self.huge_bytes as f64 / self.bytes as f64).min(1.0) }
     }
+}
+
+/// The library lists every kind and reason, and most are zero. Storing them would take most of the reading time.
+fn without_zeros<'de, D, T>(input: D) -> Result<BTreeMap<String, T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default + PartialEq,
+{
+    #[derive(Deserialize)]
+    struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+    struct Amounts<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de> + Default + PartialEq> Visitor<'de> for Amounts<T> {
+        type Value = BTreeMap<String, T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+            let mut kept = BTreeMap::new();
+            while let Some((Name(name), amount)) = entries.next_entry()? {
+                if amount != T::default() {
+                    kept.insert(name.into_owned(), amount);
+                }
+            }
+            Ok(kept)
+        }
+    }
+    input.deserialize_map(Amounts(PhantomData))
 }

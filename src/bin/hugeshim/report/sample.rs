@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use hugeshim::settings::Settings;
 use serde::Serialize;
 
 use super::record::{Record, Usage};
@@ -63,15 +62,9 @@ fn reasons(record: &Record) -> Vec<Reason<'_>> {
     let mut reasons: Vec<_> = [(Source::HeldBack, &record.held_back), (Source::Refused, &record.refused)]
         .into_iter()
         .flat_map(|(source, all)| all.iter().map(move |(name, &bytes)| Reason { source, name, bytes, detail: None }))
-        .filter(|reason| reason.bytes > 0)
         .collect();
-    if record.huge_bytes == 0 && reasons.iter().all(|reason| reason.source != Source::HeldBack) {
-        // A process that never grew to a whole block gave the policy nothing to hold back.
-        if record.policy == "auto" && record.anon_bytes < Settings::DEFAULT.floor as u64 {
-            reasons.push(for_all(Source::HeldBack, "floor"));
-        } else if reasons.is_empty() {
-            reasons.push(for_all(Source::Inferred, "no-candidates"));
-        }
+    if record.huge_bytes == 0 && reasons.is_empty() {
+        reasons.push(for_all(Source::Inferred, "no-candidates"));
     }
     if record.allocator == "other" {
         reasons.push(for_all(Source::Inferred, "own-allocator"));
