@@ -1,5 +1,98 @@
-//! Sizes and address ranges.
+//! Sizes, times and address ranges.
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 pub const GIB: usize = 1 << 30;
+
+/// The smallest huge page of any supported platform. Fast paths test against it; slow paths use [`Sizes`].
+pub const LEAST_HUGE: usize = 2 * MIB;
+
+/// A time or a duration. It is signed because the token bucket can go into debt.
+pub type Nanos = i64;
+pub const MICROSECOND: Nanos = 1_000;
+pub const MILLISECOND: Nanos = 1_000_000;
+pub const SECOND: Nanos = 1_000_000_000;
+
+/// The addresses from `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    /// A length that would overflow, as a program may pass to test for an error, ends at the last address.
+    pub fn at(start: usize, len: usize) -> Self {
+        Self { start, end: start.saturating_add(len) }
+    }
+
+    pub fn len(self) -> usize {
+        self.end.saturating_sub(self.start)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.end <= self.start
+    }
+
+    pub fn contains(self, address: usize) -> bool {
+        self.start <= address && address < self.end
+    }
+
+    pub fn covers(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+/// The kernel's two page sizes, both powers of two. A *block* is an aligned range the size of a huge page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sizes {
+    pub page: usize,
+    pub huge: usize,
+}
+
+impl Sizes {
+    pub fn pages_in(self, bytes: usize) -> usize {
+        bytes >> self.page.trailing_zeros()
+    }
+
+    pub fn blocks_in(self, bytes: usize) -> usize {
+        bytes >> self.huge.trailing_zeros()
+    }
+
+    pub fn pages_per_block(self) -> usize {
+        self.pages_in(self.huge)
+    }
+
+    pub fn block_of(self, address: usize) -> Span {
+        Span::at(align_down(address, self.huge), self.huge)
+    }
+
+    /// The blocks that start inside `span`.
+    pub fn blocks_from(self, span: Span) -> impl Iterator<Item = Span> + Clone {
+        let first = align_up(span.start, self.huge);
+        let count = self.blocks_in(align_up(span.end, self.huge).saturating_sub(first));
+        (0..count).map(move |index| Span::at(first + index * self.huge, self.huge))
+    }
+
+    /// The blocks that lie wholly inside `span`.
+    pub fn blocks_inside(self, span: Span) -> impl Iterator<Item = Span> + Clone {
+        self.blocks_from(Span { start: span.start, end: align_down(span.end, self.huge) })
+    }
+}
+
+pub fn align_down(value: usize, power_of_two: usize) -> usize {
+    value & !power_of_two.wrapping_sub(1)
+}
+
+/// Rounds down instead where rounding up would overflow.
+pub fn align_up(value: usize, power_of_two: usize) -> usize {
+    align_down(value.saturating_add(power_of_two.wrapping_sub(1)), power_of_two)
+}
+
+pub fn is_aligned(value: usize, power_of_two: usize) -> bool {
+    align_down(value, power_of_two) == value
+}

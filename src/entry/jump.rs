@@ -1,0 +1,66 @@
+//! Hooks that do their work first and then jump to the next definition, leaving the caller's frame as it was.
+//!
+//! `dlopen` and `dlsym` take their search path from the return address, and the others are variadic.
+
+use crate::mechanisms::image;
+use crate::report::{self, End};
+use crate::sys::file;
+use crate::sys::link::Next;
+
+/// Exports `$name`. It calls `$route` with its first six arguments, and jumps to the address that comes back.
+macro_rules! jumping {
+    ($name:ident => $route:expr) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            #[cfg(target_arch = "x86_64")]
+            core::arch::naked_asm!(
+                // Seven pushes keep the stack aligned. `rax` counts a variadic call's vector arguments.
+                "push rax", "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
+                "mov rdi, rsp", "call {}", "mov r11, rax",
+                "pop rdi", "pop rsi", "pop rdx", "pop rcx", "pop r8", "pop r9", "pop rax",
+                "jmp r11",
+                sym $name::route,
+            );
+            #[cfg(target_arch = "aarch64")]
+            core::arch::naked_asm!(
+                "stp x0, x1, [sp, #-80]!", "stp x2, x3, [sp, #16]", "stp x4, x5, [sp, #32]",
+                "stp x6, x7, [sp, #48]", "stp x29, x30, [sp, #64]",
+                "mov x0, sp", "bl {}", "mov x16, x0",
+                "ldp x29, x30, [sp, #64]", "ldp x6, x7, [sp, #48]",
+                "ldp x4, x5, [sp, #32]", "ldp x2, x3, [sp, #16]", "ldp x0, x1, [sp], #80",
+                "br x16",
+                sym $name::route,
+            );
+        }
+
+        mod $name {
+            #[allow(unused_imports, reason = "the routes use what they need")]
+            use super::*;
+
+            pub extern "C" fn route(arguments: &[usize; 6]) -> usize {
+                $route(arguments)
+            }
+        }
+    };
+    ($($name:ident)+: $before:expr) => {$(
+        jumping!($name => |arguments| {
+            static NEXT: Next = Next::new(c_name!($name));
+            $before(arguments);
+            NEXT.address()
+        });
+    )+};
+}
+
+jumping!(syscall => crate::entry::process::route_syscall);
+jumping!(dlopen: |_| image::before_dlopen());
+jumping!(dlsym: |_| image::before_dlsym());
+jumping!(execve execv execl execle: before_exec_of_path);
+jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
+
+/// Shells try each folder of the PATH in turn, and only the attempt that can succeed deserves a line.
+fn before_exec_of_path(&[path, ..]: &[usize; 6]) {
+    if report::is_wanted() && !report::is_forbidden() && file::is_executable(path) {
+        report::write(End::Exec);
+    }
+}

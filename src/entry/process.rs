@@ -1,0 +1,129 @@
+//! Calls that change the process: its privileges, its namespaces, its sandbox and its end.
+
+use core::ffi::{c_int, c_long, c_void};
+
+use crate::mechanisms::{image, lifecycle, mapping};
+use crate::process::{self, State};
+use crate::report::{self, End};
+use crate::sys::link::Next;
+
+/// Each takes at most three integers or pointers, so passing on three registers passes on its arguments.
+macro_rules! without_watcher {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize) -> c_int {
+            // SAFETY: see above. The arguments are the program's.
+            lifecycle::without_watcher(|| unsafe { next!(c_name!($name), fn(usize, usize, usize) -> c_int)(a, b, c) })
+        }
+    )*};
+}
+
+without_watcher! {
+    unshare setns setuid setgid seteuid setegid setreuid setregid setresuid setresgid setgroups initgroups capset
+}
+
+macro_rules! exiting {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $name(status: c_int) -> ! {
+            report::write(End::Exit);
+            // SAFETY: the signature is C's.
+            unsafe { next!(c_name!($name), fn(c_int) -> !)(status) }
+        }
+    )*};
+}
+
+exiting!(_exit _Exit quick_exit);
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    // SAFETY: the signature is C's, and the argument is the program's.
+    image::around_dlclose(|| unsafe { next!(c"dlclose", fn(*mut c_void) -> c_int)(handle) })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn prctl(option: c_int, a: usize, b: usize, c: usize, d: usize) -> c_int {
+    // SAFETY: the signature is C's, and the arguments are the program's.
+    let call = || unsafe { next!(c"prctl", fn(c_int, ...) -> c_int)(option, a, b, c, d) };
+    around_prctl(option, a, b, &|| call().into()) as c_int
+}
+
+fn around_prctl(option: c_int, a: usize, b: usize, call: &dyn Fn() -> c_long) -> c_long {
+    match option {
+        libc::PR_SET_SECCOMP => around_seccomp(if a as u32 == libc::SECCOMP_MODE_FILTER { b } else { 0 }, call),
+        libc::PR_SET_NO_NEW_PRIVS | libc::PR_CAPBSET_DROP | libc::PR_SET_SECUREBITS | libc::PR_CAP_AMBIENT => {
+            lifecycle::without_watcher(call)
+        }
+        libc::PR_SET_THP_DISABLE => {
+            let result = call();
+            match (result, a) {
+                (0, 0) => _ = process::change_state(State::ThpDisabled, State::Dormant),
+                (0, _) => lifecycle::stand_down(State::ThpDisabled),
+                _ => {}
+            }
+            result
+        }
+        _ => call(),
+    }
+}
+
+fn around_seccomp(program: usize, call: &dyn Fn() -> c_long) -> c_long {
+    let mut result = 0;
+    lifecycle::entering_sandbox(program, || {
+        result = call();
+        result >= 0
+    });
+    result
+}
+
+static SYSCALL: Next = Next::new(c"syscall");
+
+/// Chooses where `syscall` goes on to. Most calls, `clone` among them, must reach libc with the caller's own frame.
+#[allow(non_upper_case_globals, reason = "libc names them so")]
+pub fn route_syscall(&[number, a, b, c, _, e]: &[usize; 6]) -> usize {
+    use libc::*;
+    match number as c_long {
+        SYS_seccomp
+        | SYS_prctl
+        | SYS_unshare
+        | SYS_setns
+        | SYS_capset
+        | SYS_landlock_restrict_self
+        | SYS_setuid
+        | SYS_setgid
+        | SYS_setreuid
+        | SYS_setregid
+        | SYS_setresuid
+        | SYS_setresgid
+        | SYS_setgroups => {
+            return wrapped_syscall as *const () as usize;
+        }
+        // Such a program expects to see the first touch of every page.
+        SYS_userfaultfd => lifecycle::stand_down(State::Userfaultfd),
+        SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),
+        SYS_mremap => [(a, b.max(c)), (e, c)].into_iter().for_each(|(at, len)| mapping::before_use(at, len)),
+        SYS_mprotect | SYS_mincore | SYS_msync => mapping::before_use(a, b),
+        SYS_madvise => mapping::before_advice(a, b, c as c_int),
+        SYS_mlockall => lifecycle::before_mlockall(),
+        SYS_exit_group => report::write(End::Exit),
+        SYS_execve | SYS_execveat => report::write(End::Exec),
+        _ => {}
+    }
+    SYSCALL.address()
+}
+
+/// None of the calls that come here has a sixth argument.
+unsafe extern "C" fn wrapped_syscall(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize) -> c_long {
+    // SAFETY: the signature is C's, and the arguments are the program's.
+    let call = || unsafe {
+        core::mem::transmute::<usize, unsafe extern "C" fn(c_long, ...) -> c_long>(SYSCALL.address())(
+            number, a, b, c, d, e,
+        )
+    };
+    match (number, a as u32) {
+        (libc::SYS_prctl, _) => around_prctl(a as c_int, b, c, &call),
+        (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) => around_seccomp(0, &call),
+        (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER) => around_seccomp(c, &call),
+        _ => lifecycle::without_watcher(call),
+    }
+}

@@ -1,0 +1,54 @@
+//! Loading, forking and unloading.
+
+use core::ffi::{c_char, c_int};
+
+use crate::mechanisms::{image, lifecycle};
+use crate::report::{self, End};
+use crate::sys::link::weak;
+
+ctor::declarative::ctor! {
+    #[ctor]
+    unsafe fn load() {
+        crate::process::configure();
+        register_fork_handlers();
+        image::offer_static_data();
+    }
+}
+
+/// It runs after the program's own exit handlers. `ctor`'s `dtor` would need the C start files.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static UNLOAD: extern "C" fn() = {
+    extern "C" fn unload() {
+        report::write(End::Exit);
+    }
+    unload
+};
+
+/// Handlers, unlike a hook on `fork`, also see `daemon` and `forkpty`. `pthread_atfork` would need libpthread.
+fn register_fork_handlers() {
+    type Handler = extern "C" fn();
+    extern "C" fn before() {
+        lifecycle::before_fork();
+    }
+    extern "C" fn in_parent() {
+        lifecycle::after_fork_in_parent();
+    }
+    extern "C" fn in_child() {
+        lifecycle::after_fork_in_child();
+        report::after_fork_in_child();
+    }
+    let address = weak!("__register_atfork");
+    // SAFETY: this is glibc's signature, and an optional function pointer is null where the symbol is missing.
+    let register: Option<extern "C" fn(Handler, Handler, Handler, usize) -> c_int> =
+        unsafe { core::mem::transmute(address) };
+    if let Some(register) = register.filter(|_| crate::process::state().is_live() || report::is_wanted()) {
+        register(before, in_parent, in_child, 0);
+    }
+}
+
+/// ASan refuses to start unless it is the first library. Since we only forward to it, that order is harmless.
+#[unsafe(no_mangle)]
+pub extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}

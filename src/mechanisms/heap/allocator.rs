@@ -1,0 +1,73 @@
+//! The next allocator, and whether it is glibc's and ours to steer.
+
+use core::ffi::{c_int, c_void};
+use core::mem::transmute;
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use crate::process::{self, State, config};
+use crate::sys::link::{self, Next};
+
+pub static MALLOC: Next = Next::new(c"malloc");
+pub static FREE: Next = Next::new(c"free");
+pub static REALLOC: Next = Next::new(c"realloc");
+pub static MALLOPT: Next = Next::new(c"mallopt");
+
+const UNDECIDED: u8 = 0;
+const STEERED: u8 = 1;
+const FORWARDED: u8 = 2;
+static ROLE: AtomicU8 = AtomicU8::new(UNDECIDED);
+
+/// Whether every pointer is glibc's, so that its header can be read. Once true, it stays true.
+#[inline(always)]
+pub fn is_steered() -> bool {
+    let role = ROLE.load(Acquire);
+    role == STEERED || role == UNDECIDED && decide()
+}
+
+#[cold]
+#[inline(never)]
+fn decide() -> bool {
+    let live = process::configure();
+    if matches!(process::state(), State::Unset | State::Busy) {
+        return false;
+    }
+    let config = config::get();
+    let steered = live && config.settings.heap && !config.malloc_goes_huge && is_glibc();
+    ROLE.store(if steered { STEERED } else { FORWARDED }, Release);
+    steered
+}
+
+/// Other allocators export `__libc_malloc` too, so the test is which object the functions come from.
+pub fn is_glibc() -> bool {
+    [c"malloc", c"free", c"calloc", c"realloc", c"memalign"].into_iter().all(|name| {
+        link::next_definition(name).is_some_and(|(object, _)| object.find(c"gnu_get_libc_version").is_some())
+    })
+}
+
+#[inline(always)]
+pub fn malloc(size: usize) -> *mut c_void {
+    // SAFETY: it is malloc, which takes any size.
+    unsafe { transmute::<usize, extern "C" fn(usize) -> *mut c_void>(MALLOC.address())(size) }
+}
+
+/// # Safety
+/// As for C's `free`.
+#[inline(always)]
+pub unsafe fn free(pointer: *mut c_void) {
+    // SAFETY: it is free, and the caller vouches for the pointer.
+    unsafe { transmute::<usize, extern "C" fn(*mut c_void)>(FREE.address())(pointer) }
+}
+
+/// # Safety
+/// As for C's `realloc`.
+#[inline(always)]
+pub unsafe fn realloc(pointer: *mut c_void, size: usize) -> *mut c_void {
+    // SAFETY: it is realloc, and the caller vouches for the pointer.
+    unsafe { transmute::<usize, extern "C" fn(*mut c_void, usize) -> *mut c_void>(REALLOC.address())(pointer, size) }
+}
+
+pub fn mallopt(parameter: c_int, value: c_int) -> c_int {
+    // SAFETY: it is mallopt, which checks its arguments.
+    unsafe { transmute::<usize, extern "C" fn(c_int, c_int) -> c_int>(MALLOPT.address())(parameter, value) }
+}

@@ -1,0 +1,104 @@
+//! What we read of glibc's own structures. This layout is the same in every 64-bit glibc since 2.17. We never write it.
+
+use core::ffi::c_void;
+
+use crate::process::host;
+use crate::units::{MIB, Span, align_down, align_up};
+
+/// Two words stand before each allocation: the offset within a mapping, and the size with three flag bits.
+pub const HEADER: usize = 16;
+/// The smallest chunk. glibc keeps at least this much at the top of a heap.
+pub const SMALLEST: usize = 32;
+/// A chunk is this much larger than the largest request that it can serve.
+pub const OVERHEAD: usize = 8;
+const IS_MAPPED: usize = 2;
+const IN_ARENA: usize = 4;
+const FLAGS: usize = 7;
+/// A thread arena is a chain of heaps of this size and alignment. Each starts with the arena, the previous heap and
+/// the size in use.
+const ARENA_HEAP: usize = 64 * MIB;
+
+/// # Safety
+/// The word is mapped. Another thread may be changing it, so it is only a hint.
+unsafe fn word(address: usize, index: usize) -> usize {
+    // SAFETY: the caller vouches for it.
+    unsafe { (address as *const usize).add(index).read_volatile() }
+}
+
+/// An allocation that stays live for as long as this value is used.
+#[derive(Clone, Copy)]
+pub struct Chunk {
+    start: usize,
+    size_and_flags: usize,
+}
+
+impl Chunk {
+    /// # Safety
+    /// `pointer` is null, or a live allocation of glibc's.
+    #[inline(always)]
+    pub unsafe fn of(pointer: *mut c_void) -> Option<Self> {
+        let start = (pointer as usize).wrapping_sub(HEADER);
+        // SAFETY: the header is part of the allocation.
+        (!pointer.is_null()).then(|| Self { start, size_and_flags: unsafe { word(start, 1) } })
+    }
+
+    pub fn span(self) -> Span {
+        Span::at(self.start, self.size_and_flags & !FLAGS)
+    }
+
+    /// Whether it has a mapping of its own.
+    pub fn is_mapped(self) -> bool {
+        self.size_and_flags & IS_MAPPED != 0
+    }
+
+    /// The mapping of a chunk that has its own.
+    pub fn mapping(self) -> Span {
+        // SAFETY: the header is part of the allocation.
+        let (offset, page) = (unsafe { word(self.start, 0) } & !FLAGS, host::sizes().page);
+        Span { start: align_down(self.start.wrapping_sub(offset), page), end: align_up(self.span().end, page) }
+    }
+
+    /// The heap of a chunk that has no mapping of its own.
+    pub fn heap(self) -> Heap {
+        if self.size_and_flags & IN_ARENA == 0 {
+            return Heap::Main;
+        }
+        Heap::Arena(Span::at(align_down(self.start, ARENA_HEAP), ARENA_HEAP))
+    }
+
+    /// Whether the heap's unused top follows it, as it does just after the heap has grown.
+    pub fn is_below_top(self) -> bool {
+        let next = self.span().end;
+        // SAFETY: a chunk in a heap is always followed by another's header.
+        next.wrapping_add(unsafe { word(next, 1) } & !FLAGS) == self.heap().end()
+    }
+}
+
+/// A heap that a live [`Chunk`] keeps from being unmapped.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Heap {
+    Main,
+    /// With the whole range that it has reserved.
+    Arena(Span),
+}
+
+impl Heap {
+    /// Where the part in use ends, right now.
+    pub fn end(self) -> usize {
+        match self {
+            // SAFETY: with a heap in place, `sbrk(0)` only reads a variable.
+            Self::Main => unsafe { libc::sbrk(0) as usize },
+            // SAFETY: the heap is mapped.
+            Self::Arena(reserved) => reserved.start.wrapping_add(unsafe { word(reserved.start, 2) }),
+        }
+    }
+
+    /// A lower bound on how much the arena holds below `address`. The main heap is judged with its process.
+    pub fn arena_size(self, address: usize) -> usize {
+        match self {
+            // SAFETY: the heap is mapped.
+            Self::Arena(reserved) if unsafe { word(reserved.start, 1) } == 0 => address - reserved.start,
+            _ => usize::MAX,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Blocks that glibc gives a mapping of their own.
+//!
+//! They stay where the kernel puts them: side by side, so that neighbours share huge pages and nothing is spent on
+//! alignment, and at differing offsets, so that a copy between two does not make them compete for cache sets.
+
+use core::ffi::c_void;
+
+use super::chunk::{Chunk, HEADER, OVERHEAD};
+use super::{allocator, tuning};
+use crate::mechanisms::{floor, forget, is_worth_waking, offer, release};
+use crate::process::{self, host};
+use crate::promoter::{Offer, Release, Source};
+use crate::units::{Span, align_up};
+
+pub fn mapped(chunk: Chunk) {
+    let mapping = chunk.mapping();
+    forget(mapping);
+    if is_worth_waking(mapping.len()) {
+        offer(Offer::mapping(Source::Chunk, mapping));
+    }
+}
+
+pub fn unmapping(chunk: Chunk) {
+    release(chunk.mapping(), Release::Unmap);
+    tuning::note_freed_mapping(chunk.span().len());
+}
+
+/// Resizes a mapped chunk. One that grows is rounded up to whole huge pages: its last block can then go huge, and
+/// since Linux 6.7 the kernel moves such a mapping to a boundary, so its huge pages survive.
+///
+/// # Safety
+/// `pointer` is a live allocation of glibc's with a mapping of its own.
+pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
+    // SAFETY: the caller vouches for it.
+    let Some(old) = (unsafe { Chunk::of(pointer) }).map(Chunk::mapping) else { return pointer };
+    let (sizes, overhead) = (host::sizes(), pointer as usize - old.start + HEADER - OVERHEAD);
+    let rounded = align_up(size.saturating_add(overhead), sizes.huge);
+    let is_large = size >= sizes.huge.max(floor() / 2) && rounded > size;
+    let may_grow = || rounded > old.len() && process::permit().is_some_and(|_permit| host::can_spare(rounded));
+    let mut moved = core::ptr::null_mut();
+    if is_large && (rounded == old.len() || may_grow()) {
+        // SAFETY: the caller vouches for the pointer, and the program gets at least what it asked for.
+        moved = unsafe { allocator::realloc(pointer, rounded - overhead) };
+    }
+    if moved.is_null() {
+        if size == 0 {
+            // SAFETY: the caller vouches for it. glibc frees it.
+            unsafe { super::before_unmapping(pointer) };
+        }
+        // SAFETY: a failed realloc leaves the pointer live.
+        moved = unsafe { allocator::realloc(pointer, size) };
+    }
+    // SAFETY: it is null or live.
+    match unsafe { Chunk::of(moved) } {
+        Some(chunk) if moved == pointer => resized(old, chunk.mapping()),
+        Some(_) => {
+            release(old, Release::Unmap);
+            // SAFETY: it is live.
+            unsafe { super::allocated(moved) };
+        }
+        None => {}
+    }
+    moved
+}
+
+fn resized(old: Span, whole: Span) {
+    let new = Span { start: old.end, end: whole.end };
+    if new.is_empty() {
+        return release(Span { start: whole.end, end: old.end }, Release::Unmap);
+    }
+    forget(new);
+    if is_worth_waking(new.len()) {
+        offer(Offer { new, ..Offer::mapping(Source::Chunk, whole) });
+    }
+}

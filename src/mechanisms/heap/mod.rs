@@ -1,0 +1,62 @@
+//! glibc's heap, its thread arenas and its large blocks (`HUGESHIM_HEAP`).
+//!
+//! glibc's own `brk` and `mmap` calls cannot be interposed, so growth is noticed from the pointers that it returns.
+
+pub mod allocator;
+mod chunk;
+mod growth;
+mod large;
+mod padding;
+pub mod tuning;
+
+use core::ffi::c_void;
+
+use chunk::Chunk;
+pub use large::reallocate;
+
+use crate::promoter;
+use crate::units::LEAST_HUGE;
+
+/// The fast path: whether a new allocation touches a block boundary, or is large enough to have its own mapping.
+///
+/// The margins take in the header and the rounding, so that no boundary falls between two neighbours' ranges.
+#[inline(always)]
+pub fn is_notable(pointer: *mut c_void, size: usize) -> bool {
+    let (first, last) = ((pointer as usize).wrapping_sub(32), (pointer as usize).wrapping_add(size).wrapping_add(16));
+    (first ^ last) | (size << (LEAST_HUGE / tuning::LEAST_MMAP_THRESHOLD).ilog2()) >= LEAST_HUGE
+}
+
+/// # Safety
+/// `pointer` is null, or a live allocation of glibc's.
+pub unsafe fn allocated(pointer: *mut c_void) {
+    // SAFETY: the caller vouches for it.
+    match unsafe { Chunk::of(pointer) } {
+        Some(chunk) if chunk.is_mapped() => large::mapped(chunk),
+        Some(chunk) => growth::carved(chunk),
+        None => {}
+    }
+}
+
+/// The length of the mapping that freeing `pointer` will unmap, if it has one.
+///
+/// # Safety
+/// As for [`allocated`].
+#[inline(always)]
+pub unsafe fn mapped_len(pointer: *mut c_void) -> Option<usize> {
+    // SAFETY: the caller vouches for it.
+    unsafe { Chunk::of(pointer) }.filter(|chunk| chunk.is_mapped()).map(|chunk| chunk.span().len())
+}
+
+/// # Safety
+/// As for [`allocated`], and [`mapped_len`] found a mapping.
+pub unsafe fn before_unmapping(pointer: *mut c_void) {
+    // SAFETY: the caller vouches for it.
+    unsafe { Chunk::of(pointer) }.map(large::unmapping);
+}
+
+/// `malloc_trim` discards free pages in the middle of the heap.
+pub fn after_trim() {
+    if let Some(promoter) = (promoter::BOOKS.table.changes() > 0).then(promoter::enter).flatten() {
+        promoter.split_trimmed();
+    }
+}

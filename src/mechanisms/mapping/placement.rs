@@ -1,0 +1,55 @@
+//! Puts large mappings on a block boundary (`HUGESHIM_MMAP`, `HUGESHIM_SHM`), by way of a hint.
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::{Forward, Request};
+use crate::process::{self, host};
+use crate::promoter::Source;
+use crate::sys::memory;
+use crate::units::{Span, align_up, is_aligned};
+
+/// An aligned mapping that is not whole blocks long leaves a gap, and so cannot merge with its neighbour. Past this
+/// many, such mappings go side by side and share huge pages, which keeps the kernel's mapping count near stock's.
+const MOST_GAPS: usize = 16;
+/// Mappings of this many blocks are too few to matter to the count.
+const LARGE_BLOCKS: usize = 32;
+
+static GAPS: AtomicUsize = AtomicUsize::new(0);
+/// Since Linux 6.7 the kernel aligns private mappings of whole blocks, and a hint would only cost time.
+static KERNEL_MISALIGNS: AtomicBool = AtomicBool::new(false);
+
+fn leaves_gap(len: usize) -> bool {
+    let sizes = host::sizes();
+    !is_aligned(len, sizes.huge) && (1..LARGE_BLOCKS).contains(&sizes.blocks_in(len))
+}
+
+/// A free address for `len` bytes that is `offset` bytes into a block.
+pub fn hint(len: usize, offset: usize) -> Option<usize> {
+    let _permit = process::permit()?;
+    let sizes = host::sizes();
+    (len >= sizes.huge).then(|| memory::free_address(sizes, align_up(len, sizes.page), offset))?
+}
+
+pub fn aligned(request: Request, source: Source, forward: Forward) -> Option<usize> {
+    let sizes = host::sizes();
+    let len = align_up(request.len, sizes.page);
+    if source == Source::Mmap && is_aligned(len, sizes.huge) && !KERNEL_MISALIGNS.load(Relaxed) {
+        let start = forward(request)?;
+        match (!is_aligned(start, sizes.huge)).then(process::permit).flatten() {
+            // SAFETY: the program has not been given the address.
+            Some(_permit) => unsafe { memory::unmap(Span::at(start, len)) },
+            None => return Some(start),
+        }
+        KERNEL_MISALIGNS.store(true, Relaxed);
+    }
+    let counts = source == Source::Mmap && leaves_gap(len);
+    let allowed = !counts || GAPS.fetch_update(Relaxed, Relaxed, |gaps| (gaps < MOST_GAPS).then_some(gaps + 1)).is_ok();
+    forward(Request { address: allowed.then(|| hint(len, 0)).flatten().unwrap_or(0), ..request })
+}
+
+pub fn unmapping(span: Span) {
+    if is_aligned(span.start, host::sizes().huge) && leaves_gap(span.len()) {
+        let _ = GAPS.fetch_update(Relaxed, Relaxed, |gaps| gaps.checked_sub(1));
+    }
+}

@@ -1,0 +1,86 @@
+//! `mremap`. A large mapping that must move goes where its huge pages survive: the same offset into a block.
+
+use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
+
+use super::{before_unmap, commit, pages, slab};
+use crate::mechanisms::{forget, offer, settings};
+use crate::process::{self, host};
+use crate::promoter::{BOOKS, Offer, Source};
+use crate::sys::memory::{self, READ_WRITE};
+use crate::sys::pages::Inspector;
+use crate::sys::{Errno, Result};
+use crate::units::{LEAST_HUGE, Span};
+
+#[derive(Clone, Copy)]
+pub struct Remap {
+    pub address: usize,
+    pub len: usize,
+    pub new_len: usize,
+    pub flags: c_int,
+    pub new_address: usize,
+}
+
+pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result<usize> {
+    if !process::configure() {
+        return forward(request);
+    }
+    slab::vacate(Span::at(request.address, request.len.max(request.new_len)));
+    if request.flags & !MREMAP_MAYMOVE != 0 {
+        slab::vacate(Span::at(request.new_address, request.new_len));
+    }
+    let (old, new_len) = (pages(request.address, request.len), pages(0, request.new_len).len());
+    let is_ours = settings().mmap && new_len >= LEAST_HUGE && !old.is_empty() && is_private(old);
+    let start = if is_ours && request.flags == MREMAP_MAYMOVE && new_len > old.len() {
+        grow(request, old, new_len, forward)
+    } else {
+        forward(request)
+    }?;
+
+    let whole = Span::at(start, new_len);
+    let kept = if start == old.start { old.len().min(new_len) } else { 0 };
+    let new = Span { start: start + kept, end: whole.end };
+    before_unmap(old.start + kept, old.len() - kept);
+    forget(new);
+    commit::unmapping(new);
+    if is_ours && !new.is_empty() {
+        offer(Offer { new, ..Offer::mapping(Source::Mmap, whole) });
+    }
+    Ok(start)
+}
+
+/// Whether a mapping is private anonymous memory: we have offered it, or its first page has been written.
+fn is_private(span: Span) -> bool {
+    let (sizes, mut offered) = (host::sizes(), false);
+    let first_blocks = Span { end: span.end.min(span.start + 2 * sizes.huge), ..span };
+    BOOKS.table.each_in(sizes, first_blocks, |block, entry| {
+        offered |= span.contains(block.start) && matches!(entry.source, Source::Mmap | Source::Pack);
+    });
+    let first_page = || Inspector::default().census(sizes, Span::at(span.start, sizes.page));
+    process::permit().is_some_and(|_permit| offered || first_page().is_some_and(|census| census.written == 1))
+}
+
+fn grow(request: Remap, old: Span, new_len: usize, forward: impl Fn(Remap) -> Result<usize>) -> Result<usize> {
+    // The kernel, too, first tries to grow it in place, and any other error is the one that it would give.
+    match forward(Remap { flags: 0, ..request }) {
+        Err(Errno(libc::ENOMEM)) => {}
+        result => return result,
+    }
+    let Some(target) = reserve(old, new_len) else { return forward(request) };
+    forward(Remap { flags: MREMAP_MAYMOVE | MREMAP_FIXED, new_address: target.start, ..request }).or_else(|_| {
+        // The failed call may or may not have unmapped the target, and so another thread may own that range by now.
+        // It is ours to unmap only if we can map it again; otherwise leaving it is the safe choice.
+        if let Some(_permit) = process::permit() {
+            // SAFETY: it was mapped just now and nobody has its address.
+            let _ = memory::map_at(target, libc::PROT_NONE, 0).map(|target| unsafe { memory::unmap(target) });
+        }
+        forward(request)
+    })
+}
+
+/// The target is writable, so that it fails here if the growth would fail for lack of memory.
+fn reserve(old: Span, new_len: usize) -> Option<Span> {
+    let _permit = process::permit().filter(|_| host::can_spare(new_len))?;
+    let sizes = host::sizes();
+    let offset = if old.len() < 2 * sizes.huge { 0 } else { old.start - sizes.block_of(old.start).start };
+    memory::map_at(Span::at(memory::free_address(sizes, new_len, offset)?, new_len), READ_WRITE, 0).ok()
+}

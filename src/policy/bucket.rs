@@ -1,0 +1,55 @@
+//! The token bucket behind the cost test. All threads share it without a lock, and it starts as zeroes.
+
+use core::sync::atomic::AtomicI64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::units::{MILLISECOND, Nanos};
+
+/// The opening balance: enough to read the host and to try the first warm pages.
+pub const GRANT: Nanos = 2 * MILLISECOND;
+/// Savings ride out four cold pages, and no more of a long cold run.
+pub const CAPACITY: Nanos = 32 * MILLISECOND;
+/// The refill is 1% of the process's CPU time.
+pub const REFILL_SHARE: Nanos = 100;
+
+pub struct Bucket {
+    above_grant: AtomicI64,
+    refilled_until: AtomicI64,
+    spent: AtomicI64,
+}
+
+impl Bucket {
+    pub const fn new() -> Self {
+        Self { above_grant: AtomicI64::new(0), refilled_until: AtomicI64::new(0), spent: AtomicI64::new(0) }
+    }
+
+    pub fn balance(&self) -> Nanos {
+        GRANT + self.above_grant.load(Relaxed)
+    }
+
+    /// All that was ever debited.
+    pub fn spent(&self) -> Nanos {
+        self.spent.load(Relaxed)
+    }
+
+    pub fn credit(&self, saved: Nanos) {
+        let _ = self.above_grant.fetch_update(Relaxed, Relaxed, |level| Some((level + saved).min(CAPACITY - GRANT)));
+    }
+
+    pub fn debit(&self, time: Nanos) {
+        self.above_grant.fetch_sub(time.max(0), Relaxed);
+        self.spent.fetch_add(time.max(0), Relaxed);
+    }
+
+    pub fn refill(&self, process_time: Nanos) {
+        let before = self.refilled_until.fetch_max(process_time, Relaxed);
+        self.credit((process_time - before).max(0) / REFILL_SHARE);
+    }
+
+    /// A child's CPU clock starts again. It keeps a debt, which says that pages are cold, but not the savings.
+    pub fn after_fork(&self) {
+        self.above_grant.fetch_min(0, Relaxed);
+        self.refilled_until.store(0, Relaxed);
+        self.spent.store(0, Relaxed);
+    }
+}

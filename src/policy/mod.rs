@@ -1,0 +1,106 @@
+//! The policy: huge pages are earned. It makes no system calls; the promoter brings it the facts.
+
+pub mod bucket;
+pub mod pace;
+
+use crate::sys::room::Limit;
+use crate::units::{MIB, MILLISECOND, Nanos};
+
+/// Memory that huge pages may hold unused. With the heap's padding and unsplit holes, it stays under the promised
+/// 32 MiB or 8%.
+const LEAST_ALLOWANCE: usize = 22 * MIB;
+const ALLOWANCE_PERCENT: usize = 6;
+/// The part of a memory limit that all the processes under it may hold unused. A job with 10% to spare still fits.
+const LIMIT_ALLOWANCE_PERCENT: usize = 4;
+/// Nothing is promoted in the last eighth of a limit, or the last 1 GiB of a large one.
+const MARGIN_SHARE: usize = 8;
+const MOST_MARGIN: usize = 1024 * MIB;
+/// Scanning stops at a balance of zero. This lets a warm huge page, which soon pays for itself, go ahead even then.
+const OVERDRAFT: Nanos = MILLISECOND;
+/// Work that saves no faults leaves this much in the bucket for work that does.
+pub const RESERVE: Nanos = MILLISECOND;
+
+/// The four tests, in the order in which they are applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    Floor,
+    Density,
+    Headroom,
+    Cost,
+}
+
+/// A block that could go huge.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate {
+    /// It is dense, or lies just ahead of memory that has been filling densely.
+    pub promising: bool,
+    /// The bytes that a huge page would add now.
+    pub untouched: usize,
+    /// What the last huge page of this sort cost. Cold pages come in runs, so that is the best guess.
+    pub cost: Nanos,
+    /// The time that it should save.
+    pub saving: Nanos,
+}
+
+/// The state of the process.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub past_floor: bool,
+    pub balance: Nanos,
+    /// Bytes of our huge pages that have not been seen in use.
+    pub unused: usize,
+    pub room: Room,
+}
+
+pub fn judge(candidate: Candidate, standing: Standing) -> Result<(), Test> {
+    let unused = standing.unused + candidate.untouched;
+    let exceeds = |allowance| candidate.untouched > 0 && unused > allowance;
+    let least_balance = if candidate.saving > 0 { -OVERDRAFT } else { RESERVE };
+    if !standing.past_floor {
+        Err(Test::Floor)
+    } else if !candidate.promising || exceeds(standing.room.allowance) {
+        Err(Test::Density)
+    } else if standing.room.free == 0 || exceeds(standing.room.limit_allowance) {
+        Err(Test::Headroom)
+    } else if standing.balance - candidate.cost < least_balance {
+        Err(Test::Cost)
+    } else {
+        Ok(())
+    }
+}
+
+/// What the size of the process and its memory limits allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// The most unused bytes that the memory promise allows.
+    pub allowance: usize,
+    /// The most unused bytes that the limits allow.
+    pub limit_allowance: usize,
+    /// Bytes left before the margin of the nearest limit.
+    pub free: usize,
+}
+
+impl Room {
+    pub fn unlimited(anonymous: usize) -> Self {
+        let allowance = LEAST_ALLOWANCE.max(anonymous / 100 * ALLOWANCE_PERCENT);
+        Self { allowance, limit_allowance: usize::MAX, free: usize::MAX }
+    }
+
+    /// The processes under a limit share its allowance by their size, so that together they stay within it.
+    pub fn under(self, limit: Limit, resident: usize) -> Self {
+        const WHOLE: usize = 1 << 16;
+        let share = resident.saturating_mul(WHOLE).checked_div(limit.used).unwrap_or(WHOLE).min(WHOLE);
+        // While most of the limit is free, a fair share of what is in use would be needlessly small.
+        let spare = limit.size.saturating_sub(limit.used.saturating_mul(2)) / 256;
+        let allowed = (limit.size / 100 * LIMIT_ALLOWANCE_PERCENT / WHOLE * share).max(spare);
+        let margin = (limit.size / MARGIN_SHARE).min(MOST_MARGIN);
+        Self {
+            allowance: self.allowance,
+            limit_allowance: self.limit_allowance.min(allowed),
+            free: self.free.min(limit.size.saturating_sub(limit.used).saturating_sub(margin)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

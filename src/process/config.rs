@@ -1,0 +1,151 @@
+//! Reads the environment, once. Values are copied, since a program may overwrite its environment and `argv`.
+#![allow(unsafe_code)]
+
+use core::cell::UnsafeCell;
+use core::ffi::{CStr, c_char};
+use core::fmt::Write;
+
+use spin::mutex::SpinMutex;
+
+use super::State;
+use crate::settings::{self, MAX_PATH, Mode, Problem, Settings};
+use crate::sys::link::weak;
+use crate::sys::text::Buffer;
+use crate::sys::{file, task};
+use crate::units::Nanos;
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+    static program_invocation_name: *const c_char;
+}
+
+pub struct Config {
+    /// Without its text values.
+    pub settings: Settings<'static>,
+    pub page: usize,
+    pub reporting: bool,
+    /// The user has set glibc's pad or thresholds, so we leave them alone.
+    pub malloc_is_tuned: bool,
+    /// The user has asked glibc itself for huge pages, so the heap is its business.
+    pub malloc_goes_huge: bool,
+}
+
+/// Written only by [`read`].
+struct Published(UnsafeCell<Config>);
+
+// SAFETY: `read` writes it while the state is `Busy`, and it is read only after a later state was seen.
+unsafe impl Sync for Published {}
+
+static CONFIG: Published = Published(UnsafeCell::new(Config {
+    settings: Settings::DEFAULT,
+    page: 4096,
+    reporting: false,
+    malloc_is_tuned: false,
+    malloc_goes_huge: false,
+}));
+
+/// Call it only after [`super::configure`] has had its chance.
+#[inline]
+pub fn get() -> &'static Config {
+    // SAFETY: see `Published`. The settings are read before the program can have started a thread.
+    unsafe { &*CONFIG.0.get() }
+}
+
+/// What the report needs to know from the start of the program.
+pub struct Origin {
+    pub path: Buffer<{ MAX_PATH + 1 }>,
+    pub program: Buffer<256>,
+    pub pid: u32,
+    pub loaded_at: Nanos,
+    pub forked: bool,
+}
+
+pub static ORIGIN: SpinMutex<Origin> =
+    SpinMutex::new(Origin { path: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0, forked: false });
+
+/// False in `.preinit_array`, which runs before libc's constructor.
+pub fn is_readable() -> bool {
+    // SAFETY: it only reads the pointer, which libc sets before the program can have started a thread.
+    unsafe { !environ.is_null() }
+}
+
+fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+    // SAFETY: `environ` is not null, and is an array of strings that ends with a null pointer.
+    let entries = (0..).map(|index| unsafe { *environ.add(index) }).take_while(|entry| !entry.is_null());
+    // SAFETY: each is a terminated string. Testing the first letter saves measuring the others.
+    let ours = entries.filter(|&entry| matches!(unsafe { *entry } as u8, b'H' | b'h' | b'M' | b'G'));
+    ours.filter_map(|entry| {
+        // SAFETY: as above.
+        let mut parts = unsafe { CStr::from_ptr(entry) }.to_bytes().splitn(2, |&byte| byte == b'=');
+        Some((parts.next()?, parts.next()?))
+    })
+}
+
+/// Returns the state that follows from the settings.
+#[cold]
+pub(super) fn read() -> State {
+    // SAFETY: the state is `Busy`, so nobody else holds a reference. `getauxval` only reads, and finds these two.
+    let (config, page, secure) =
+        unsafe { (&mut *CONFIG.0.get(), libc::getauxval(libc::AT_PAGESZ), libc::getauxval(libc::AT_SECURE)) };
+    let mut settings = Settings::DEFAULT;
+    for (name, value) in variables().filter(|_| secure == 0) {
+        if let Err(problem) = settings.apply(name, value) {
+            complain(problem);
+        }
+        config.note_malloc_setting(name, value);
+    }
+    // SAFETY: libc keeps it null or a terminated string.
+    let argv0 = unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes();
+    config.settings = Settings { only: b"", skip: b"", report: b"", lib_dir: b"", ..settings };
+    config.page = page as usize;
+    config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
+
+    if settings.mode == Mode::Off {
+        State::Off
+    } else if !settings.selects(argv0) {
+        State::Skipped
+    } else if weak!("__sanitizer_set_report_path") != 0 {
+        State::Sanitizer
+    } else if weak!("_r_debug") == 0 {
+        State::NotGlibc
+    } else {
+        State::Dormant
+    }
+}
+
+impl Config {
+    fn note_malloc_setting(&mut self, name: &[u8], value: &[u8]) {
+        const VARIABLES: [&[u8]; 4] = [b"TOP_PAD_", b"TRIM_THRESHOLD_", b"MMAP_THRESHOLD_", b"MMAP_MAX_"];
+        const TUNABLES: [&[u8]; 4] = [b"top_pad=", b"trim_threshold=", b"mmap_threshold=", b"mmap_max="];
+        self.malloc_is_tuned |= name.strip_prefix(b"MALLOC_").is_some_and(|name| VARIABLES.contains(&name));
+        if name == b"GLIBC_TUNABLES" {
+            for tunable in value.split(|&byte| byte == b':').filter_map(|text| text.strip_prefix(b"glibc.malloc.")) {
+                self.malloc_is_tuned |= TUNABLES.iter().any(|name| tunable.starts_with(name));
+                self.malloc_goes_huge |= tunable.strip_prefix(b"hugetlb=").is_some_and(|value| value != b"0");
+            }
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn complain(problem: Problem) {
+    let mut line = Buffer::<1024>::new();
+    let outcome = if matches!(problem, Problem::UnknownName(_)) { "ignoring it" } else { "using the default" };
+    let _ = writeln!(line, "hugeshim: {problem} ({outcome})");
+    file::write_stderr(line.bytes());
+}
+
+/// A relative path is fixed now, so that the record survives `chdir`.
+#[inline(never)]
+fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
+    let mut origin = ORIGIN.try_lock()?;
+    if !path.starts_with(b"/") {
+        origin.path.push(file::current_folder(&mut [0; MAX_PATH]).ok()?).push(b"/");
+    }
+    origin.path.push(path);
+    let name = settings::program_name(argv0);
+    origin.program.push(name.get(..255).unwrap_or(name));
+    (origin.pid, origin.loaded_at) = (task::pid(), task::wall_time());
+    Some(())
+}

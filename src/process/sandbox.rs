@@ -1,0 +1,70 @@
+//! Seccomp filters that were in place before this program started.
+//!
+//! A process cannot read its own filter. So when a program under the shim installs one that would kill our calls,
+//! it leaves a mark for the programs that it execs: an odd value in RLIMIT_LOCKS, which Linux does not enforce.
+
+use libc::sock_filter;
+
+use crate::sys::memory::Advice;
+use crate::sys::{bpf, file, parse, task};
+
+const MARK: usize = 0x6875_6765;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Filter {
+    None,
+    /// The same as process 1 has. Container runtimes' filters return errors and allow threads.
+    Container,
+    Unknown,
+    Lethal,
+}
+
+pub struct Status {
+    pub filter: Filter,
+    pub thp_disabled: bool,
+    pub threads: usize,
+    pub pinned: usize,
+}
+
+/// It only opens and reads files, as the dynamic linker has already done.
+pub fn status() -> Option<Status> {
+    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "Threads:", "VmPin:"];
+    let mut values = [None; 5];
+    file::each_line(c"/proc/thread-self/status", &mut |line| {
+        values.iter_mut().zip(labels).for_each(|(value, label)| *value = value.or(parse::labelled(line, label)));
+    })
+    .ok()?;
+    let [seccomp, filters, thp, threads, pinned] = values;
+    let filter = if seccomp.unwrap_or(0) == 0 {
+        Filter::None
+    } else if file::find(c"/proc/self/limits", |line| parse::labelled(line, "Max file locks")) == Some(MARK) {
+        Filter::Lethal
+    } else if filters.is_some() && filters == file::find(c"/proc/1/status", |l| parse::labelled(l, "Seccomp_filters:"))
+    {
+        Filter::Container
+    } else {
+        Filter::Unknown
+    };
+    Some(Status { filter, thp_disabled: thp == Some(0), threads: threads?, pinned: pinned.unwrap_or(0) })
+}
+
+/// Whether `filter` would kill one of the calls that we make under an unknown filter.
+pub fn would_kill_us(filter: &[sock_filter]) -> bool {
+    use libc::*;
+    let advice =
+        [Advice::WillNeed, Advice::Huge, Advice::NoHuge, Advice::Cold, Advice::PopulateWrite, Advice::Collapse];
+    let memory = [SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_brk, SYS_futex, SYS_pread64];
+    let process = [SYS_clock_gettime, SYS_getpid, SYS_prlimit64, SYS_getrusage, SYS_faccessat];
+    advice.iter().any(|&advice| bpf::is_lethal(filter, SYS_madvise, advice as u32))
+        || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, 0))
+}
+
+/// Leaves the mark, and returns the limits that it replaced.
+pub fn mark() -> Option<[usize; 2]> {
+    let old @ [_, hard] = task::limit(libc::RLIMIT_LOCKS).ok()?;
+    task::set_limit(libc::RLIMIT_LOCKS, [MARK, hard]).ok().map(|()| old)
+}
+
+pub fn unmark(old: [usize; 2]) {
+    let _ = task::set_limit(libc::RLIMIT_LOCKS, old);
+}

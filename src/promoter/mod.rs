@@ -1,0 +1,250 @@
+//! The promoter: it takes the blocks that the mechanisms offer, asks the policy, and asks the kernel.
+//!
+//! - `offer`: new memory.
+//! - `probation`: the scan that finds out how densely blocks are used.
+//! - `release`: memory that the program gives back.
+//! - `standing`: the facts that the policy needs.
+
+mod entry;
+mod focus;
+mod kernel;
+mod linux;
+mod offer;
+mod probation;
+mod release;
+mod standing;
+mod table;
+
+use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicI64, AtomicUsize};
+
+use entry::PARTS;
+pub use entry::{Entry, Source, Status};
+pub use kernel::Kernel;
+pub use linux::Linux;
+pub use offer::{Evidence, Offer};
+pub use probation::{Pass, Progress};
+pub use release::Release;
+use spin::mutex::SpinMutex;
+
+use crate::policy::bucket::Bucket;
+use crate::policy::pace::MOST_LEAD;
+use crate::policy::{self, Candidate};
+use crate::process::{self, config};
+use crate::settings::{Mode, Settings};
+use crate::sys::pages::Census;
+use crate::units::{MICROSECOND, Nanos, Sizes, Span};
+
+/// Beyond its fault, a small page costs a fifth as much again: 0.12 measured for freeing it, the rest for TLB misses.
+const UPKEEP_SHARE: Nanos = 5;
+/// A quicker attempt made no page: the block was refused, or huge already.
+const LEAST_REAL_COST: Nanos = 20 * MICROSECOND;
+
+/// Everything that the promoter remembers. It is all zeroes at first, so an idle process never touches it.
+#[repr(C)]
+pub struct Books {
+    pub bucket: Bucket,
+    survey: standing::Survey,
+    /// For each source, how many new blocks may go huge on the record of earlier ones.
+    trust: [AtomicUsize; Source::ALL.len()],
+    /// What the last huge page cost: anonymous memory, then text.
+    last_cost: [AtomicI64; 2],
+    /// The parts of huge text blocks that the process had not touched.
+    text_unused: AtomicUsize,
+    holes: release::Holes,
+    focus: focus::Focus,
+    pub table: table::Table,
+    scan: SpinMutex<probation::Scan>,
+}
+
+impl Books {
+    const fn new() -> Self {
+        Self {
+            bucket: Bucket::new(),
+            survey: standing::Survey::new(),
+            trust: [const { AtomicUsize::new(0) }; Source::ALL.len()],
+            last_cost: [const { AtomicI64::new(0) }; 2],
+            text_unused: AtomicUsize::new(0),
+            holes: release::Holes::new(),
+            focus: focus::Focus::new(),
+            table: table::Table::new(),
+            scan: SpinMutex::new(probation::Scan::new()),
+        }
+    }
+
+    pub fn was_past_floor(&self) -> bool {
+        self.survey.was_past_floor()
+    }
+
+    #[allow(unsafe_code)]
+    pub fn after_fork_in_child(&self) {
+        self.bucket.after_fork();
+        if self.scan.is_locked() {
+            // SAFETY: the holder did not come along, and any bytes are a valid `Scan`.
+            unsafe { self.scan.force_unlock() };
+        }
+    }
+}
+
+pub static BOOKS: Books = Books::new();
+
+/// One thread's visit to the books. From its first system call on, its time is charged to the bucket.
+pub struct Promoter<'a, K: Kernel = Linux> {
+    books: &'a Books,
+    sizes: Sizes,
+    always: bool,
+    floor: usize,
+    charged_until: Cell<Option<Nanos>>,
+    pub kernel: K,
+}
+
+/// The promoter, if the shim may work now.
+pub fn enter() -> Option<Promoter<'static>> {
+    let kernel = Linux::new(process::permit()?);
+    Some(Promoter::new(&BOOKS, kernel, &config::get().settings))
+}
+
+impl<'a, K: Kernel> Promoter<'a, K> {
+    fn new(books: &'a Books, kernel: K, settings: &Settings) -> Self {
+        let (always, floor) = (settings.mode == Mode::Always, settings.floor);
+        Self { books, sizes: kernel.sizes(), always, floor, charged_until: Cell::new(None), kernel }
+    }
+
+    pub fn start_meter(&self) {
+        if self.charged_until.get().is_none() {
+            self.charged_until.set(Some(self.kernel.thread_time()));
+            self.books.bucket.refill(self.kernel.process_time());
+        }
+    }
+
+    pub fn stop_meter(&self) {
+        self.charge();
+        self.charged_until.set(None);
+    }
+
+    /// Debits the time since the last charge, and returns it.
+    fn charge(&self) -> Nanos {
+        let Some(since) = self.charged_until.get() else { return 0 };
+        let now = self.kernel.thread_time();
+        self.charged_until.set(Some(now));
+        self.books.bucket.debit(now - since);
+        now - since
+    }
+
+    fn get(&self, block: Span) -> Option<Entry> {
+        self.books.table.get(self.sizes, block.start)
+    }
+
+    fn replace(&self, block: Span, old: Entry, new: Entry) -> bool {
+        self.books.table.replace(self.sizes, block, Some(old), Some(new))
+    }
+
+    fn change_trust(&self, source: Source, change: impl Fn(usize) -> usize) {
+        if let Some(trust) = self.books.trust.get(source as usize) {
+            trust.store(change(trust.load(Relaxed)).min(MOST_LEAD), Relaxed);
+        }
+    }
+
+    fn is_trusted(&self, source: Source) -> bool {
+        self.books.trust.get(source as usize).is_some_and(|trust| trust.load(Relaxed) > 0)
+    }
+
+    fn last_cost(&self, source: Source) -> &AtomicI64 {
+        let [anonymous, text] = &self.books.last_cost;
+        if source == Source::Text { text } else { anonymous }
+    }
+
+    /// The policy's verdict on a block of which `present` pages are in memory.
+    pub fn judge(&self, source: Source, promising: bool, present: usize) -> Result<(), Status> {
+        if self.always {
+            return if promising { Ok(()) } else { Err(Status::Density) };
+        }
+        let present = present.min(self.sizes.pages_per_block());
+        let (absent, fault) = (self.sizes.pages_per_block() - present, self.fault_cost());
+        let cost = self.last_cost(source).load(Relaxed);
+        let saved = absent as Nanos * fault + present as Nanos * fault / UPKEEP_SHARE;
+        let saving = if source == Source::Text { 0 } else { saved - cost };
+        let candidate = Candidate { promising, untouched: absent * self.sizes.page, cost, saving };
+        Ok(policy::judge(candidate, self.standing(source))?)
+    }
+
+    /// Makes a block huge by `make`, if the policy agrees, and records the outcome. `present` is as for `judge`.
+    pub fn promote_by(
+        &self,
+        (block, entry): (Span, Entry),
+        promising: bool,
+        present: usize,
+        make: impl FnOnce() -> Result<(), Status>,
+    ) -> Status {
+        if let Err(status) = self.judge(entry.source, promising, present) {
+            self.hold(block, entry, status);
+            return status;
+        }
+        let pages = self.sizes.pages_per_block();
+        let unused = (pages.saturating_sub(present) * PARTS + pages / 2).checked_div(pages).unwrap_or(0);
+        // Text is never sampled, so its unused part is booked apart, for good.
+        let (unused, text_unused) = if entry.source == Source::Text { (0, unused) } else { (unused, 0) };
+        let huge = Entry { status: Status::Huge, watched: false, unused, ..entry };
+        // Claiming the entry first keeps out other threads, and notices a block that has just been unmapped.
+        self.charge();
+        if !self.replace(block, entry, huge) {
+            return Status::Busy;
+        }
+        let made = make();
+        let cost = self.charge();
+        if cost > LEAST_REAL_COST && made != Err(Status::Layout) {
+            self.last_cost(entry.source).store(cost, Relaxed);
+        }
+        if let Err(status) = made {
+            // A block gets the watcher's attention for one more try, and after that only the sweep's.
+            let watched = entry.watched && status == Status::Busy && entry.status != Status::Busy;
+            self.replace(block, huge, Entry { status, watched, ..entry });
+            return status;
+        }
+        if entry.source != Source::Text {
+            // The faults that it saves are credited later, as the block is seen in use.
+            self.books.bucket.credit(cost.min(present as Nanos * self.fault_cost() / UPKEEP_SHARE));
+        }
+        self.books.text_unused.fetch_add(text_unused, Relaxed);
+        self.note_promotion();
+        Status::Huge
+    }
+
+    pub fn refuse(&self, (block, entry): (Span, Entry), reason: Status) -> Status {
+        self.hold(block, entry, reason);
+        reason
+    }
+
+    /// Records why a block waits. One that was given back stays marked so, which keeps it from being refilled.
+    fn hold(&self, block: Span, entry: Entry, status: Status) {
+        if entry.status != Status::Released {
+            self.replace(block, entry, Entry { status, ..entry });
+        }
+    }
+
+    /// Makes a waiting block huge if it is dense, or if it is `expected` to become so. Returns whether it did.
+    fn promote(&self, block: Span, expected: bool, mapping: Option<Span>) -> bool {
+        let waiting = |entry: &Entry| entry.status.is_waiting() && !self.kernel.is_interrupted();
+        let Some(entry) = self.get(block).filter(waiting) else { return false };
+        // Without pagemap, as after setuid, only a block that is being offered is known to be empty.
+        let Some(census) = self.kernel.census(block, entry.source).or(mapping.map(|_| Census::default())) else {
+            return false;
+        };
+        let entry = self.note_density(block, entry, census);
+        let promising = entry.dense || expected && entry.status != Status::Released;
+        let make = || self.kernel.make_huge(block, entry.source, census, mapping);
+        self.promote_by((block, entry), promising && self.is_own(census), census.written, make) == Status::Huge
+    }
+}
+
+impl<K: Kernel> Drop for Promoter<'_, K> {
+    fn drop(&mut self) {
+        self.charge();
+    }
+}
+
+#[cfg(test)]
+mod fake;
+#[cfg(test)]
+mod tests;

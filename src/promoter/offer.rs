@@ -1,0 +1,134 @@
+//! New memory: its blocks enter the table, and those that have earned it go huge at once.
+
+use super::{Entry, Kernel, Pass, Promoter, Source, Status};
+use crate::policy::pace::MOST_LEAD;
+use crate::units::{GIB, MIB, Span};
+
+/// Only this much of one mapping is tracked, so that a giant sparse one leaves room in the table for others.
+const MOST_TRACKED: usize = 128 * GIB;
+/// Under `always`, larger mappings are advised and fault in lazily. Smaller ones are made huge at once, which keeps
+/// them merged with their neighbours, until so much of them lies unused.
+const MOST_EAGER: usize = 32 * MIB;
+const MOST_EAGER_UNUSED: usize = 512 * MIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// Only the record of the source's earlier blocks.
+    Record,
+    /// It is about to be filled: small chunks are being cut from it, or the program asked to have it populated.
+    Filling,
+    /// The program has moved on from it, so it goes huge only if it is dense already.
+    Past,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Offer {
+    pub source: Source,
+    /// The mapping, heap or reservation. It is anonymous memory.
+    pub whole: Span,
+    /// The part of it that has just become usable.
+    pub new: Span,
+    pub evidence: Evidence,
+}
+
+impl Offer {
+    pub fn mapping(source: Source, span: Span) -> Self {
+        Self { source, whole: span, new: span, evidence: Evidence::Record }
+    }
+}
+
+impl<K: Kernel> Promoter<'_, K> {
+    /// Takes the blocks that start in the new memory, and the block before them if the new memory completes it.
+    pub fn offer(&self, offer: Offer) {
+        let Offer { whole, new, .. } = offer;
+        let head = self.sizes.block_of(new.start);
+        let completes_head = head.end <= new.end && (whole.contains(head.start) || self.get(head).is_some());
+        let start = if completes_head { head.start } else { new.start };
+        let range = Span { start, end: new.end.min(start.saturating_add(MOST_TRACKED)) };
+        let blocks = self.sizes.blocks_from(range);
+        if blocks.clone().filter(|&block| self.enrol(block, offer)).count() == 0 {
+            return;
+        }
+        if self.always {
+            return self.take_unjudged(offer, range);
+        }
+        if !self.dozes() {
+            self.survey();
+            self.tick(Pass::InPassing);
+            if offer.evidence == Evidence::Filling || blocks.clone().count() <= MOST_LEAD {
+                blocks.clone().for_each(|block| self.try_on_trust(block, offer));
+            }
+        }
+        // Memory fills from one end or the other. The last block may be a neighbour's too, so take the one before.
+        let last = self.sizes.blocks_inside(range).last();
+        blocks.take(2).chain(last).for_each(|block| self.books.focus.add(block.start));
+    }
+
+    /// Whether an empty block from `source` would go huge now.
+    pub fn would_promote(&self, source: Source) -> bool {
+        if self.always {
+            self.make_room_unjudged();
+            return self.unused_bytes() < MOST_EAGER_UNUSED;
+        }
+        if !self.dozes() {
+            self.survey();
+            self.tick(Pass::InPassing);
+        }
+        self.judge(source, self.is_trusted(source), 0).is_ok()
+    }
+
+    /// Returns whether the block is a new candidate.
+    fn enrol(&self, block: Span, offer: Offer) -> bool {
+        let old = self.get(block);
+        if old.is_some_and(|old| !matches!(old.status, Status::Layout | Status::Released)) {
+            return old.is_some_and(|old| old.status.is_waiting() && block.start < offer.new.start);
+        }
+        self.note_growth();
+        // A block that runs past the end is often never completed, unless mappings of this kind have neighbours.
+        let complete = block.end <= offer.new.end || matches!(offer.source, Source::Chunk | Source::Pack);
+        let watched = complete && offer.evidence == Evidence::Record && self.kernel.collapses();
+        let status = match self.judge(offer.source, true, 0) {
+            Err(status @ (Status::Floor | Status::Cost)) => status,
+            _ => Status::Density,
+        };
+        self.books.table.replace(self.sizes, block, old, Some(Entry { watched, ..Entry::new(offer.source, status) }))
+    }
+
+    fn try_on_trust(&self, block: Span, offer: Offer) {
+        let filling = offer.evidence == Evidence::Filling && block.start >= offer.new.start;
+        let expected = filling || offer.evidence != Evidence::Past && self.is_trusted(offer.source);
+        if !expected && !self.is_solvent() {
+            return;
+        }
+        if self.promote(block, expected, Some(offer.whole)) && self.get(block).is_some_and(Entry::is_unproven) {
+            self.change_trust(offer.source, |trust| trust.saturating_sub((!filling).into()));
+            self.books.focus.add(block.start);
+        }
+    }
+
+    /// The `always` policy.
+    fn take_unjudged(&self, offer: Offer, range: Span) {
+        self.make_room_unjudged();
+        let has_room = || offer.evidence == Evidence::Filling || self.unused_bytes() < MOST_EAGER_UNUSED;
+        let eager = self.kernel.collapses() && range.len() <= MOST_EAGER && has_room();
+        // Advice does nothing for shared memory unless the administrator has enabled it.
+        if eager || offer.source == Source::Shm {
+            for block in self.sizes.blocks_from(range).take_while(|_| has_room()) {
+                self.promote(block, true, Some(offer.whole));
+            }
+        } else {
+            let status = self.kernel.advise_huge(offer.whole).err().unwrap_or(Status::Huge);
+            let advised = Entry { dense: true, ..Entry::new(offer.source, status) };
+            self.sizes
+                .blocks_from(range)
+                .for_each(|block| self.books.table.update(self.sizes, block, |_| Some(advised)));
+        }
+    }
+
+    fn make_room_unjudged(&self) {
+        self.start_meter();
+        if self.unused_bytes() > MOST_EAGER_UNUSED / 2 {
+            self.tick(Pass::Thorough);
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Finding out how densely blocks are used.
+//!
+//! A small block shows its use in pagemap. A huge one always looks full there, so a sample of its pages is read
+//! instead, and those that hold data count as used. A dense block earns its source trust, lets the blocks ahead of
+//! it go huge, and credits the bucket with the faults that were really saved.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::kernel::Sample;
+use super::table::SLOTS;
+use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
+use crate::policy::RESERVE;
+use crate::policy::bucket::CAPACITY;
+use crate::policy::pace::{MOST_LEAD, lead_for};
+use crate::sys::pages::Census;
+use crate::units::{Nanos, Span};
+
+const DENSE_PARTS: usize = 12;
+/// A block that was given back must be all but full again, so that a collapse does not refill it.
+const REFILLED_PARTS: usize = 15;
+/// A tick follows a front for at most this many blocks, and takes it up again in the next.
+const LONGEST_RUN: usize = 128;
+
+/// How much a tick does beyond the blocks in focus.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    /// From a hook: the program is waiting.
+    InPassing,
+    /// From the watcher, which keeps ahead of the program first and catches up afterwards.
+    Thorough,
+}
+
+pub struct Scan {
+    /// The slot at which the sweep goes on.
+    cursor: usize,
+    /// The slots that the sweep has passed, over all its laps.
+    swept: usize,
+    pub(super) sample: Sample,
+}
+
+impl Scan {
+    pub const fn new() -> Self {
+        Self { cursor: 0, swept: 0, sample: [0; _] }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    /// Blocks newly found dense.
+    pub filled: usize,
+    /// Grows by [`Progress::LAP`] with each sweep of the whole table.
+    pub swept: usize,
+}
+
+impl Progress {
+    pub const LAP: usize = SLOTS;
+}
+
+impl<K: Kernel> Promoter<'_, K> {
+    /// Looks at the blocks in focus, and sweeps on through the rest. It does nothing while another thread is at it.
+    pub fn tick(&self, pass: Pass) -> Option<Progress> {
+        let scan = &mut *self.books.scan.try_lock()?;
+        let mut filled = 0;
+        self.books.focus.tick(|start| {
+            let block = self.sizes.block_of(start);
+            let last_look = self.get(block).is_none_or(|entry| entry.dense);
+            filled += self.follow(block, pass, &mut scan.sample);
+            !last_look && self.get(block).is_some_and(|entry| entry.is_unproven() || entry.status.is_waiting())
+        });
+        let racing = filled > 0 && self.books.bucket.balance() < CAPACITY / 2;
+        let looks = match pass {
+            Pass::InPassing => 2,
+            Pass::Thorough if racing => 0,
+            Pass::Thorough if filled > 0 => 2 * filled,
+            Pass::Thorough => 64,
+        };
+        filled += self.sweep(looks, pass, scan);
+        Some(Progress { filled, swept: scan.swept })
+    }
+
+    fn sweep(&self, looks: usize, pass: Pass, scan: &mut Scan) -> usize {
+        let crowded = self.always || self.unused_bytes() > self.standing(Source::Heap).room.allowance / 2;
+        let worth_a_look = |entry: Entry| {
+            let doubtful = entry.unused > 0 && (crowded || !entry.dense);
+            entry.source != Source::Text && (entry.status.is_waiting() || doubtful)
+        };
+        let mut blocks = self.books.table.from_slot(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
+        let mut filled = 0;
+        for _ in 0..looks {
+            if !self.always && self.books.bucket.balance() <= RESERVE || filled > 0 {
+                break;
+            }
+            let found = blocks.next();
+            let next = found.map_or(SLOTS, |(slot, ..)| slot + 1);
+            (scan.swept, scan.cursor) = (scan.swept + next - scan.cursor, next % SLOTS);
+            let Some((_, block, entry)) = found else { break };
+            if entry.dense && entry.status.is_waiting() {
+                self.promote(block, false, None);
+            } else {
+                filled += self.follow(block, pass, &mut scan.sample);
+            }
+            self.charge();
+        }
+        filled
+    }
+
+    /// If `block` has become dense, follows the dense run each way and makes the blocks beyond its ends huge.
+    /// Returns the length of the run.
+    fn follow(&self, block: Span, pass: Pass, sample: &mut Sample) -> usize {
+        let mut filled = self.look(block, sample);
+        if filled == 0 {
+            return 0;
+        }
+        let (up, down) = (self.sizes.huge as isize, -(self.sizes.huge as isize));
+        let [top, bottom] = [up, down].map(|step| {
+            let beyond = self.walk(block, step).take(LONGEST_RUN);
+            let run = beyond.map(|next| (next, self.look(next, sample))).take_while(|&(_, count)| count > 0);
+            run.inspect(|(_, count)| filled += count).last().map_or(block, |(end, _)| end)
+        });
+        self.survey();
+        for (end, step) in [(top, up), (bottom, down)] {
+            self.run_ahead(end, step, lead_for(filled));
+        }
+        if pass == Pass::InPassing {
+            for dense in self.sizes.blocks_from(Span { start: bottom.start, end: top.end }) {
+                self.promote(dense, false, None);
+            }
+        }
+        filled
+    }
+
+    /// The blocks after `block`, in steps of one block up or down.
+    fn walk(&self, block: Span, step: isize) -> impl Iterator<Item = Span> {
+        let next = move |block: &Span| Some(Span::at(block.start.checked_add_signed(step)?, block.len()));
+        core::iter::successors(next(&block), next)
+    }
+
+    fn run_ahead(&self, end: Span, step: isize, lead: usize) {
+        let Some(Entry { source, .. }) = self.get(end) else { return };
+        let is_open = |block: &Span| {
+            let open = |entry: Entry| entry.status.is_held_back() || entry.is_unproven();
+            self.get(*block).is_some_and(|entry| entry.source == source && !entry.dense && open(entry))
+        };
+        // One dense block among sparse ones shows no direction.
+        if self.walk(end, -step).next().is_some_and(|behind| is_open(&behind)) {
+            return;
+        }
+        for (distance, block) in self.walk(end, step).take_while(is_open).take(lead + 1).enumerate() {
+            // The last stays small as a witness, in case the program writes only zeroes.
+            let huge =
+                self.get(block).is_some_and(Entry::is_unproven) || distance < lead && self.promote(block, true, None);
+            if distance == 0 || !huge {
+                self.books.focus.add(block.start);
+            }
+            if !huge {
+                break;
+            }
+        }
+    }
+
+    /// Updates a block's entry. Returns how many blocks that showed to be dense for the first time.
+    pub(super) fn look(&self, block: Span, sample: &mut Sample) -> usize {
+        let wanted = |entry: &Entry| match entry.status {
+            _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
+            Status::Huge => entry.unused > 0 || !entry.dense,
+            status => status.is_waiting() && !entry.dense && self.is_solvent(),
+        };
+        let Some(entry) = self.get(block).filter(wanted) else { return 0 };
+        let Some(census) = self.kernel.census(block, entry.source) else {
+            // It will not become readable, so there is nothing for the watcher to wait for.
+            self.replace(block, entry, Entry { watched: false, ..entry });
+            return 0;
+        };
+        if entry.status != Status::Huge {
+            let dense = self.note_density(block, entry, census).dense;
+            return if dense { 1 + self.vouch(block, sample) } else { 0 };
+        }
+        if census.written + census.borrowed < self.sizes.pages_per_block() {
+            // glibc has trimmed it, or a raw system call has unmapped it.
+            self.replace(block, entry, Entry::new(entry.source, Status::Released));
+            return 0;
+        }
+        self.used_parts(block, sample).map_or(0, |used| self.note_use(block, entry, used).into())
+    }
+
+    /// Whether hardly any of a block's pages are merely read, swapped out or shared since a fork.
+    pub(super) fn is_own(&self, census: Census) -> bool {
+        census.borrowed <= self.sizes.pages_per_block() / 32
+    }
+
+    /// Records what a census of a small block shows, and returns the entry as it then is.
+    pub(super) fn note_density(&self, block: Span, entry: Entry, census: Census) -> Entry {
+        let needed = if entry.status == Status::Released { REFILLED_PARTS } else { DENSE_PARTS };
+        let dense = census.written * PARTS >= self.sizes.pages_per_block() * needed && self.is_own(census);
+        let noted = Entry { dense, ..entry };
+        if dense != entry.dense && self.replace(block, entry, noted) && dense {
+            self.books.survey.dense.fetch_add(block.len(), Relaxed);
+            self.change_trust(entry.source, |trust| trust + 2);
+        }
+        noted
+    }
+
+    /// Records that `used` parts of a huge block are in use. Returns whether that proves it dense.
+    fn note_use(&self, block: Span, entry: Entry, used: usize) -> bool {
+        let unused = entry.unused.min(PARTS - used);
+        let dense = entry.dense || PARTS - unused >= DENSE_PARTS;
+        if !self.replace(block, entry, Entry { unused, dense, ..entry }) {
+            return false;
+        }
+        let faults_saved = (entry.unused - unused) * self.sizes.pages_per_block() / PARTS;
+        self.books.bucket.credit(faults_saved as Nanos * self.fault_cost());
+        if dense != entry.dense {
+            self.change_trust(entry.source, |trust| trust + 2);
+            if unused > 0 {
+                self.books.focus.add_for_later(block.start);
+            }
+        }
+        dense != entry.dense
+    }
+
+    /// Reads one page from each part, at a place that varies with the address so that no stride can hide from it.
+    fn used_parts(&self, block: Span, sample: &mut Sample) -> Option<usize> {
+        const ORDER: [usize; PARTS] = [0, 15, 5, 10, 1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14];
+        const ENOUGH_IF_EMPTY: usize = 4;
+        let (part_size, mut used) = (block.len() / PARTS, 0);
+        for (count, part) in ORDER.into_iter().enumerate() {
+            if count == ENOUGH_IF_EMPTY && used == 0 {
+                break;
+            }
+            let start = block.start + part * part_size;
+            let scrambled = (start / 4096).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
+            let offset = scrambled & (part_size - 1) & !(self.sizes.page - 1);
+            used += usize::from(self.kernel.holds_data(start + offset, sample)?);
+        }
+        Some(used)
+    }
+
+    /// A program that writes zeroes looks idle in a sample. So a small block that is dense yet mostly zeroes vouches
+    /// for the huge ones that lie between it and another dense block. Returns how many it vouched for.
+    fn vouch(&self, witness: Span, sample: &mut Sample) -> usize {
+        let mut vouched = 0;
+        for step in [self.sizes.huge as isize, -(self.sizes.huge as isize)] {
+            let entries = || self.walk(witness, step).map_while(|block| Some((block, self.get(block)?)));
+            let gap = entries().take(2 * MOST_LEAD).take_while(|(_, entry)| entry.is_unproven()).count();
+            let bounded = gap > 0 && entries().nth(gap).is_some_and(|(_, entry)| entry.dense);
+            if bounded && self.used_parts(witness, sample).is_some_and(|used| used < DENSE_PARTS) {
+                vouched += entries().take(gap).filter(|&(block, entry)| self.note_use(block, entry, PARTS)).count();
+            }
+        }
+        vouched
+    }
+}

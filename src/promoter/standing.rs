@@ -1,0 +1,150 @@
+//! The facts that the policy needs, read as seldom as is safe.
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+
+use super::{Kernel, PARTS, Promoter, Source};
+use crate::policy::{Room, Standing};
+use crate::units::{MIB, MICROSECOND, Nanos};
+
+/// The limits are read again after this much has been judged, or a quarter of what was free if that is less.
+const SURVEY_STEP: usize = 64 * MIB;
+/// Text counts towards the floor at a quarter of its size, since a short run maps much that it barely uses.
+const TEXT_FLOOR_FACTOR: usize = 4;
+/// Text and anonymous memory share the allowance, but each overlooks this much of the other, so neither starves.
+const GUARANTEED_SHARE: usize = 8 * MIB;
+/// Bounds on the measured cost of a fault, for each 4 KiB: bare metal is near the first, a slow VM near the second.
+const FAULT_COSTS: (Nanos, Nanos) = (250, 4 * MICROSECOND);
+/// A refill is worth its clock readings when it brings this much.
+const WORTHWHILE_REFILL: Nanos = 10 * MICROSECOND;
+const MOST_PATIENCE: usize = 1023;
+
+pub struct Survey {
+    past_floor: AtomicBool,
+    resident: AtomicUsize,
+    /// Bytes seen dense. They count towards the floor even when they are shared memory.
+    pub(super) dense: AtomicUsize,
+    fault_cost: AtomicI64,
+    room: [AtomicUsize; 3],
+    fresh_for: AtomicUsize,
+    /// While the bucket is empty, this many visits in a row do nothing, not even read the clock.
+    patience: AtomicUsize,
+    skips_left: AtomicUsize,
+}
+
+impl Survey {
+    pub const fn new() -> Self {
+        Self {
+            past_floor: AtomicBool::new(false),
+            resident: AtomicUsize::new(0),
+            dense: AtomicUsize::new(0),
+            fault_cost: AtomicI64::new(0),
+            room: [const { AtomicUsize::new(0) }; 3],
+            fresh_for: AtomicUsize::new(0),
+            patience: AtomicUsize::new(0),
+            skips_left: AtomicUsize::new(0),
+        }
+    }
+
+    /// As last read.
+    pub fn was_past_floor(&self) -> bool {
+        self.past_floor.load(Relaxed)
+    }
+}
+
+impl<K: Kernel> Promoter<'_, K> {
+    /// Brings the facts up to date, at the start of a piece of work.
+    pub fn survey(&self) {
+        self.start_meter();
+        let survey = &self.books.survey;
+        if self.always || survey.was_past_floor() && survey.fresh_for.load(Relaxed) > 0 {
+            return;
+        }
+        let Some(footprint) = self.kernel.footprint() else { return };
+        survey.resident.store(footprint.resident, Relaxed);
+        let past_floor = survey.was_past_floor() || footprint.anonymous.max(survey.dense.load(Relaxed)) >= self.floor;
+        if !past_floor && !self.is_past_floor(Source::Text) || survey.fresh_for.load(Relaxed) > 0 && !past_floor {
+            return;
+        }
+        if self.fault_cost() == 0 {
+            let most = FAULT_COSTS.1 * (self.sizes.page / 4096) as Nanos;
+            survey.fault_cost.store(self.kernel.fault_cost().min(most).max(FAULT_COSTS.0), Relaxed);
+        }
+        let mut room = Room::unlimited(footprint.anonymous);
+        self.kernel.each_limit(&mut |limit| room = room.under(limit, footprint.resident));
+        for (fact, value) in survey.room.iter().zip([room.allowance, room.limit_allowance, room.free]) {
+            fact.store(value, Relaxed);
+        }
+        survey.fresh_for.store((room.free / 4).clamp(self.sizes.huge.min(SURVEY_STEP), SURVEY_STEP), Relaxed);
+        survey.past_floor.store(past_floor, Relaxed);
+    }
+
+    /// Ages the survey by one block.
+    pub(super) fn note_growth(&self) {
+        let fresh_for = &self.books.survey.fresh_for;
+        fresh_for.store(fresh_for.load(Relaxed).saturating_sub(self.sizes.huge), Relaxed);
+    }
+
+    pub(super) fn note_promotion(&self) {
+        self.books.survey.patience.store(0, Relaxed);
+        self.books.survey.skips_left.store(0, Relaxed);
+        self.note_growth();
+        self.survey();
+    }
+
+    /// As of the last survey.
+    pub fn is_past_floor(&self, source: Source) -> bool {
+        let survey = &self.books.survey;
+        let text_counts = source == Source::Text && survey.resident.load(Relaxed) / TEXT_FLOOR_FACTOR >= self.floor;
+        self.always || survey.was_past_floor() || text_counts
+    }
+
+    pub(super) fn fault_cost(&self) -> Nanos {
+        self.books.survey.fault_cost.load(Relaxed)
+    }
+
+    pub(super) fn unused_bytes(&self) -> usize {
+        self.books.table.unused() * (self.sizes.huge / PARTS)
+    }
+
+    pub(super) fn standing(&self, source: Source) -> Standing {
+        let [allowance, limit_allowance, free] = self.books.survey.room.each_ref().map(|fact| fact.load(Relaxed));
+        let (anonymous, text) = (self.unused_bytes(), self.books.text_unused.load(Relaxed) * (self.sizes.huge / PARTS));
+        let (own, other) = if source == Source::Text { (text, anonymous) } else { (anonymous, text) };
+        Standing {
+            past_floor: self.is_past_floor(source),
+            balance: self.books.bucket.balance(),
+            unused: own + other.saturating_sub(GUARANTEED_SHARE.min(limit_allowance / 4)),
+            room: Room { allowance, limit_allowance, free },
+        }
+    }
+
+    /// Whether there is memory to spare for the heap's padding.
+    pub fn has_room_for_padding(&self) -> bool {
+        let room = self.standing(Source::Heap).room;
+        self.always || self.is_past_floor(Source::Heap) && self.sizes.huge <= room.allowance.min(room.limit_allowance)
+    }
+
+    pub fn is_solvent(&self) -> bool {
+        self.always || self.books.bucket.balance() > 0
+    }
+
+    /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise
+    /// pay more for our clock readings than the refill brings.
+    pub fn dozes(&self) -> bool {
+        let survey = &self.books.survey;
+        if self.is_solvent() || self.charged_until.get().is_some() {
+            return false;
+        }
+        if survey.skips_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+            return true;
+        }
+        let (before, patience) = (self.books.bucket.balance(), survey.patience.load(Relaxed));
+        self.start_meter();
+        let worthwhile = self.books.bucket.balance() - before >= WORTHWHILE_REFILL;
+        let patience = if worthwhile { patience / 2 } else { (2 * patience + 1).min(MOST_PATIENCE) };
+        survey.patience.store(patience, Relaxed);
+        survey.skips_left.store(patience, Relaxed);
+        false
+    }
+}

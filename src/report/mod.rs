@@ -1,0 +1,106 @@
+//! `HUGESHIM_REPORT`: one JSON line for each program that a process runs. `docs/report.md` defines the format.
+
+mod json;
+mod record;
+mod snapshot;
+
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use snapshot::Snapshot;
+use spin::mutex::SpinMutex;
+
+use crate::process::config::{self, ORIGIN};
+use crate::process::sandbox::{self, Filter};
+use crate::process::{self, State, host};
+use crate::promoter::BOOKS;
+use crate::sys::file::File;
+use crate::sys::{room, task};
+use crate::units::LEAST_HUGE;
+
+static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
+/// The table's count of changes at the last look, and at the last fork.
+static CHANGES_SEEN: AtomicUsize = AtomicUsize::new(0);
+static CHANGES_AT_FORK: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Exit,
+    Exec,
+}
+
+#[inline]
+pub fn is_wanted() -> bool {
+    !matches!(process::state(), State::Unset | State::Busy | State::Sealed) && config::get().reporting
+}
+
+/// Reads smaps if the process has grown by an eighth. Call it before the slow paths, with the size of any memory
+/// that is about to be given back.
+#[inline]
+pub fn note_size(releasing: usize) {
+    if is_wanted() {
+        let changes = BOOKS.table.changes();
+        if CHANGES_SEEN.swap(changes, Relaxed) != changes || releasing >= LEAST_HUGE && changes > 0 {
+            sample();
+        }
+    }
+}
+
+#[inline(never)]
+fn sample() -> Option<()> {
+    let (_permit, mut fullest) = (process::quiet_permit()?, FULLEST.try_lock()?);
+    let resident = room::footprint(host::sizes())?.resident;
+    if resident > fullest.resident + fullest.resident / 8 {
+        *fullest = Snapshot::take(resident);
+    }
+    Some(())
+}
+
+pub fn write(end: End) {
+    process::configure();
+    if is_wanted() && !is_forbidden() {
+        append(end);
+    }
+}
+
+/// Whether an inherited seccomp filter would kill the calls that the report needs.
+pub fn is_forbidden() -> bool {
+    sandbox::status().is_some_and(|status| status.filter == Filter::Lethal)
+}
+
+#[inline(never)]
+fn append(end: End) -> Option<()> {
+    let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
+    // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
+    let is_idle_child = origin.forked && BOOKS.table.changes() == CHANGES_AT_FORK.load(Relaxed);
+    if origin.pid != task::pid() || end == End::Exec && is_idle_child {
+        return None;
+    }
+    // A dormant shim has yet to learn whether the host would have let it work.
+    process::permit();
+    let now = Snapshot::take(room::footprint(host::sizes()).map_or(0, |footprint| footprint.resident));
+    // The last reading is the most current, so it stands unless an earlier one was clearly fuller.
+    let fuller =
+        FULLEST.try_lock().map(|fullest| *fullest).filter(|old| old.resident > now.resident + now.resident / 16);
+    let line = record::format(&origin, end, &fuller.unwrap_or(now))?;
+    let file = File::append(origin.path.whole()?).ok()?;
+    // Writing past `ulimit -f` would raise SIGXFSZ.
+    let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
+    if most == usize::MAX || file.size().unwrap_or(0).saturating_add(line.bytes().len()) <= most {
+        file.write(line.bytes());
+    }
+    if end == End::Exit {
+        origin.pid = 0;
+    }
+    Some(())
+}
+
+pub fn after_fork_in_child() {
+    if let Some(mut origin) = is_wanted().then(|| ORIGIN.try_lock()).flatten() {
+        (origin.pid, origin.forked) = (task::pid(), true);
+        CHANGES_AT_FORK.store(BOOKS.table.changes(), Relaxed);
+        if let Some(mut fullest) = FULLEST.try_lock() {
+            *fullest = Snapshot::EMPTY;
+        }
+    }
+}

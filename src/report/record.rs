@@ -1,0 +1,122 @@
+//! The line itself.
+
+use core::fmt::{Display, Write};
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+use super::End;
+use super::json::{Object, Seconds, Text};
+use super::snapshot::{KIND_NAMES, Snapshot};
+use crate::mechanisms::heap::allocator;
+use crate::process::config::{self, Origin};
+use crate::process::{self, State, host};
+use crate::promoter::{BOOKS, Status};
+use crate::settings::{self, Mode};
+use crate::sys::link;
+use crate::sys::text::Buffer;
+use crate::sys::{file, parse, task};
+use crate::units::{KIB, is_aligned};
+
+const VERSION: u32 = 1;
+/// Copies are listed while the line is shorter than this. The rest of the buffer holds the longest one.
+const MOST_LISTED: usize = 12 * KIB;
+
+type Line = Buffer<{ 16 * KIB }>;
+/// Static, since a process may end on a small stack.
+static LINE: SpinMutex<Line> = SpinMutex::new(Buffer::new());
+
+pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMutexGuard<'static, Line>> {
+    const START_TIME: usize = 22;
+    let (state, mode, usage) = (process::state(), config::get().settings.mode, task::usage());
+    let started = file::find(c"/proc/self/stat", |line| parse::number(parse::stat_field(line, START_TIME)?, 0));
+    // Most processes below the floor never have a block in the table.
+    let is_below_floor = state == State::Active && mode == Mode::Auto && is_below_floor(snapshot);
+    let statuses = Status::ALL.into_iter().zip(snapshot.statuses).map(|(status, bytes)| match status {
+        Status::Floor if is_below_floor => (status, bytes.max(snapshot.anonymous)),
+        _ => (status, bytes),
+    });
+    let reasons = |held_back| {
+        let chosen =
+            statuses.clone().filter(move |(status, _)| *status != Status::Huge && status.is_held_back() == held_back);
+        Object(chosen.map(|(status, bytes)| (name(status), bytes)))
+    };
+    let kinds = snapshot.kinds.map(|sizes| Object(["bytes", "huge_bytes"].into_iter().zip(sizes)));
+    let word = |word: &'static str| Text(word.as_bytes());
+
+    let fields: [(_, &dyn Display); _] = [
+        ("program", &Text(origin.program.bytes())),
+        ("pid", &origin.pid),
+        ("started", &started.unwrap_or(0)),
+        ("image", &origin.loaded_at),
+        ("end", &word(if end == End::Exit { "exit" } else { "exec" })),
+        ("policy", &word(mode.name())),
+        ("state", &word(state.name())),
+        ("allocator", &word(if is_glibc_malloc() { "glibc" } else { "other" })),
+        ("cpu_seconds", &Seconds(usage.cpu)),
+        ("minor_faults", &usage.minor_faults),
+        ("major_faults", &usage.major_faults),
+        ("shim_seconds", &Seconds(BOOKS.bucket.spent())),
+        ("anon_bytes", &snapshot.anonymous),
+        ("huge_bytes", &snapshot.anonymous_huge),
+        ("kinds", &Object(KIND_NAMES.into_iter().zip(&kinds))),
+        ("held_back", &reasons(true)),
+        ("refused", &reasons(false)),
+    ];
+    let mut line = LINE.try_lock()?;
+    write!(line.clear(), "{{\"version\":{VERSION}").ok()?;
+    fields.iter().try_for_each(|(name, value)| write!(line, ",\"{name}\":{value}")).ok()?;
+    line.push(b",\"text_copies\":[");
+    if config::get().settings.text == settings::Text::Copy {
+        list_copies(&mut line);
+    }
+    line.push(b"]}\n").whole()?;
+    Some(line)
+}
+
+fn is_below_floor(snapshot: &Snapshot) -> bool {
+    !BOOKS.was_past_floor() && snapshot.anonymous < config::get().settings.floor
+}
+
+/// An executable's own malloc comes before ours, and the next one is then unused.
+fn is_glibc_malloc() -> bool {
+    allocator::is_glibc() && !link::is_defined_by_executable(c"malloc")
+}
+
+fn name(status: Status) -> &'static str {
+    match status {
+        Status::Huge => "huge",
+        Status::Floor => "floor",
+        Status::Density => "density",
+        Status::Cost => "cost",
+        Status::Headroom => "headroom",
+        Status::Program => "program",
+        Status::Released => "released",
+        Status::Layout => "layout",
+        Status::Misaligned => "misaligned",
+        Status::Unsupported => "unsupported",
+        Status::Busy => "busy",
+        Status::Denied => "denied",
+        Status::Threads => "threads",
+    }
+}
+
+/// A copy is anonymous text of whole blocks that carries straight on from a file's mapping.
+#[inline(never)]
+fn list_copies(line: &mut Line) {
+    let (mut path, mut base, mut reached, mut separator) = (Buffer::<512>::new(), 0, 0, "");
+    let _ = file::each_line(c"/proc/thread-self/maps", &mut |text| {
+        let Some((mapping, name)) = parse::mapping(text) else { return };
+        let (start, end) = (mapping.span.start, mapping.span.end);
+        if mapping.inode != 0 && name != path.bytes() {
+            path.clear().push(name);
+            base = start.wrapping_sub(mapping.offset);
+        }
+        let is_copy = mapping.inode == 0 && start == reached && is_aligned(start | end, host::sizes().huge);
+        if is_copy && mapping.access == *b"r-xp" && line.bytes().len() < MOST_LISTED {
+            let path = Text(path.bytes());
+            let _ = write!(line, "{separator}{{\"start\":{start},\"end\":{end},\"base\":{base},\"path\":{path}}}");
+            separator = ",";
+        }
+        reached = if is_copy || mapping.inode != 0 { end } else { 0 };
+    });
+}

@@ -1,0 +1,105 @@
+//! System calls on the address space.
+
+use libc::c_int;
+
+use super::raw::{Errno, Result, syscall};
+use crate::units::{Sizes, Span, align_down};
+
+pub const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+pub const PRIVATE: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+
+/// The advice that changes neither the contents of memory nor the right to use it.
+#[derive(Clone, Copy)]
+pub enum Advice {
+    WillNeed = 3,
+    Huge = 14,
+    NoHuge = 15,
+    /// A hint for reclaim. Given for part of a huge page, it splits the page.
+    Cold = 20,
+    PopulateWrite = 23,
+    Collapse = 25,
+}
+
+pub fn advise(span: Span, advice: Advice) -> Result<()> {
+    // SAFETY: no `Advice` changes what a load or store does.
+    unsafe { syscall(libc::SYS_madvise, [span.start, span.len(), advice as usize]) }.map(drop)
+}
+
+/// Takes a write fault at `address` without changing it, on kernels that have no `PopulateWrite`.
+///
+/// # Safety
+/// `address` is ordinary memory, not a device's.
+pub unsafe fn touch(address: usize) -> Result<()> {
+    // Atomically adds zero to the word. Waiters on it are woken only if it holds -2048.
+    let operation = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0x800) as usize;
+    let (nobody_waits, call) = (0_u32, (libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG) as usize);
+    // SAFETY: the word keeps its value, and a bad address gives EFAULT.
+    unsafe { syscall(libc::SYS_futex, [&raw const nobody_waits as usize, call, 0, 0, address, operation]) }.map(drop)
+}
+
+/// Maps anonymous memory, at `hint` if that is free.
+pub fn map(hint: usize, len: usize, protection: c_int, flags: c_int) -> Result<Span> {
+    let flags = (flags | PRIVATE) & !libc::MAP_FIXED;
+    // SAFETY: without MAP_FIXED no existing mapping is affected.
+    let start = unsafe { syscall(libc::SYS_mmap, [hint, len, protection as usize, flags as usize, usize::MAX, 0]) }?;
+    Ok(Span::at(start, len))
+}
+
+/// Maps exactly `span`, or nothing.
+pub fn map_at(span: Span, protection: c_int, flags: c_int) -> Result<Span> {
+    let mapped = map(span.start, span.len(), protection, flags)?;
+    if mapped != span {
+        // SAFETY: it was mapped just now and nobody has its address.
+        unsafe { unmap(mapped) };
+        return Err(Errno(libc::EEXIST));
+    }
+    Ok(span)
+}
+
+/// An address `offset` bytes into a block at which `len` bytes were free a moment ago.
+///
+/// It is the highest one in the gap that the kernel chose, so that mappings of whole blocks stay neighbours.
+pub fn free_address(sizes: Sizes, len: usize, offset: usize) -> Option<usize> {
+    let gap = map(0, len.checked_add(sizes.huge - sizes.page)?, libc::PROT_NONE, libc::MAP_NORESERVE).ok()?;
+    // SAFETY: it was mapped just now and nobody has its address.
+    unsafe { unmap(gap) };
+    Some(align_down((gap.end - len).checked_sub(offset)?, sizes.huge) + offset)
+}
+
+/// # Safety
+/// Nothing uses `span`.
+pub unsafe fn unmap(span: Span) {
+    // SAFETY: the caller vouches for it. Failure, at the limit on mappings, only leaks address space.
+    let _ = unsafe { syscall(libc::SYS_munmap, [span.start, span.len()]) };
+}
+
+/// # Safety
+/// Nothing relies on the old protection of `span`.
+pub unsafe fn protect(span: Span, protection: c_int) -> Result<()> {
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_mprotect, [span.start, span.len(), protection as usize]) }.map(drop)
+}
+
+/// Moves `from` over the same length at `to`, in one step as other threads see it.
+///
+/// # Safety
+/// Nothing uses `from`, and it is a valid stand-in for what is at `to`.
+pub unsafe fn move_over(from: Span, to: usize) -> Result<()> {
+    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as usize;
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
+}
+
+/// One byte for each page from `start`, whose low bit says that the page is in memory.
+pub fn residency(sizes: Sizes, start: usize, pages: &mut [u8]) -> Result<()> {
+    // SAFETY: the kernel writes one byte a page, and `pages` has that many.
+    unsafe { syscall(libc::SYS_mincore, [start, pages.len() * sizes.page, pages.as_mut_ptr() as usize]) }.map(drop)
+}
+
+pub fn segment_size(id: c_int) -> Result<usize> {
+    // SAFETY: the structure is plain integers.
+    let mut status: libc::shmid_ds = unsafe { core::mem::zeroed() };
+    // SAFETY: on 64-bit targets libc's structure is the kernel's.
+    unsafe { syscall(libc::SYS_shmctl, [id as usize, libc::IPC_STAT as usize, &raw mut status as usize]) }?;
+    Ok(status.shm_segsz)
+}

@@ -1,0 +1,18 @@
+//! The edge of the library: system calls, /proc and /sys, and the dynamic linker's tables.
+#![allow(unsafe_code)]
+
+pub mod bpf;
+pub mod file;
+pub mod link;
+pub mod memory;
+pub mod pages;
+pub mod parse;
+mod raw;
+pub mod room;
+pub mod task;
+pub mod text;
+
+pub use raw::{Errno, Result};
+
+#[cfg(test)]
+mod tests;

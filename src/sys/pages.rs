@@ -1,0 +1,62 @@
+//! What is in a range of our own memory. Everything goes through the kernel, so a range that another thread has just
+//! unmapped gives an error and not a crash.
+
+use core::cell::OnceCell;
+
+use super::file::File;
+use super::memory;
+use crate::units::{KIB, Sizes, Span};
+
+/// The pages of a range that are in memory or in swap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Written, and this process's alone.
+    pub written: usize,
+    /// The zero page, a file's page, a swapped page, or one shared since a fork. A collapse would add memory.
+    pub borrowed: usize,
+}
+
+/// Opens each file when it is first needed. `thread-self` still works after the main thread has ended.
+#[derive(Default)]
+pub struct Inspector {
+    pagemap: OnceCell<Option<File>>,
+    memory: OnceCell<Option<File>>,
+}
+
+impl Inspector {
+    pub fn census(&self, sizes: Sizes, span: Span) -> Option<Census> {
+        const PRESENT: u64 = 1 << 63;
+        const SWAPPED: u64 = 1 << 62;
+        const FILE: u64 = 1 << 61;
+        const EXCLUSIVE: u64 = 1 << 56;
+        let pagemap = self.pagemap.get_or_init(|| File::open(c"/proc/thread-self/pagemap").ok()).as_ref()?;
+        let (mut census, mut entries) = (Census::default(), [0; KIB]);
+        let (mut offset, end) = (8 * sizes.pages_in(span.start), 8 * sizes.pages_in(span.end));
+        while offset < end {
+            let entries = entries.get_mut(..KIB.min(end - offset))?;
+            offset += pagemap.read_at(offset, entries).ok().filter(|&count| count == entries.len())?;
+            for entry in entries.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)) {
+                let written = entry & (PRESENT | FILE | EXCLUSIVE) == PRESENT | EXCLUSIVE;
+                census.written += usize::from(written);
+                census.borrowed += usize::from(!written && entry & (PRESENT | SWAPPED) != 0);
+            }
+        }
+        Some(census)
+    }
+
+    pub fn read(&self, address: usize, into: &mut [u8]) -> Option<()> {
+        let memory = self.memory.get_or_init(|| File::open(c"/proc/thread-self/mem").ok()).as_ref()?;
+        (memory.read_at(address, into) == Ok(into.len())).then_some(())
+    }
+}
+
+/// The census of shared memory, whichever process brought its pages in.
+pub fn shared_census(sizes: Sizes, block: Span) -> Option<Census> {
+    let (mut census, mut pages, mut start) = (Census::default(), [0; 512], block.start);
+    while start < block.end {
+        memory::residency(sizes, start, &mut pages).ok()?;
+        census.written += pages.iter().filter(|&&page| page & 1 == 1).count();
+        start += pages.len() * sizes.page;
+    }
+    Some(census)
+}
