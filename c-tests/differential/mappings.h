@@ -17,7 +17,8 @@ static void describe_mapping(const struct mapping *mapping) {
     if (mapping->start == NULL) return;
     int first = protection_of(mapping->start), last = protection_of(mapping->start + mapping->size - 1);
     CHECK(first == mapping->protection && last == mapping->protection);
-    printf("  %zu bytes, protection %d, sum %x\n", mapping->size, first, first ? sum(mapping->start, mapping->size) : 0);
+    printf("  %zu bytes, protection %d, sum %x\n", mapping->size, first,
+           first ? sum(mapping->start, mapping->size) : 0);
 }
 
 static void create_mapping(struct mapping *mapping) {
@@ -62,7 +63,9 @@ static void change_mapping(struct mapping *mapping) {
     case 3: SHOW(mprotect(start, size, mapping->protection = any_protection()) != 0); break;
     case 4: SHOW(madvise(start + offset, length, MADV_DONTNEED) != 0); break;
     case 5: SHOW(madvise(start, size, advice[pick(COUNT(advice))]) != 0); break;
-    case 6: SHOW(mmap(start, size, mapping->protection = any_protection(), ANONYMOUS | MAP_FIXED, -1, 0) != start); break;
+    case 6:
+        SHOW(mmap(start, size, mapping->protection = any_protection(), ANONYMOUS | MAP_FIXED, -1, 0) != start);
+        break;
     case 7:
         SHOW(mmap(start + offset, length, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED);
         SHOW(munmap(start + offset + 1, length) != 0);

@@ -8,7 +8,8 @@ int main(void) {
         CHECK(madvise(wiped, size, MADV_WIPEONFORK) == 0 && madvise(withheld, size, MADV_DONTFORK) == 0);
         CHECK(madvise(plain, PAGE, MADV_DONTNEED) == 0 && holds(plain, PAGE, 0));
         pid_t child = fork();
-        if (child == 0) _exit(!(is_unmapped(withheld, size) && holds(wiped, size, 0) && holds(plain + PAGE, size - PAGE, 3)));
+        if (child == 0)
+            _exit(!(is_unmapped(withheld, size) && holds(wiped, size, 0) && holds(plain + PAGE, size - PAGE, 3)));
         expect_success(child);
         CHECK(holds(wiped, size, 1) && holds(withheld, size, 2));
     }

@@ -2,7 +2,8 @@
 #include "hazard.h"
 
 int main(int argc, char **argv) {
-    if (argc > 1 && strcmp(argv[1], "no-descriptors") == 0) CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+    if (argc > 1 && strcmp(argv[1], "no-descriptors") == 0)
+        CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
     errno = EDOM;
     char *untouched = warm_up();
     CHECK(errno == EDOM);

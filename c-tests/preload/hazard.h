@@ -30,7 +30,8 @@
 
 /* One size for each way in which the shim treats a mapping: packed, exactly one huge page, and large with a tail. */
 static const size_t SIZES[] = {192 * KIB, 1 * MIB, 2 * MIB, 5 * MIB + 192 * KIB};
-#define EACH_SIZE(size) for (size_t size##_at = 0, size; size##_at < COUNT(SIZES) && (size = SIZES[size##_at]); size##_at++)
+#define EACH_SIZE(size) \
+    for (size_t size##_at = 0, size; size##_at < COUNT(SIZES) && (size = SIZES[size##_at]); size##_at++)
 
 _Noreturn static inline void fail(const char *file, int line, const char *condition) {
     dprintf(2, "%s:%d: failed: %s (errno %d)\n", file, line, condition, errno);

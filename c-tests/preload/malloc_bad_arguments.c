@@ -2,7 +2,8 @@
 #include "hazard.h"
 
 int main(void) {
-    volatile size_t sizes[] = {SIZE_MAX, SIZE_MAX - 4 * KIB, SIZE_MAX - MIB, SIZE_MAX - 3 * MIB, SIZE_MAX / 2, SIZE_MAX / 4};
+    volatile size_t sizes[] = {SIZE_MAX,           SIZE_MAX - 4 * KIB, SIZE_MAX - MIB,
+                               SIZE_MAX - 3 * MIB, SIZE_MAX / 2,       SIZE_MAX / 4};
     volatile size_t alignments[] = {0, 1, 3, 24, 3 * MIB, SIZE_MAX / 2 + 1, SIZE_MAX};
     static void *volatile kept;
     void *block;

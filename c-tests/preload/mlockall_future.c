@@ -2,7 +2,9 @@
 #include "hazard.h"
 
 /* The kernel refuses to discard locked memory. */
-static bool is_locked(char *mapping, size_t size) { return madvise(mapping, size, MADV_DONTNEED) == -1 && errno == EINVAL; }
+static bool is_locked(char *mapping, size_t size) {
+    return madvise(mapping, size, MADV_DONTNEED) == -1 && errno == EINVAL;
+}
 
 int main(void) {
     warm_up();

@@ -4,7 +4,8 @@
 int main(void) {
 #ifdef MAP_32BIT
     warm_up();
-    EACH_SIZE(size) CHECK((uintptr_t)fill(map_with(NULL, size, READ_WRITE, ANONYMOUS | MAP_32BIT), size, 1) + size <= 2048 * MIB);
+    EACH_SIZE(size)
+        CHECK((uintptr_t)fill(map_with(NULL, size, READ_WRITE, ANONYMOUS | MAP_32BIT), size, 1) + size <= 2048 * MIB);
 #else
     skip("this architecture has no MAP_32BIT");
 #endif

@@ -5,7 +5,8 @@ int main(void) {
     warm_up();
     EACH_SIZE(size) {
         char *stack = fill(map_with(NULL, size, READ_WRITE, ANONYMOUS | MAP_GROWSDOWN), size, 1);
-        CHECK(mprotect(stack + size - PAGE, PAGE, PROT_READ | PROT_GROWSDOWN) == 0 && protection_of(stack) == PROT_READ);
+        CHECK(mprotect(stack + size - PAGE, PAGE, PROT_READ | PROT_GROWSDOWN) == 0 &&
+              protection_of(stack) == PROT_READ);
 
         char *space = map_with(NULL, 32 * MIB, PROT_NONE, ANONYMOUS);
         CHECK(munmap(space, 32 * MIB) == 0);

@@ -5,7 +5,10 @@
 static long raw(long number, long a, long b, long c, long d, long e) {
 #if defined __x86_64__
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
     return number;
 #elif defined __aarch64__
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
@@ -36,9 +39,10 @@ static long unmap_by(int how, char *start, size_t size) {
 
 int main(void) {
     warm_up();
-    EACH_SIZE(size) for (int pair = 0; pair < 4 * 3; pair++) {
-        char *mapping = map_by(pair / 3, size);
-        CHECK(holds(mapping, size, 0));
-        CHECK(unmap_by(pair % 3, fill(mapping, size, 1), size) == 0 && is_unmapped(mapping, size));
-    }
+    EACH_SIZE(size)
+        for (int pair = 0; pair < 4 * 3; pair++) {
+            char *mapping = map_by(pair / 3, size);
+            CHECK(holds(mapping, size, 0));
+            CHECK(unmap_by(pair % 3, fill(mapping, size, 1), size) == 0 && is_unmapped(mapping, size));
+        }
 }

@@ -3,5 +3,6 @@
 
 int main(void) {
     warm_up();
-    printf("%zu %zu\n", number_in("/proc/self/status", "Threads:"), number_in("/proc/self/smaps_rollup", "AnonHugePages:"));
+    printf("%zu %zu\n", number_in("/proc/self/status", "Threads:"),
+           number_in("/proc/self/smaps_rollup", "AnonHugePages:"));
 }

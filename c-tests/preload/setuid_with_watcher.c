@@ -11,7 +11,8 @@ static void read_credentials(const char *path, char *credentials) {
     /* A thread may end while it is being read. */
     if (status == NULL) return;
     for (char line[256]; fgets(line, sizeof line, status);)
-        if (!strncmp(line, "Uid:", 4) || !strncmp(line, "Gid:", 4) || !strncmp(line, "Groups:", 7)) strcat(credentials, line);
+        if (!strncmp(line, "Uid:", 4) || !strncmp(line, "Gid:", 4) || !strncmp(line, "Groups:", 7))
+            strcat(credentials, line);
     fclose(status);
 }
 

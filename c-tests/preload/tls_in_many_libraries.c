@@ -1,4 +1,5 @@
-/* Loading libraries with TLS makes every live thread grow its TLS vector, through malloc. Argument: libraries/plugin. */
+/* Loading libraries with TLS makes every live thread grow its TLS vector, through malloc. Argument: libraries/plugin.
+ */
 #include <dlfcn.h>
 #include <sys/sendfile.h>
 
