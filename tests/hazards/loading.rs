@@ -13,6 +13,15 @@ const OLDEST_GLIBC: [u32; 2] = [2, 17];
 /// Where `scripts/fetch-old-glibc` puts it.
 const OLD_SYSROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/glibc-2.17/x86_64-conda-linux-gnu/sysroot");
 
+programs!(reads_the_link_map);
+
+#[test]
+fn started_through_the_loader() {
+    let program = common::compile("preload/churns");
+    let bytes = fs::read(&program).unwrap();
+    Case::new(Elf::parse(&bytes).unwrap().interpreter.unwrap()).arg(program).matches_stock();
+}
+
 #[test]
 fn imports_only_old_symbols_of_libc() {
     let bytes = fs::read(LIBRARY).unwrap();
@@ -42,7 +51,7 @@ fn glibc_2_17() {
         Case::new(common::compile_with("cc", &format!("preload/{name}"), &flags))
     };
     assert_eq!(old("prints_glibc_version").oracle().unwrap().stdout, "2.17\n");
-    for name in ["errno_after_success", "mmap_hint", "fork_under_churn", "exec_with_watcher", "own_sbrk"] {
+    for name in ["errno_after_success", "mmap_hint", "fork_under_churn", "exec_with_watcher", "malloc_hooks"] {
         old(name).matches_stock();
     }
     let case = old("churns");
@@ -57,7 +66,7 @@ fn musl() {
     if !common::have("musl-gcc") {
         return;
     }
-    for name in ["errno_at_main", "churns_in_threads", "fork_under_churn", "exec_with_watcher", "mremap_forms"] {
+    for name in ["errno_at_main", "churns_in_threads", "exec_with_watcher", "mremap_forms"] {
         Case::new(common::compile_with("musl-gcc", &format!("preload/{name}"), &[])).matches_stock();
     }
 }

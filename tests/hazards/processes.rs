@@ -4,10 +4,12 @@ use crate::case::{Case, library};
 use crate::common;
 
 programs! {
+    cancelled_inside_a_hook,
     fork_under_churn,
     mmap_in_signal_handler,
     reuses_standard_descriptors,
     short_threads,
+    smallest_stack,
     spawn_under_churn,
     variadic_calls_pass_through,
     vfork_under_churn,
