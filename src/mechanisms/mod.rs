@@ -63,6 +63,18 @@ fn release(span: Span, how: Release) {
     }
 }
 
+/// Follows a mapping that has been resized, and perhaps moved, from `old` to `whole`. Returns the part of it that is
+/// new to the table.
+fn resized(old: Span, whole: Span) -> Span {
+    let (kept, in_place) = (Span::at(old.start, old.len().min(whole.len())), old.start == whole.start);
+    forget(if in_place { Span { start: kept.end, ..whole } } else { whole });
+    let carried = || BOOKS.table.changes() > 0 && promoter::enter().is_some_and(|it| it.relocate(kept, whole.start));
+    // A mapping with no entries, such as one that was small until now, is new as a whole.
+    let is_known = |start| BOOKS.table.get(host::sizes(), start).is_some();
+    let has_entries = (in_place || carried()) && host::sizes().blocks_from(whole).next().is_some_and(|it| is_known(it.start));
+    Span { start: whole.start + if has_entries { kept.len() } else { 0 }, ..whole }
+}
+
 /// Drops what the table remembers of an earlier use of `span`.
 fn forget(span: Span) {
     BOOKS.table.forget(host::sizes(), span);

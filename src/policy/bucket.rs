@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::units::{MILLISECOND, Nanos};
 
 /// The opening balance: enough to read the host and to try the first warm pages.
-pub const GRANT: Nanos = 2 * MILLISECOND;
+pub const GRANT: Nanos = 4 * MILLISECOND;
 /// Savings ride out four cold pages, and no more of a long cold run.
 pub const CAPACITY: Nanos = 32 * MILLISECOND;
 /// The refill is 1% of the process's CPU time.

@@ -18,7 +18,7 @@ const MOST_MARGIN: usize = 1024 * MIB;
 /// Scanning stops at a balance of zero. This lets a warm huge page, which soon pays for itself, go ahead even then.
 const OVERDRAFT: Nanos = MILLISECOND;
 /// Work that saves no faults leaves this much in the bucket for work that does.
-pub const RESERVE: Nanos = MILLISECOND;
+pub const RESERVE: Nanos = 2 * MILLISECOND;
 
 /// The four tests, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,13 @@
 //! does not refill what the program gives back, and the program's own MADV_NOHUGEPAGE is obeyed.
 #![allow(unsafe_code)]
 
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::Relaxed;
+
 use super::entry::{Source, Status};
 use super::kernel::{Kernel, Sample};
 use crate::process::{self, Permit, host};
-use crate::sys::memory::{self, Advice, READ_WRITE};
+use crate::sys::memory::{self, Advice};
 use crate::sys::pages::{self, Census, Inspector};
 use crate::sys::room::{self, Footprint, Limit};
 use crate::sys::{Errno, task};
@@ -68,20 +71,16 @@ impl Kernel for Linux {
     /// The quickest of a few batches, since an interrupt or a cold page only ever makes one slower.
     fn fault_cost(&self) -> Nanos {
         const BATCH: usize = 4;
-        let page = self.sizes().page;
-        let Ok(scratch) = memory::map(0, 3 * BATCH * page, READ_WRITE, 0) else { return 0 };
-        let time_batch = |batch: usize| {
+        /// Untouched pages of our own. A mapping made for this might land where the program has plans.
+        static SCRATCH: [[AtomicU8; 4096]; 3 * BATCH + 1] = [const { [const { AtomicU8::new(0) }; _] }; _];
+        let time_batch = |pages: &[[AtomicU8; 4096]]| {
             let started = task::thread_time();
-            for index in batch * BATCH..(batch + 1) * BATCH {
-                // SAFETY: the page is inside the scratch mapping.
-                unsafe { ((scratch.start + index * page) as *mut u8).write_volatile(1) };
-            }
+            pages.iter().for_each(|[byte, ..]| _ = byte.swap(1, Relaxed));
             (task::thread_time() - started) / BATCH as Nanos
         };
-        let cost = time_batch(0).min(time_batch(1)).min(time_batch(2));
-        // SAFETY: nobody else has its address.
-        unsafe { memory::unmap(scratch) };
-        cost
+        // The first may share its page with other variables.
+        let [_, scratch @ ..] = &SCRATCH;
+        core::hint::black_box(scratch).chunks(BATCH).map(time_batch).min().unwrap_or(0)
     }
 
     fn footprint(&self) -> Option<Footprint> {

@@ -234,7 +234,11 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         let entry = self.note_density(block, entry, census);
         let promising = entry.dense || expected && entry.status != Status::Released;
         let make = || self.kernel.make_huge(block, entry.source, census, mapping);
-        self.promote_by((block, entry), promising && self.is_own(census), census.written, make) == Status::Huge
+        let status = self.promote_by((block, entry), promising && self.is_own(census), census.written, make);
+        if status == Status::Huge && entry.dense && census.written < self.sizes.pages_per_block() {
+            self.books.focus.add_for_later(block.start);
+        }
+        status == Status::Huge
     }
 }
 

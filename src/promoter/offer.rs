@@ -1,8 +1,10 @@
 //! New memory: its blocks enter the table, and those that have earned it go huge at once.
 
-use super::{Entry, Kernel, Pass, Promoter, Source, Status};
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::{Entry, Kernel, PARTS, Pass, Promoter, Source, Status};
 use crate::policy::pace::MOST_LEAD;
-use crate::units::{GIB, MIB, Span};
+use crate::units::{GIB, MIB, Span, is_aligned};
 
 /// Only this much of one mapping is tracked, so that a giant sparse one leaves room in the table for others.
 const MOST_TRACKED: usize = 128 * GIB;
@@ -15,8 +17,10 @@ const MOST_EAGER_UNUSED: usize = 512 * MIB;
 pub enum Evidence {
     /// Only the record of the source's earlier blocks.
     Record,
-    /// It is about to be filled: small chunks are being cut from it, or the program asked to have it populated.
+    /// It is about to be filled, because small chunks are being cut from it.
     Filling,
+    /// The program has asked for all of it to be brought in.
+    Populated,
     /// The program has moved on from it, so it goes huge only if it is dense already.
     Past,
 }
@@ -52,12 +56,16 @@ impl<K: Kernel> Promoter<'_, K> {
         if self.always {
             return self.take_unjudged(offer, range);
         }
+        if offer.evidence == Evidence::Populated {
+            self.books.survey.dense.fetch_add(range.len(), Relaxed);
+        }
         if !self.dozes() {
             self.survey();
             self.tick(Pass::InPassing);
-            if offer.evidence == Evidence::Filling || blocks.clone().count() <= MOST_LEAD {
-                blocks.clone().for_each(|block| self.try_on_trust(block, offer));
-            }
+            // A large new mapping may be used anywhere, but one that has grown is most likely used from its old end.
+            let is_short = blocks.clone().count() <= MOST_LEAD || offer.evidence != Evidence::Record;
+            let count = if is_short { usize::MAX } else if new.start > whole.start { MOST_LEAD } else { 0 };
+            blocks.clone().take(count).for_each(|block| self.try_on_trust(block, offer));
         }
         // Memory fills from one end or the other. The last block may be a neighbour's too, so take the one before.
         let last = self.sizes.blocks_inside(range).last();
@@ -95,21 +103,43 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     fn try_on_trust(&self, block: Span, offer: Offer) {
-        let filling = offer.evidence == Evidence::Filling && block.start >= offer.new.start;
-        let expected = filling || offer.evidence != Evidence::Past && self.is_trusted(offer.source);
-        if !expected && !self.is_solvent() {
-            return;
+        let is_new = block.start >= offer.new.start;
+        let (expected, spends_trust) = match offer.evidence {
+            Evidence::Filling | Evidence::Populated if is_new => (true, false),
+            Evidence::Past => (false, false),
+            // The rest of the block is probably not committed yet.
+            _ if offer.source == Source::Commit && block.end > offer.new.end => (false, false),
+            _ => (self.is_trusted(offer.source), true),
+        };
+        let promoted = (expected || self.is_solvent()) && self.promote(block, expected, Some(offer.whole));
+        match self.get(block).filter(|_| promoted) {
+            Some(entry) if offer.evidence == Evidence::Populated && is_new => _ = self.note_use(block, entry, PARTS),
+            Some(entry) if entry.is_unproven() => {
+                self.change_trust(offer.source, |trust| trust.saturating_sub(spends_trust.into()));
+                self.books.focus.add(block.start);
+            }
+            _ => {}
         }
-        if self.promote(block, expected, Some(offer.whole)) && self.get(block).is_some_and(Entry::is_unproven) {
-            self.change_trust(offer.source, |trust| trust.saturating_sub((!filling).into()));
-            self.books.focus.add(block.start);
+    }
+
+    /// Carries the entries along when `from` has been moved to `to`. Returns whether the huge pages have survived,
+    /// which they do only if both addresses lie alike in their blocks.
+    pub fn relocate(&self, from: Span, to: usize) -> bool {
+        let (table, distance) = (&self.books.table, to.wrapping_sub(from.start));
+        let survived = is_aligned(distance, self.sizes.huge);
+        for block in self.sizes.blocks_inside(from).filter(|_| survived) {
+            let (entry, moved) = (self.get(block), Span::at(block.start.wrapping_add(distance), block.len()));
+            if table.replace(self.sizes, block, entry, None) {
+                table.replace(self.sizes, moved, None, entry);
+            }
         }
+        survived
     }
 
     /// The `always` policy.
     fn take_unjudged(&self, offer: Offer, range: Span) {
         self.make_room_unjudged();
-        let has_room = || offer.evidence == Evidence::Filling || self.unused_bytes() < MOST_EAGER_UNUSED;
+        let has_room = || offer.evidence != Evidence::Record || self.unused_bytes() < MOST_EAGER_UNUSED;
         let eager = self.kernel.collapses() && range.len() <= MOST_EAGER && has_room();
         // Advice does nothing for shared memory unless the administrator has enabled it.
         if eager || offer.source == Source::Shm {
@@ -117,6 +147,10 @@ impl<K: Kernel> Promoter<'_, K> {
                 self.promote(block, true, Some(offer.whole));
             }
         } else {
+            // The block in which a grown mapping used to end has small pages already.
+            if range.start < offer.new.start {
+                self.promote(self.sizes.block_of(range.start), true, None);
+            }
             let status = self.kernel.advise_huge(offer.whole).err().unwrap_or(Status::Huge);
             let advised = Entry { dense: true, ..Entry::new(offer.source, status) };
             self.sizes

@@ -4,12 +4,13 @@
 //! instead, and those that hold data count as used. A dense block earns its source trust, lets the blocks ahead of
 //! it go huge, and credits the bucket with the faults that were really saved.
 
+use core::iter::once;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::kernel::Sample;
 use super::table::SLOTS;
 use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
-use crate::policy::RESERVE;
+use crate::policy::{RESERVE, Standing};
 use crate::policy::bucket::CAPACITY;
 use crate::policy::pace::{MOST_LEAD, lead_for};
 use crate::sys::pages::Census;
@@ -145,17 +146,28 @@ impl<K: Kernel> Promoter<'_, K> {
         if self.walk(end, -step).next().is_some_and(|behind| is_open(&behind)) {
             return;
         }
-        for (distance, block) in self.walk(end, step).take_while(is_open).take(lead + 1).enumerate() {
-            // The last stays small as a witness, in case the program writes only zeroes.
-            let huge =
-                self.get(block).is_some_and(Entry::is_unproven) || distance < lead && self.promote(block, true, None);
-            if distance == 0 || !huge {
-                self.books.focus.add(block.start);
-            }
-            if !huge {
-                break;
+        // Farthest first: a program that reached the first huge page would race through and overtake us. The block
+        // beyond stays small as a witness, in case the program writes only zeroes.
+        let mut witness = None;
+        let huge_already = self.walk(end, step).take(lead).filter(|&block| self.get(block).is_some_and(Entry::is_unproven));
+        let lead = lead.min(huge_already.count().saturating_add(self.blocks_within_allowance()));
+        let farthest = self.walk(end, step).take_while(is_open).take(lead).last();
+        let ahead = farthest.into_iter().flat_map(|last| once(last).chain(self.walk(last, -step)));
+        for block in ahead.take_while(|&block| block != end) {
+            if !(self.get(block).is_some_and(Entry::is_unproven) || self.promote(block, true, None)) {
+                witness = Some(block);
             }
         }
+        let beyond = farthest.and_then(|last| self.walk(last, step).next());
+        let front = self.walk(end, step).next();
+        [front, witness, beyond].into_iter().flatten().filter(is_open).for_each(|block| self.books.focus.add(block.start));
+    }
+
+    /// Huge pages far ahead are of no use if those before them must stay small.
+    fn blocks_within_allowance(&self) -> usize {
+        let Standing { unused, room, .. } = self.standing(Source::Heap);
+        let left = self.sizes.blocks_in(room.allowance.min(room.limit_allowance).saturating_sub(unused));
+        if self.always { usize::MAX } else { left }
     }
 
     /// Updates a block's entry. Returns how many blocks that showed to be dense for the first time.
@@ -163,7 +175,7 @@ impl<K: Kernel> Promoter<'_, K> {
         let wanted = |entry: &Entry| match entry.status {
             _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
             Status::Huge => entry.unused > 0 || !entry.dense,
-            status => status.is_waiting() && !entry.dense && self.is_solvent(),
+            status => status.is_waiting() && !entry.dense && (self.is_solvent() || self.is_witness(block)),
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };
         let Some(census) = self.kernel.census(block, entry.source) else {
@@ -181,6 +193,12 @@ impl<K: Kernel> Promoter<'_, K> {
             return 0;
         }
         self.used_parts(block, sample).map_or(0, |used| self.note_use(block, entry, used).into())
+    }
+
+    /// A look at a witness may settle a debt, so it goes ahead even when the bucket is empty.
+    fn is_witness(&self, block: Span) -> bool {
+        let neighbours = [block.start.wrapping_sub(1), block.end].map(|address| self.sizes.block_of(address));
+        neighbours.into_iter().any(|neighbour| self.get(neighbour).is_some_and(Entry::is_unproven))
     }
 
     /// Whether hardly any of a block's pages are merely read, swapped out or shared since a fork.
@@ -201,7 +219,7 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     /// Records that `used` parts of a huge block are in use. Returns whether that proves it dense.
-    fn note_use(&self, block: Span, entry: Entry, used: usize) -> bool {
+    pub(super) fn note_use(&self, block: Span, entry: Entry, used: usize) -> bool {
         let unused = entry.unused.min(PARTS - used);
         let dense = entry.dense || PARTS - unused >= DENSE_PARTS;
         if !self.replace(block, entry, Entry { unused, dense, ..entry }) {

@@ -14,7 +14,7 @@ const TEXT_FLOOR_FACTOR: usize = 4;
 /// Text and anonymous memory share the allowance, but each overlooks this much of the other, so neither starves.
 const GUARANTEED_SHARE: usize = 8 * MIB;
 /// Bounds on the measured cost of a fault, for each 4 KiB: bare metal is near the first, a slow VM near the second.
-const FAULT_COSTS: (Nanos, Nanos) = (250, 4 * MICROSECOND);
+const FAULT_COSTS: [Nanos; 2] = [250, 4 * MICROSECOND];
 /// A refill is worth its clock readings when it brings this much.
 const WORTHWHILE_REFILL: Nanos = 10 * MICROSECOND;
 const MOST_PATIENCE: usize = 1023;
@@ -67,8 +67,8 @@ impl<K: Kernel> Promoter<'_, K> {
             return;
         }
         if self.fault_cost() == 0 {
-            let most = FAULT_COSTS.1 * (self.sizes.page / 4096) as Nanos;
-            survey.fault_cost.store(self.kernel.fault_cost().min(most).max(FAULT_COSTS.0), Relaxed);
+            let [least, most] = FAULT_COSTS.map(|cost| cost * (self.sizes.page / 4096) as Nanos);
+            survey.fault_cost.store(self.kernel.fault_cost().min(most).max(least), Relaxed);
         }
         let mut room = Room::unlimited(footprint.anonymous);
         self.kernel.each_limit(&mut |limit| room = room.under(limit, footprint.resident));

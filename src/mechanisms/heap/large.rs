@@ -7,7 +7,7 @@ use core::ffi::c_void;
 
 use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{allocator, tuning};
-use crate::mechanisms::{floor, forget, is_worth_waking, offer, release};
+use crate::mechanisms::{floor, forget, is_worth_waking, offer, release, resized};
 use crate::process::{self, host};
 use crate::promoter::{Offer, Release, Source};
 use crate::units::{Span, align_up};
@@ -52,24 +52,17 @@ pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
     }
     // SAFETY: it is null or live.
     match unsafe { Chunk::of(moved) } {
-        Some(chunk) if moved == pointer => resized(old, chunk.mapping()),
-        Some(_) => {
-            release(old, Release::Unmap);
-            // SAFETY: it is live.
-            unsafe { super::allocated(moved) };
-        }
-        None => {}
+        Some(chunk) if chunk.is_mapped() && chunk.mapping() != old => follow(old, chunk.mapping()),
+        Some(chunk) if !chunk.is_mapped() => release(old, Release::Unmap),
+        _ => {}
     }
     moved
 }
 
-fn resized(old: Span, whole: Span) {
-    let new = Span { start: old.end, end: whole.end };
-    if new.is_empty() {
-        return release(Span { start: whole.end, end: old.end }, Release::Unmap);
-    }
-    forget(new);
-    if is_worth_waking(new.len()) {
+fn follow(old: Span, whole: Span) {
+    let new = resized(old, whole);
+    release(if whole.start == old.start { Span { start: whole.end, ..old } } else { old }, Release::Unmap);
+    if !new.is_empty() && is_worth_waking(new.len()) {
         offer(Offer { new, ..Offer::mapping(Source::Chunk, whole) });
     }
 }

@@ -108,7 +108,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         Some(Source::Commit) => {
             offer(Offer { new: span, ..Offer::mapping(Source::Commit, reservation.unwrap_or(span)) })
         }
-        Some(source) if populates => populate(Offer { evidence: Evidence::Filling, ..Offer::mapping(source, span) }),
+        Some(source) if populates => populate(Offer { evidence: Evidence::Populated, ..Offer::mapping(source, span) }),
         Some(source) => offer(Offer::mapping(source, span)),
         None => {}
     }

@@ -3,7 +3,7 @@
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
 use super::{before_unmap, commit, pages, slab};
-use crate::mechanisms::{forget, offer, settings};
+use crate::mechanisms::{offer, resized, settings};
 use crate::process::{self, host};
 use crate::promoter::{BOOKS, Offer, Source};
 use crate::sys::memory::{self, READ_WRITE};
@@ -37,11 +37,10 @@ pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result
     }?;
 
     let whole = Span::at(start, new_len);
+    let new = resized(old, whole);
     let kept = if start == old.start { old.len().min(new_len) } else { 0 };
-    let new = Span { start: start + kept, end: whole.end };
     before_unmap(old.start + kept, old.len() - kept);
-    forget(new);
-    commit::unmapping(new);
+    commit::unmapping(Span { start: start + kept, ..whole });
     if is_ours && !new.is_empty() {
         offer(Offer { new, ..Offer::mapping(Source::Mmap, whole) });
     }
