@@ -18,7 +18,7 @@
 
 /* What exec, glibc's loader and glibc's start-up need. */
 #define START_CALLS \
-    ARCHITECTURE_CALLS, SYS_execve, SYS_openat, SYS_read, SYS_pread64, SYS_close, SYS_fstat, SYS_newfstatat, \
+    ARCHITECTURE_CALLS, SYS_execve, SYS_execveat, SYS_openat, SYS_read, SYS_pread64, SYS_close, SYS_fstat, SYS_newfstatat, \
         SYS_mprotect, SYS_set_tid_address, SYS_set_robust_list, SYS_rseq, SYS_prlimit64, SYS_getrandom
 
 /* `how` is "prctl", "seccomp", or "tsync" for every thread. */

@@ -14,6 +14,7 @@ static char *map_another(void) {
 
 int main(int argc, char **argv) {
     const char *how = argv[argc - 1];
+    char *page = map(PAGE);
     wake();
     /* Two mappings that came out side by side show the direction in which the next one would be placed. */
     char *previous, *last = map_another();
@@ -21,7 +22,7 @@ int main(int argc, char **argv) {
     while (count < 40 || (size_t)labs(last - previous) != SIZE);
     char *beside = last < previous ? last - PAGE : last + SIZE, *taken;
 
-    if (strcmp(how, "mremap") == 0) taken = mremap(map(PAGE), PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, beside);
+    if (strcmp(how, "mremap") == 0) taken = mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, beside);
     else if (strcmp(how, "fixed") == 0) taken = map_with(beside, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED);
     else if (strcmp(how, "hint") == 0) taken = map_with(beside, PAGE, READ_WRITE, ANONYMOUS);
     else taken = map_with(beside, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE);

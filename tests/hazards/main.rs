@@ -14,4 +14,5 @@ mod processes;
 mod sandboxes;
 mod sanitizers;
 mod start_up;
+mod thp_modes;
 mod watcher;

@@ -1,13 +1,23 @@
 //! Seccomp filters, missing file systems and resource limits.
 
-use crate::case::{Case, wrapper};
+use crate::case::{ALWAYS, AUTO, Case, wrapper};
 use crate::common::MIB;
 
 /// How much more than stock's need a limit must allow. The manual promises this figure.
 const SPARE: u64 = 8 * MIB;
 const WAYS_TO_INSTALL: [&str; 3] = ["prctl", "seccomp", "tsync"];
 
-programs!(enters_strict_seccomp, loses_proc_and_sys, takes_the_last_of_the_limit);
+programs!(loses_proc_and_sys, takes_the_last_of_the_limit);
+
+/// The kernel refuses strict mode under a filter, such as the one that makes MADV_COLLAPSE fail.
+#[test]
+fn enters_strict_seccomp() {
+    let case = Case::program("enters_strict_seccomp");
+    if let Some(stock) = case.oracle() {
+        case.matches(&stock, AUTO);
+        case.matches(&stock, ALWAYS);
+    }
+}
 
 #[test]
 fn installs_seccomp_filter() {
@@ -27,7 +37,9 @@ fn execs_under_seccomp_filter() {
 
 #[test]
 fn inherited_seccomp_filter() {
-    Case::program("churns").inside(&Case::new(wrapper("preload/wrappers/inherited_filter"))).matches_stock();
+    let filtered = Case::new(wrapper("preload/wrappers/inherited_filter"));
+    Case::program("churns").inside(&filtered).matches_stock();
+    Case::program("exec_with_watcher").inside(&filtered).matches_stock();
 }
 
 #[test]
