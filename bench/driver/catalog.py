@@ -129,8 +129,16 @@ WORKLOADS = (
         "72 processes each read 2 GiB of untouched memory in 2 MiB steps",
         "{in}/untouched",
         inputs=("untouched",),
-        runs=11,
+    ),
+    Workload(
+        "untouched-wall",
+        "The same on every core, by wall time, where the processes can contend",
+        "{in}/untouched",
+        (*ESSENTIAL, "glibc"),
+        inputs=("untouched",),
+        runs=21,
         parallel=True,
+        states=("warm",),
     ),
     Workload(
         "stress-malloc",

@@ -10,7 +10,7 @@ MIB = 1 << 20
 PUBLISHED = (
     ("gcc on one large file: 1.08 to 1.10 with huge pages (Arcangeli, 2010)", "large-file", "hugeshim", "stock"),
     ("A prefaulted 1 GB memcpy: 0.60 to 0.67 with THP (Wu and Li, 2013)", "memcpy", "hugeshim", "stock"),
-    ("72 readers of untouched memory contend on the huge zero page (Lu, 2016)", "untouched", "hugeshim", "stock"),
+    ("72 readers contend on the huge zero page (Lu, 2016)", "untouched-wall", "hugeshim", "stock"),
     ("stress-ng's malloc: about 0.5 under THP `always` (King, 2017)", "stress-malloc", "hugeshim", "stock"),
     ("pgbench -S: 1.07 with huge text (Freund, 2022)", "pgbench-text", "text-copy", "text-off"),
 )

@@ -33,7 +33,9 @@ def at_least(least: float, baselines: Iterable[str], arm: str = "hugeshim") -> C
             comparison = piece.compare(arm, baseline)
             if not comparison:
                 return None
-            findings.append(Finding(comparison.speedup.value - least, f"{comparison.speedup} over {baseline}"))
+            ratio = comparison.speedup
+            doubt = ", within noise of the target" if ratio.low < least < ratio.high else ""
+            findings.append(Finding(ratio.value - least, f"{ratio} over {baseline}{doubt}"))
         return min(findings, key=lambda finding: finding.margin)
 
     return check
@@ -83,14 +85,14 @@ def rows(pieces: Pieces) -> list[list[str]]:
     def having(arm: str) -> Callable[[Workload], bool]:
         return lambda workload: arm in workload.arms
 
-    every = having("hugeshim")
+    every, stacked = having("hugeshim"), at_least(0.98, ["mimalloc"], "stacked")
     targets = [
         ("Warm: g++ at least 1.05 over the best peer", "warm", named("g++"), at_least(1.05, PEERS)),
         ("Warm: CPython at least 1.05 over the best peer", "warm", named("cpython"), at_least(1.05, PEERS)),
         ("Warm: g++ at least 1.10 over stock (an aim)", "warm", named("g++"), at_least(1.10, ["stock"])),
         ("Warm: CPython at least 1.15 over stock (an aim)", "warm", named("cpython"), at_least(1.15, ["stock"])),
         ("Warm: none below 0.99 of glibc's tunable", "warm", having("glibc"), at_least(0.99, ["glibc"])),
-        ("Warm: stacked, none below 0.98 of mimalloc", "warm", having("stacked"), at_least(0.98, ["mimalloc"], "stacked")),
+        ("Warm: stacked, none below 0.98 of mimalloc", "warm", having("stacked"), stacked),
         ("Cold: none below 0.97 of stock", "cold", every, at_least(0.97, ["stock"])),
         *((f"{state.title()}: at most 32 MiB or 8% more memory", state, every, memory_promise) for state in STATES),
         ("Warm: compilers keep 85% of the gain of `always`", "warm", having("always"), share_of_always),

@@ -31,10 +31,10 @@ fn each_arm_gets_its_own_environment_and_timed_runs_do_not_report() {
     need_thp!();
     let allocator = allocator();
     let stacked = format!("N=b LD_PRELOAD={allocator}");
-    let lines = log(&["--b", &stacked, "--plain", "N='p q'"], "echo \"$N|$HUGESHIM_REPORT|$LD_DEBUG|$LD_PRELOAD\"");
+    let lines = log(&["--b", &stacked, "--plain", "N='p q'"], "echo \"$N|$HUGESHIM_REPORT|$LD_PRELOAD\"");
     let timed: Vec<_> = lines[3..].iter().collect::<BTreeSet<_>>().into_iter().collect();
-    assert!(timed[0].starts_with("b|||/") && timed[0].ends_with(&format!("/libhugeshim.so:{allocator}")), "{timed:?}");
-    assert_eq!(timed[1..], ["p q|||", "|||"]);
+    assert!(timed[0].starts_with("b||/") && timed[0].ends_with(&format!("/libhugeshim.so:{allocator}")), "{timed:?}");
+    assert_eq!(timed[1..], ["p q||", "||"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_duet_runs_both_arms_at_once_on_one_core() {
     need_thp!();
     // After the checking run, an arm ends only once it has met the other.
     let meet = "grep Cpus_allowed_list /proc/self/status; echo >>{tmp}/runs; \
-                while [ -z \"$LD_DEBUG\" ] && [ $(cat {tmp}/../0?/runs | wc -l) -lt $((2 * $(wc -l <{tmp}/runs))) ]; do \
+                while [ -z \"$HUGESHIM_REPORT\" ] && [ $(cat {tmp}/../0?/runs | wc -l) -lt $((2 * $(wc -l <{tmp}/runs))) ]; do \
                 [ $((tries += 1)) -lt 2000 ] || exit 1; sleep 0.01; done";
     let cores: BTreeSet<_> = log(&["--duet"], meet).into_iter().collect();
     assert_eq!(cores.len(), 1);

@@ -37,7 +37,7 @@ fn a_shim_that_does_not_load() {
 fn a_preload_that_does_not_load() {
     need_thp!();
     for option in ["--b", "--plain"] {
-        refused(&mut ab(&[option, "LD_PRELOAD=/mistyped/lib.so"], &["true"]), &["\"/mistyped/lib.so\" did not load"]);
+        refused(&mut ab(&[option, "LD_PRELOAD=/mistyped/lib.so"], &["true"]), &["did not load", "/mistyped/lib.so"]);
     }
     refused(&mut ab(&["--peer", "tcmaloc"], &["true"]), &["tcmaloc", "glibc, mimalloc, jemalloc or a path"]);
 }
@@ -57,7 +57,17 @@ fn a_preload_that_leaks_into_the_stock_arm() {
     refused(ab(&[], &["true"]).env("LD_PRELOAD", common::LIBRARY), &["LD_PRELOAD", "leak into the stock arm"]);
     refused(ab(&[], &["true"]).env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"), &["GLIBC_TUNABLES", "leak"]);
     let wrapped = ["env", &format!("LD_PRELOAD={}", common::LIBRARY), "true"];
-    refused(&mut ab(&[], &wrapped), &["leaked into the stock arm", "libhugeshim.so"]);
+    refused(&mut ab(&[], &wrapped), &["leaked into the stock arm", "loads the shim"]);
+    let wrapped = ["env", &format!("LD_PRELOAD={}", allocator()), "WORK_MS=300", &work()];
+    refused(&mut ab(&["--peer", &allocator()], &wrapped), &["leaked into the stock arm", "allocator"]);
+}
+
+#[test]
+fn a_shim_that_stands_aside_is_measured_with_a_warning() {
+    need_thp!();
+    let warnings = |arm| json(&["--b", arm], &["true"])["warnings"].to_string();
+    assert!(warnings("HUGESHIM_SKIP=true").contains("the shim did nothing in true. HUGESHIM_ONLY or HUGESHIM_SKIP"));
+    assert!(!warnings("HUGESHIM=off").contains("did nothing"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Refuses an experiment whose arms are not what they claim to be.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -48,8 +48,18 @@ fn listed(causes: &[Cause]) -> String {
     causes.iter().map(Cause::paragraph).collect::<String>().trim_end().into()
 }
 
-/// Watches an arm's untimed first run. The loader's log tells what was loaded, even into the briefest process; a look
-/// at the live processes tells whether those were the ones that did the work.
+/// The loader ignores a preload that it cannot load, so each arm's are tried on this program.
+pub fn preloads(arm: &Arm) -> Result<()> {
+    let output = arm.command(&[env::current_exe()?.into(), "--version".into()]).output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    if let Some(complaint) = stderr.lines().find(|line| line.contains("cannot be preloaded")) {
+        bail!("a library did not load in the arm '{}'\n  {}", text::printable(&arm.name), text::printable(complaint));
+    }
+    Ok(())
+}
+
+/// Watches an arm's untimed first run. The shim's report tells whether it was loaded, even into the briefest process; a
+/// look at the live processes tells whether a library reached the ones that did the work.
 pub struct Witness<'a> {
     arm: &'a Arm,
     processes: HashMap<i32, Sighting>,
@@ -59,65 +69,57 @@ struct Sighting {
     program: PathBuf,
     ticks: u64,
     files: BTreeSet<PathBuf>,
+    preload: OsString,
 }
 
 impl<'a> Witness<'a> {
-    pub fn attach(arm: &'a Arm, command: &mut Command) -> Result<Self> {
-        fs::create_dir(arm.own_file("loader"))?;
-        command.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", arm.own_file("loader").join("log"));
-        if arm.has_shim() {
-            command.env(environment::REPORT, arm.own_file("report"));
-        }
-        Ok(Self { arm, processes: HashMap::new() })
+    pub fn attach(arm: &'a Arm, command: &mut Command) -> Self {
+        command.env(environment::REPORT, arm.own_file("report"));
+        Self { arm, processes: HashMap::new() }
     }
 
     pub fn poll(&mut self, tree: &[Process]) {
         for process in tree {
+            let preload = process.environ().ok().and_then(|mut all| all.remove(OsStr::new("LD_PRELOAD")));
             // The program is read last: a process that has begun to exit has none, and has lost its mappings too.
             let (Ok(stat), Ok(maps), Ok(program)) = (process.stat(), process.maps(), process.exe()) else { continue };
             let file = |path| if let MMapPath::Path(path) = path { Some(path) } else { None };
             let files = maps.into_iter().filter_map(|map| file(map.pathname)).collect();
-            self.processes.insert(process.pid, Sighting { program, ticks: stat.utime + stat.stime, files });
+            self.processes.insert(
+                process.pid,
+                Sighting { program, ticks: stat.utime + stat.stime, files, preload: preload.unwrap_or_default() },
+            );
         }
     }
 
     /// Refuses the arm, or returns what the user should know about it.
     pub fn judge(&self, arms: &[Arm], command: &OsStr, cpu: Duration, host: &Host) -> Result<Option<String>> {
-        let (name, loaded) = (&self.arm.name, self.loaded()?);
-        let own = self.arm.preloads();
-        let foreign = |file: &&PathBuf| match self.arm.role {
-            _ if own.contains(&file.as_path()) => false,
-            Role::Stock if file.is_absolute() && arms.iter().any(|arm| arm.preloads().contains(&file.as_path())) => {
-                true
-            }
-            _ => !self.arm.has_shim() && library::is_shim(file),
-        };
-        if let Some(leak) = loaded.iter().find(foreign) {
-            bail!("a preload leaked into the {name} arm: the command itself loads {leak:?}");
+        let report = Report::appended(&self.arm.own_file("report"), 0)?;
+        self.check_leaks(arms, &report)?;
+        // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.
+        if self.arm.has_shim() && report.records.is_empty() {
+            let causes = program::obstacles_to_running(command);
+            ensure!(causes.is_empty(), "the shim did not load in the arm '{}'\n{}", self.arm.name, listed(&causes));
         }
-        if let Some(entry) = own.iter().find(|entry| !loaded.contains(**entry)) {
-            let mut causes = listed(&program::obstacles_to_running(command));
-            if causes.is_empty() {
-                causes = "  Check that the file exists, and is a library for this machine.".into();
-            }
-            bail!("{} did not load in the arm '{name}'\n{causes}", described(entry));
-        }
-        if let Some(&entry) = own.first().filter(|_| self.arm.role != Role::Plain) {
+        if let Some(&entry) = self.arm.preloads().first().filter(|_| self.arm.role != Role::Plain) {
             self.check_reach(entry, cpu, host)?;
         }
-        self.why_idle()
+        Ok(self.why_idle(&report))
     }
 
-    /// Each file that a loader mapped, spelt as it was asked for.
-    fn loaded(&self) -> Result<BTreeSet<PathBuf>> {
-        let mut files = BTreeSet::new();
-        for log in fs::read_dir(self.arm.own_file("loader"))? {
-            let log = fs::read(log?.path())?;
-            let log = String::from_utf8_lossy(&log);
-            let mapped = log.lines().filter(|line| line.ends_with("generating link map"));
-            files.extend(mapped.filter_map(|line| Some(line.split_once("file=")?.1.rsplit_once(" [")?.0.into())));
+    fn check_leaks(&self, arms: &[Arm], Report { records, .. }: &Report) -> Result<()> {
+        let name = &self.arm.name;
+        let is_a_copy = |entry: &&Path| library::is_shim(entry);
+        if let Some(record) = records.first().filter(|_| !self.arm.preloads().iter().any(is_a_copy)) {
+            bail!("a preload leaked into the {name} arm: the command itself loads the shim into {:?}", record.program);
         }
-        Ok(files)
+        let others: Vec<_> = arms.iter().flat_map(Arm::preloads).collect();
+        for sighting in self.processes.values().filter(|_| self.arm.role == Role::Stock) {
+            if let Some(leak) = library::preload_entries(&sighting.preload).find(|entry| others.contains(entry)) {
+                bail!("a preload leaked into the {name} arm: the command itself puts {leak:?} in LD_PRELOAD");
+            }
+        }
+        Ok(())
     }
 
     fn check_reach(&self, entry: &Path, cpu: Duration, host: &Host) -> Result<()> {
@@ -156,17 +158,16 @@ impl<'a> Witness<'a> {
     }
 
     /// A shim that loaded and stood aside is a fair thing to measure, but rarely what was meant.
-    fn why_idle(&self) -> Result<Option<String>> {
-        let records = Report::appended(&self.arm.own_file("report"), 0)?.records;
+    fn why_idle(&self, Report { records, .. }: &Report) -> Option<String> {
         let busiest = records.iter().max_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
         let asked_for = |state: &str| state == "off" && self.arm.settings.contains_key("HUGESHIM");
-        Ok(busiest.filter(|record| !record.is_active() && !asked_for(&record.state)).map(|record| {
+        busiest.filter(|record| !record.is_active() && !asked_for(&record.state)).map(|record| {
             let (program, cause) = (text::name(&record.program), Cause::named(&record.state));
             format!(
                 "in the arm '{}', the shim did nothing in {program}. {} {}",
                 self.arm.name, cause.meaning, cause.remedy
             )
-        }))
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use procfs::process::Process;
 
 use super::artifact::Artifact;
-use super::check::Witness;
+use super::check::{self, Witness};
 use super::memory::Gauge;
 use super::options::{Arm, Method, Plan};
 use super::pages::{Need, Supply};
@@ -23,6 +23,7 @@ use crate::report::text;
 /// How much of a failed command's stderr is shown.
 const TAIL_LINES: usize = 10;
 const TAIL_WIDTH: usize = 400;
+const SHARING: &str = "arms that run at once must not share files or ports (see {tmp}): the command passed alone, but";
 
 pub struct Experiment<'a> {
     args: &'a Args,
@@ -51,6 +52,7 @@ impl<'a> Experiment<'a> {
     pub fn run(&mut self) -> Result<()> {
         let arms = 0..self.plan.arms.len();
         self.progress.set_message("checking");
+        self.plan.arms.iter().try_for_each(check::preloads)?;
         let checked: Vec<_> = arms.clone().map(|arm| self.check(arm)).collect::<Result<_>>()?;
 
         self.progress.set_message("warming up");
@@ -87,7 +89,7 @@ impl<'a> Experiment<'a> {
     fn check(&mut self, index: usize) -> Result<Sample> {
         let arm = &self.plan.arms[index];
         let mut command = arm.command(&self.args.command);
-        let (program, mut witness) = (command.get_program().to_owned(), Witness::attach(arm, &mut command)?);
+        let (program, mut witness) = (command.get_program().to_owned(), Witness::attach(arm, &mut command));
         let sample = self.run_group(&[index], vec![command], |tree| witness.poll(tree))?.remove(0);
         let cpu = std::time::Duration::from_secs_f64(sample.cpu_seconds);
         self.warnings.extend(witness.judge(&self.plan.arms, &program, cpu, self.host)?);
@@ -135,7 +137,8 @@ impl<'a> Experiment<'a> {
             }
         }
         for (arm, outcome) in arms.iter().zip(&outcomes) {
-            require_success("the command", arm, outcome)?;
+            let what = if group.len() > 1 { SHARING } else { "the command" };
+            require_success(what, arm, outcome)?;
             self.artifacts.iter_mut().try_for_each(|artifact| artifact.check(arm))?;
         }
         self.progress.inc(group.len() as u64);

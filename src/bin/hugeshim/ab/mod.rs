@@ -8,6 +8,7 @@ mod check;
 mod counter;
 mod execute;
 mod export;
+mod interrupt;
 mod memory;
 mod options;
 mod pages;
@@ -27,8 +28,9 @@ pub use syntax::Args;
 use crate::host::Host;
 use execute::Experiment;
 use export::Exports;
+use interrupt::Interrupted;
 use options::Plan;
-use process::{Interrupted, Runner};
+use process::Runner;
 use results::Results;
 
 const SLOWER: u8 = 1;

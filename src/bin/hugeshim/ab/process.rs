@@ -3,10 +3,10 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fmt, io, thread};
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -16,6 +16,7 @@ use nix::unistd::Pid;
 use procfs::process::Process;
 
 use super::counter::Counter;
+use super::interrupt;
 use super::tree::{self, Census};
 
 /// How often a run is tended: often enough to keep ahead of a program that faults in 20 GB a second.
@@ -24,18 +25,6 @@ const TEND: Duration = Duration::from_millis(3);
 const POLL: Duration = Duration::from_millis(5);
 const POLL_REST: u32 = 10;
 const THIS_THREAD: Pid = Pid::from_raw(0);
-
-/// The error that stands for Ctrl-C or a like signal, with its number.
-#[derive(Debug)]
-pub struct Interrupted(pub u8);
-
-impl fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "interrupted by signal {}", self.0)
-    }
-}
-
-impl std::error::Error for Interrupted {}
 
 #[derive(Default)]
 pub struct Outcome {
@@ -47,7 +36,6 @@ pub struct Outcome {
 }
 
 pub struct Runner {
-    signal: Arc<AtomicUsize>,
     all_cores: CpuSet,
 }
 
@@ -62,14 +50,8 @@ impl Runner {
         nix::sys::prctl::set_child_subreaper(true)?;
         // SAFETY: no handler is installed. If SIGCHLD were left ignored, the kernel would discard the children's usage.
         unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-        let (signal, ignored) = (Arc::default(), Process::myself()?.status()?.sigign);
-        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-            let under_nohup = number == libc::SIGHUP && ignored >> (number - 1) & 1 == 1;
-            if !under_nohup {
-                signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
-            }
-        }
-        Ok(Self { signal, all_cores: sched_getaffinity(THIS_THREAD)? })
+        interrupt::listen()?;
+        Ok(Self { all_cores: sched_getaffinity(THIS_THREAD)? })
     }
 
     /// Confines this thread, and whatever it starts from now on, to the last core; or frees it again.
@@ -86,13 +68,6 @@ impl Runner {
         (0..CpuSet::count()).rfind(|&core| self.all_cores.is_set(core) == Ok(true)).unwrap_or(0)
     }
 
-    fn check_signal(&self) -> Result<(), Interrupted> {
-        match self.signal.load(Relaxed) {
-            0 => Ok(()),
-            number => Err(Interrupted(number as u8)),
-        }
-    }
-
     /// Runs the commands at once. Meanwhile `tend` is called on this thread's cores, and `watch`, with a command's index
     /// and its live processes, away from the last core.
     pub fn run(
@@ -101,14 +76,14 @@ impl Runner {
         mut tend: impl FnMut() -> Result<()> + Send,
         mut watch: impl FnMut(usize, &[Process]) + Send,
     ) -> Result<Vec<Outcome>> {
-        self.check_signal()?;
+        interrupt::check()?;
         let (census, done) = (Mutex::new(Census::new()), AtomicBool::new(false));
         let runs: Vec<_> = commands.into_iter().map(start).collect::<Result<_>>()?;
         let leaders: Vec<_> = runs.iter().map(|run| run.leader).collect();
         let (outcomes, tended) = thread::scope(|scope| {
             let tender = scope.spawn(|| {
                 while !done.load(Relaxed) {
-                    self.check_signal().map_err(Into::into).and_then(|()| tend()).inspect_err(|_| kill(&leaders))?;
+                    interrupt::check().map_err(Into::into).and_then(|()| tend()).inspect_err(|_| kill(&leaders))?;
                     thread::sleep(TEND);
                 }
                 anyhow::Ok(())
@@ -132,7 +107,7 @@ impl Runner {
             watcher.thread().unpark();
             (outcomes, tender.join().expect("tending does not panic"))
         });
-        self.check_signal()?;
+        interrupt::check()?;
         tended.and(outcomes)
     }
 }

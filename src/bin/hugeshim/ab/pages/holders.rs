@@ -9,6 +9,8 @@ use memmap2::{Advice, MmapMut, UncheckedAdvice};
 use nix::time::ClockId;
 use procfs::{Current, Meminfo};
 
+use super::super::interrupt;
+
 /// A warm huge fault takes about 0.05 ms for each MiB, and a cold one about 3.5 ms.
 const COLD_PER_MIB: Duration = Duration::from_micros(750);
 /// Warm and cold pages come in runs, so this many cold ones in a row mean that the warm ones are used up.
@@ -35,9 +37,11 @@ impl Region {
         Ok(Self { start: map.as_ptr().align_offset(page), map, page, pages })
     }
 
-    fn touch(&mut self, index: usize) {
+    /// Warming gigabytes takes seconds, so each step looks out for Ctrl-C.
+    fn touch(&mut self, index: usize) -> Result<()> {
         self.map[self.start + index * self.page] = 1;
         std::hint::black_box(&mut self.map);
+        Ok(interrupt::check()?)
     }
 
     fn release(&mut self, first: usize, count: usize) -> Result<()> {
@@ -56,7 +60,7 @@ impl SmallPages {
     pub fn warm(bytes: usize) -> Result<Self> {
         let page = procfs::page_size() as usize;
         let mut region = Region::new(bytes.next_multiple_of(page * PIN_EVERY), page, Advice::NoHugePage)?;
-        (0..region.pages).for_each(|index| region.touch(index));
+        (0..region.pages).try_for_each(|index| region.touch(index))?;
         (0..region.pages).step_by(PIN_EVERY).try_for_each(|pin| region.release(pin + 1, PIN_EVERY - 1))?;
         Ok(Self { _pins: region })
     }
@@ -78,7 +82,7 @@ impl WarmPages {
 
     /// Takes back what the last runs used, before the host does.
     pub fn refill(&mut self) -> Result<()> {
-        (0..std::mem::take(&mut self.released)).for_each(|index| self.region.touch(index));
+        (0..std::mem::take(&mut self.released)).try_for_each(|index| self.region.touch(index))?;
         self.level = huge_bytes_in_use()?;
         Ok(())
     }
@@ -118,7 +122,7 @@ impl ColdPages {
                 most_bytes / MIB
             );
             let start = clock()?;
-            region.touch(index);
+            region.touch(index)?;
             streak =
                 if clock()? - start > COLD_PER_MIB.mul_f64(huge_page as f64 / MIB as f64) { streak + 1 } else { 0 };
             index += 1;
