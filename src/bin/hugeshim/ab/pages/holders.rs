@@ -16,7 +16,8 @@ const COLD_PER_MIB: Duration = Duration::from_micros(750);
 /// Warm and cold pages come in runs, so this many cold ones in a row mean that the warm ones are used up.
 const COLD_STREAK: usize = 16;
 /// How far the supply of warm pages runs ahead of their use: what the quickest program faults in between two top-ups.
-pub const CUSHION: usize = 96 * MIB;
+/// More would overflow the CPU's own list of free pages.
+pub const CUSHION: usize = 64 * MIB;
 /// One small page in this many is kept, so that the others cannot merge into a block that the host would take.
 const PIN_EVERY: usize = 128;
 
