@@ -58,9 +58,9 @@ jumping!(dlsym: |_| image::before_dlsym());
 jumping!(execve execv execl execle: before_exec_of_path);
 jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
 
-/// Shells try each folder of the PATH in turn, and only the attempt that can succeed deserves a line.
+/// Shells try each folder of the PATH in turn, and only an attempt that can succeed deserves a line.
 fn before_exec_of_path(&[path, ..]: &[usize; 6]) {
-    if report::is_wanted() && !report::is_forbidden() && file::is_executable(path) {
+    if report::is_wanted() && file::exists(path) {
         report::write(End::Exec);
     }
 }

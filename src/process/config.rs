@@ -8,6 +8,7 @@ use core::fmt::Write;
 use spin::mutex::SpinMutex;
 
 use super::State;
+use super::sandbox::{self, Filter};
 use crate::settings::{self, MAX_PATH, Mode, Problem, Settings};
 use crate::sys::link::weak;
 use crate::sys::text::Buffer;
@@ -136,9 +137,12 @@ fn complain(problem: Problem) {
     file::write_stderr(line.bytes());
 }
 
-/// A relative path is fixed now, so that the record survives `chdir`.
+/// A relative path is fixed now, so that the record survives `chdir`. Under a lethal filter there is no record.
 #[inline(never)]
 fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
+    if sandbox::status().is_some_and(|status| status.filter == Filter::Lethal) {
+        return None;
+    }
     let mut origin = ORIGIN.try_lock()?;
     if !path.starts_with(b"/") {
         origin.path.push(file::current_folder(&mut [0; MAX_PATH]).ok()?).push(b"/");

@@ -54,7 +54,7 @@ pub fn would_kill_us(filter: &[sock_filter]) -> bool {
     let advice =
         [Advice::WillNeed, Advice::Huge, Advice::NoHuge, Advice::Cold, Advice::PopulateWrite, Advice::Collapse];
     let memory = [SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_brk, SYS_futex, SYS_pread64];
-    let process = [SYS_clock_gettime, SYS_getpid, SYS_prlimit64, SYS_getrusage, SYS_faccessat];
+    let process = [SYS_clock_gettime, SYS_getpid, SYS_prlimit64];
     advice.iter().any(|&advice| bpf::is_lethal(filter, SYS_madvise, advice as u32))
         || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, 0))
 }

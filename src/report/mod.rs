@@ -11,7 +11,6 @@ use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
 
 use crate::process::config::{self, ORIGIN};
-use crate::process::sandbox::{self, Filter};
 use crate::process::{self, State, host};
 use crate::promoter::BOOKS;
 use crate::sys::file::File;
@@ -58,14 +57,9 @@ fn sample() -> Option<()> {
 
 pub fn write(end: End) {
     process::configure();
-    if is_wanted() && !is_forbidden() {
+    if is_wanted() {
         append(end);
     }
-}
-
-/// Whether an inherited seccomp filter would kill the calls that the report needs.
-pub fn is_forbidden() -> bool {
-    sandbox::status().is_some_and(|status| status.filter == Filter::Lethal)
 }
 
 #[inline(never)]

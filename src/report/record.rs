@@ -26,9 +26,12 @@ type Line = Buffer<{ 16 * KIB }>;
 static LINE: SpinMutex<Line> = SpinMutex::new(Buffer::new());
 
 pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMutexGuard<'static, Line>> {
-    const START_TIME: usize = 22;
-    let (state, mode, usage) = (process::state(), config::get().settings.mode, task::usage());
-    let started = file::find(c"/proc/self/stat", |line| parse::number(parse::stat_field(line, START_TIME)?, 0));
+    /// Fields of /proc/self/stat. `getrusage` is a call that an inherited seccomp filter may forbid.
+    const FAULTS_AND_START: [usize; 3] = [10, 12, 22];
+    let (state, mode) = (process::state(), config::get().settings.mode);
+    let numbers = |line: &[u8]| FAULTS_AND_START.map(|field| parse::number(parse::stat_field(line, field)?, 0));
+    let [minor_faults, major_faults, started] =
+        file::find(c"/proc/self/stat", |line| Some(numbers(line))).unwrap_or_default();
     // Most processes below the floor never have a block in the table.
     let is_below_floor = state == State::Active && mode == Mode::Auto && is_below_floor(snapshot);
     let statuses = Status::ALL.into_iter().zip(snapshot.statuses).map(|(status, bytes)| match status {
@@ -52,9 +55,9 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("policy", &word(mode.name())),
         ("state", &word(state.name())),
         ("allocator", &word(if is_glibc_malloc() { "glibc" } else { "other" })),
-        ("cpu_seconds", &Seconds(usage.cpu)),
-        ("minor_faults", &usage.minor_faults),
-        ("major_faults", &usage.major_faults),
+        ("cpu_seconds", &Seconds(task::process_time())),
+        ("minor_faults", &minor_faults.unwrap_or(0)),
+        ("major_faults", &major_faults.unwrap_or(0)),
         ("shim_seconds", &Seconds(BOOKS.bucket.spent())),
         ("anon_bytes", &snapshot.anonymous),
         ("huge_bytes", &snapshot.anonymous_huge),

@@ -64,9 +64,11 @@ pub fn write_stderr(text: &[u8]) {
     write(2, text);
 }
 
-pub fn is_executable(path: usize) -> bool {
+/// By `openat`, which every sandbox that can load a program allows.
+pub fn exists(path: usize) -> bool {
+    let flags = (libc::O_PATH | libc::O_CLOEXEC) as usize;
     // SAFETY: the kernel checks the address.
-    unsafe { syscall(libc::SYS_faccessat, [libc::AT_FDCWD as usize, path, libc::X_OK as usize]) }.is_ok()
+    unsafe { syscall(libc::SYS_openat, [libc::AT_FDCWD as usize, path, flags]) }.map(File).is_ok()
 }
 
 pub fn current_folder(into: &mut [u8]) -> Result<&[u8]> {

@@ -29,7 +29,6 @@ pub fn wall_time() -> Nanos {
 pub struct Usage {
     pub cpu: Nanos,
     pub minor_faults: usize,
-    pub major_faults: usize,
 }
 
 pub fn usage() -> Usage {
@@ -38,11 +37,7 @@ pub fn usage() -> Usage {
     // SAFETY: the kernel writes one rusage.
     let _ = unsafe { syscall(libc::SYS_getrusage, [libc::RUSAGE_SELF as usize, &raw mut usage as usize]) };
     let nanos = |time: libc::timeval| time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-    Usage {
-        cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime),
-        minor_faults: usage.ru_minflt as usize,
-        major_faults: usage.ru_majflt as usize,
-    }
+    Usage { cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime), minor_faults: usage.ru_minflt as usize }
 }
 
 pub fn pid() -> u32 {
