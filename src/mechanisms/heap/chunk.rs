@@ -3,6 +3,7 @@
 use core::ffi::c_void;
 
 use crate::process::host;
+use crate::sys::link::weak;
 use crate::units::{MIB, Span, align_down, align_up};
 
 /// Two words stand before each allocation: the offset within a mapping, and the size with three flag bits.
@@ -23,6 +24,12 @@ const ARENA_HEAP: usize = 64 * MIB;
 unsafe fn word(address: usize, index: usize) -> usize {
     // SAFETY: the caller vouches for it.
     unsafe { (address as *const usize).add(index).read_volatile() }
+}
+
+/// Whether glibc's malloc hooks are in use, as under `mcheck` before glibc 2.34. Its pointers may then have any header.
+pub fn is_hooked() -> bool {
+    // SAFETY: each is a variable of libc's, where it exists.
+    [weak!("__malloc_hook"), weak!("__free_hook")].into_iter().any(|hook| hook != 0 && unsafe { word(hook, 0) } != 0)
 }
 
 /// An allocation that stays live for as long as this value is used.

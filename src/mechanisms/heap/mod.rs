@@ -30,7 +30,7 @@ pub fn is_notable(pointer: *mut c_void, size: usize) -> bool {
 /// `pointer` is null, or a live allocation of glibc's.
 pub unsafe fn allocated(pointer: *mut c_void) {
     // SAFETY: the caller vouches for it.
-    match unsafe { Chunk::of(pointer) } {
+    match unsafe { Chunk::of(pointer) }.filter(|_| !chunk::is_hooked()) {
         Some(chunk) if chunk.is_mapped() => large::mapped(chunk),
         Some(chunk) => growth::carved(chunk),
         None => {}
@@ -44,7 +44,9 @@ pub unsafe fn allocated(pointer: *mut c_void) {
 #[inline(always)]
 pub unsafe fn mapped_len(pointer: *mut c_void) -> Option<usize> {
     // SAFETY: the caller vouches for it.
-    unsafe { Chunk::of(pointer) }.filter(|chunk| chunk.is_mapped()).map(|chunk| chunk.span().len())
+    unsafe { Chunk::of(pointer) }
+        .filter(|chunk| chunk.is_mapped() && !chunk::is_hooked())
+        .map(|chunk| chunk.span().len())
 }
 
 /// # Safety
