@@ -3,7 +3,7 @@
 #include "../filter.h"
 
 int main(int argc, char **argv) {
-    const int calls[] = {CHURN_CALLS, START_CALLS, SYS_madvise, SYS_clock_gettime, SYS_getpid};
+    const int calls[] = {CHURN_CALLS, START_CALLS, SYS_madvise, SYS_clock_gettime, SYS_getpid, SYS_futex};
     allow_only("prctl", calls, COUNT(calls));
     CHECK(argc > 1 && execv(argv[1], argv + 1) == 0);
 }
