@@ -57,6 +57,11 @@ pub fn can_spare(len: usize) -> bool {
     !LOCKS_MEMORY.load(Relaxed) && room::address_space_left(sizes()) >= len.saturating_add(ADDRESS_SPACE_MARGIN)
 }
 
+/// Whether we may map any amount that the program did not ask for.
+pub fn is_unlimited() -> bool {
+    !LOCKS_MEMORY.load(Relaxed) && room::address_space_left(sizes()) == usize::MAX
+}
+
 /// Returns the state that follows from the host.
 #[cold]
 pub(super) fn read() -> State {

@@ -36,7 +36,8 @@ pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
     let (sizes, overhead) = (host::sizes(), pointer as usize - old.start + HEADER - OVERHEAD);
     let rounded = align_up(size.saturating_add(overhead), sizes.huge);
     let is_large = size >= sizes.huge.max(floor() / 2) && rounded > size;
-    let may_grow = || rounded > old.len() && process::permit().is_some_and(|_permit| host::can_spare(rounded));
+    // The rounding lasts as long as the block, and would add up against an address-space limit.
+    let may_grow = || size + overhead > old.len() && process::permit().is_some_and(|_permit| host::is_unlimited());
     let mut moved = core::ptr::null_mut();
     if is_large && (rounded == old.len() || may_grow()) {
         // SAFETY: the caller vouches for the pointer, and the program gets at least what it asked for.
