@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import chart, pieces, tables, targets
-from .catalog import ARMS, COLD, ESSENTIAL, STATES, WORKLOADS
+from .catalog import ARMS, ESSENTIAL, STATES, WORKLOADS
 from .measure import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -55,7 +55,7 @@ def measure(options: argparse.Namespace) -> list[str]:
     bench, known, failed = Bench(options.target_dir / "release/hugeshim", inputs), pieces.load(options.results), []
     chosen = [workload for workload in WORKLOADS if workload.name in options.workloads]
     for state, workload in ((state, one) for state in options.pages for one in chosen if state in one.states):
-        wanted = options.arms or (COLD if state == "cold" else ARMS)
+        wanted = options.arms or (workload.cold_arms if state == "cold" else ARMS)
         arms = [arm for arm in workload.arms if arm in wanted or arm in ESSENTIAL]
         arguments = bench.arguments(workload, state, arms, workload.runs if options.runs is None else options.runs)
         name, piece = f"{workload.name}, {state}", known.get((workload.name, state))

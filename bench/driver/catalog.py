@@ -23,8 +23,6 @@ ESSENTIAL = ("stock", "hugeshim")
 PEERS = ("glibc", "glibc-pad", "mimalloc", "jemalloc")
 USUAL = (*ESSENTIAL, *PEERS, "stacked")
 COMPILER = (*USUAL, "always")
-# Every arm is slow on cold pages, so by default only one peer of each kind runs there.
-COLD = (*ESSENTIAL, "glibc", "mimalloc")
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,8 @@ class Workload:
     prepare: str = ""
     # What every run must leave the same.
     same: str = ""
+    # Every arm is slow on cold pages, so by default only one peer of each kind runs there.
+    cold_arms: tuple[str, ...] = (*ESSENTIAL, "glibc", "mimalloc")
     runs: int = 7
     # Wall time, for a workload whose point is its parallelism.
     parallel: bool = False
@@ -85,11 +85,12 @@ WORKLOADS = (
         COMPILER,
         inputs=("vendor",),
         same="{tmp}/out",
+        cold_arms=ESSENTIAL,
         runs=3,
     ),
     Workload(
         "make",
-        "make -j2 builds zlib: many small compilers",
+        "make -j2 builds the core of zlib: many small compilers",
         "make -j2 -B -C {tmp} -f {src}/zlib.mk SOURCE={in}/vendor/libz-sys/src/zlib",
         inputs=("vendor",),
         same="{tmp}/libz.a",
@@ -143,7 +144,7 @@ WORKLOADS = (
     Workload(
         "stress-malloc",
         "stress-ng's malloc stressor",
-        "sh {src}/stress.sh {tmp} --malloc 1 --malloc-ops 8000",
+        "sh {src}/stress.sh {tmp} --malloc 1 --malloc-ops 20000",
     ),
     Workload(
         "stress-stream",

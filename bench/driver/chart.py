@@ -58,6 +58,7 @@ def draw(pieces: Pieces, path: Path) -> None:
         panel.spines[:].set_visible(False)
 
     labels = [label for label, _, _ in SERIES.values() if label in legend]
-    figure.suptitle(" ")
+    # The layout makes room for a title, but not for a legend.
+    figure.suptitle(" ", size=24)
     figure.legend([legend[label] for label in labels], labels, loc="upper center", ncol=len(SERIES), frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

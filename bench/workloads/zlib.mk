@@ -1,7 +1,7 @@
-# Builds zlib from $(SOURCE) in the current folder.
+# Builds the core of zlib from $(SOURCE) in the current folder.
 VPATH = $(SOURCE)
 CFLAGS = -O0 -DHAVE_UNISTD_H
-OBJECTS = $(notdir $(patsubst %.c,%.o,$(wildcard $(SOURCE)/*.c)))
+OBJECTS = adler32.o compress.o crc32.o deflate.o inffast.o inflate.o inftrees.o trees.o uncompr.o zutil.o
 
 libz.a: $(OBJECTS)
 	$(AR) rcsD $@ $^
