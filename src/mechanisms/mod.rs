@@ -71,7 +71,8 @@ fn resized(old: Span, whole: Span) -> Span {
     let carried = || BOOKS.table.changes() > 0 && promoter::enter().is_some_and(|it| it.relocate(kept, whole.start));
     // A mapping with no entries, such as one that was small until now, is new as a whole.
     let is_known = |start| BOOKS.table.get(host::sizes(), start).is_some();
-    let has_entries = (in_place || carried()) && host::sizes().blocks_from(whole).next().is_some_and(|it| is_known(it.start));
+    let has_entries =
+        (in_place || carried()) && host::sizes().blocks_from(whole).next().is_some_and(|it| is_known(it.start));
     Span { start: whole.start + if has_entries { kept.len() } else { 0 }, ..whole }
 }
 

@@ -197,7 +197,7 @@ impl Round {
         if busy || self.swept < self.sweep_until {
             promoter.survey();
             if let Some(progress) = promoter.tick(Pass::Thorough) {
-                (filled, self.swept) = (progress.filled, progress.swept);
+                (filled, self.swept) = (progress.filled + progress.caught_up, progress.swept);
             }
         }
         image::tick(promoter, image::Caller::Watcher);
@@ -205,7 +205,8 @@ impl Round {
         self.own_time = task::thread_time();
 
         let per_block = host::sizes().pages_per_block();
-        let progress = if promoter.is_solvent() { faults.max(filled * per_block) } else { 0 };
+        // Short of funds, it naps longer, until the refill outruns the cost of waking.
+        let progress = (filled * per_block).max(if promoter.has_surplus() { faults } else { 0 });
         if filled > 0 {
             self.sweep_until = self.swept + Progress::LAP;
         }

@@ -15,8 +15,9 @@ const LIMIT_ALLOWANCE_PERCENT: usize = 4;
 /// Nothing is promoted in the last eighth of a limit, or the last 1 GiB of a large one.
 const MARGIN_SHARE: usize = 8;
 const MOST_MARGIN: usize = 1024 * MIB;
-/// Scanning stops at a balance of zero. This lets a warm huge page, which soon pays for itself, go ahead even then.
-const OVERDRAFT: Nanos = MILLISECOND;
+/// Scanning stops at a balance of zero. This lets a run of warm huge pages, which soon pay for themselves, go ahead
+/// even then.
+pub const OVERDRAFT: Nanos = 3 * MILLISECOND;
 /// Work that saves no faults leaves this much in the bucket for work that does.
 pub const RESERVE: Nanos = 2 * MILLISECOND;
 

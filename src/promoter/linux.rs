@@ -39,6 +39,8 @@ impl Linux {
     /// which would otherwise split, and is taken back so that later faults stay small.
     fn fault_in(&self, block: Span, mapping: Span) -> Result<(), Errno> {
         let advise = |advice| if host::is_huge_unasked() { Ok(()) } else { memory::advise(mapping, advice) };
+        // This merges it with a neighbour that has been through here, which is possible only before its first touch.
+        advise(Advice::NoHuge)?;
         // SAFETY: the block lies in an anonymous mapping that the calling thread is in the middle of handing out.
         let touched = advise(Advice::Huge).and_then(|()| unsafe { memory::touch(block.start) });
         advise(Advice::NoHuge).and(touched)

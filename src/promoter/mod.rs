@@ -36,8 +36,9 @@ use crate::settings::{Mode, Settings};
 use crate::sys::pages::Census;
 use crate::units::{MICROSECOND, Nanos, Sizes, Span};
 
-/// Beyond its fault, a small page costs a fifth as much again: 0.12 measured for freeing it, the rest for TLB misses.
-const UPKEEP_SHARE: Nanos = 5;
+/// Beyond its fault, a small page costs a third as much again, in TLB misses and in being freed. That comes from how
+/// much of its cost a collapse of full blocks wins back in a program that only fills them and exits.
+const UPKEEP_SHARE: Nanos = 3;
 /// A quicker attempt made no page: the block was refused, or huge already.
 const LEAST_REAL_COST: Nanos = 20 * MICROSECOND;
 
@@ -193,8 +194,10 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
         let made = make();
         let cost = self.charge();
-        if cost > LEAST_REAL_COST && made != Err(Status::Layout) {
-            self.last_cost(entry.source).store(cost, Relaxed);
+        if cost > LEAST_REAL_COST && made.is_ok() {
+            // A rise counts by half: a cold page still shows, and an interrupt does not pass for one.
+            let expected = self.last_cost(entry.source);
+            expected.store(cost.min((cost + expected.load(Relaxed)) / 2), Relaxed);
         }
         if let Err(status) = made {
             // A block gets the watcher's attention for one more try, and after that only the sweep's.
@@ -227,6 +230,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
     fn promote(&self, block: Span, expected: bool, mapping: Option<Span>) -> bool {
         let waiting = |entry: &Entry| entry.status.is_waiting() && !self.kernel.is_interrupted();
         let Some(entry) = self.get(block).filter(waiting) else { return false };
+        let expected = expected && (mapping.is_some() || self.kernel.collapses());
         // Without pagemap, as after setuid, only a block that is being offered is known to be empty.
         let Some(census) = self.kernel.census(block, entry.source).or(mapping.map(|_| Census::default())) else {
             return false;

@@ -64,7 +64,13 @@ impl<K: Kernel> Promoter<'_, K> {
             self.tick(Pass::InPassing);
             // A large new mapping may be used anywhere, but one that has grown is most likely used from its old end.
             let is_short = blocks.clone().count() <= MOST_LEAD || offer.evidence != Evidence::Record;
-            let count = if is_short { usize::MAX } else if new.start > whole.start { MOST_LEAD } else { 0 };
+            let count = if is_short {
+                usize::MAX
+            } else if new.start > whole.start {
+                MOST_LEAD
+            } else {
+                0
+            };
             blocks.clone().take(count).for_each(|block| self.try_on_trust(block, offer));
         }
         // Memory fills from one end or the other. The last block may be a neighbour's too, so take the one before.

@@ -10,7 +10,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::kernel::Sample;
 use super::table::SLOTS;
 use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
-use crate::policy::{RESERVE, Standing};
+use crate::policy::Standing;
 use crate::policy::bucket::CAPACITY;
 use crate::policy::pace::{MOST_LEAD, lead_for};
 use crate::sys::pages::Census;
@@ -49,6 +49,8 @@ impl Scan {
 pub struct Progress {
     /// Blocks newly found dense.
     pub filled: usize,
+    /// Blocks that the sweep made huge, having been dense for a while.
+    pub caught_up: usize,
     /// Grows by [`Progress::LAP`] with each sweep of the whole table.
     pub swept: usize,
 }
@@ -73,22 +75,22 @@ impl<K: Kernel> Promoter<'_, K> {
             Pass::InPassing => 2,
             Pass::Thorough if racing => 0,
             Pass::Thorough if filled > 0 => 2 * filled,
-            Pass::Thorough => 64,
+            Pass::Thorough => 16,
         };
-        filled += self.sweep(looks, pass, scan);
-        Some(Progress { filled, swept: scan.swept })
+        let progress = self.sweep(looks, pass, scan);
+        Some(Progress { filled: filled + progress.filled, ..progress })
     }
 
-    fn sweep(&self, looks: usize, pass: Pass, scan: &mut Scan) -> usize {
+    fn sweep(&self, looks: usize, pass: Pass, scan: &mut Scan) -> Progress {
         let crowded = self.always || self.unused_bytes() > self.standing(Source::Heap).room.allowance / 2;
         let worth_a_look = |entry: Entry| {
             let doubtful = entry.unused > 0 && (crowded || !entry.dense);
             entry.source != Source::Text && (entry.status.is_waiting() || doubtful)
         };
         let mut blocks = self.books.table.from_slot(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
-        let mut filled = 0;
+        let (mut filled, mut caught_up) = (0, 0);
         for _ in 0..looks {
-            if !self.always && self.books.bucket.balance() <= RESERVE || filled > 0 {
+            if !self.has_surplus() || filled > 0 {
                 break;
             }
             let found = blocks.next();
@@ -96,13 +98,13 @@ impl<K: Kernel> Promoter<'_, K> {
             (scan.swept, scan.cursor) = (scan.swept + next - scan.cursor, next % SLOTS);
             let Some((_, block, entry)) = found else { break };
             if entry.dense && entry.status.is_waiting() {
-                self.promote(block, false, None);
+                caught_up += usize::from(self.promote(block, false, None));
             } else {
                 filled += self.follow(block, pass, &mut scan.sample);
             }
             self.charge();
         }
-        filled
+        Progress { filled, caught_up, swept: scan.swept }
     }
 
     /// If `block` has become dense, follows the dense run each way and makes the blocks beyond its ends huge.
@@ -139,28 +141,36 @@ impl<K: Kernel> Promoter<'_, K> {
     fn run_ahead(&self, end: Span, step: isize, lead: usize) {
         let Some(Entry { source, .. }) = self.get(end) else { return };
         let is_open = |block: &Span| {
-            let open = |entry: Entry| entry.status.is_held_back() || entry.is_unproven();
+            let open =
+                |entry: Entry| entry.status.is_waiting() && entry.status != Status::Released || entry.is_unproven();
             self.get(*block).is_some_and(|entry| entry.source == source && !entry.dense && open(entry))
         };
+        let is_huge = |block| self.get(block).is_some_and(Entry::is_unproven);
         // One dense block among sparse ones shows no direction.
-        if self.walk(end, -step).next().is_some_and(|behind| is_open(&behind)) {
+        if self.walk(end, -step).next().is_some_and(|behind| is_open(&behind) && !is_huge(behind)) {
             return;
         }
         // Farthest first: a program that reached the first huge page would race through and overtake us. The block
         // beyond stays small as a witness, in case the program writes only zeroes.
         let mut witness = None;
-        let huge_already = self.walk(end, step).take(lead).filter(|&block| self.get(block).is_some_and(Entry::is_unproven));
+        let huge_already = self.walk(end, step).take(lead).filter(|&block| is_huge(block));
         let lead = lead.min(huge_already.count().saturating_add(self.blocks_within_allowance()));
         let farthest = self.walk(end, step).take_while(is_open).take(lead).last();
         let ahead = farthest.into_iter().flat_map(|last| once(last).chain(self.walk(last, -step)));
+        let front = self.walk(end, step).next();
         for block in ahead.take_while(|&block| block != end) {
-            if !(self.get(block).is_some_and(Entry::is_unproven) || self.promote(block, true, None)) {
+            // A collapse fails while pages are being faulted in, as they are in the first block of a fast front.
+            let is_in_use = lead == MOST_LEAD && Some(block) == front;
+            if !(is_huge(block) || !is_in_use && self.promote(block, true, None)) {
                 witness = Some(block);
             }
         }
         let beyond = farthest.and_then(|last| self.walk(last, step).next());
-        let front = self.walk(end, step).next();
-        [front, witness, beyond].into_iter().flatten().filter(is_open).for_each(|block| self.books.focus.add(block.start));
+        [front, witness, beyond]
+            .into_iter()
+            .flatten()
+            .filter(is_open)
+            .for_each(|block| self.books.focus.add(block.start));
     }
 
     /// Huge pages far ahead are of no use if those before them must stay small.

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use super::{Kernel, PARTS, Promoter, Source};
-use crate::policy::{Room, Standing};
+use crate::policy::{RESERVE, Room, Standing};
 use crate::units::{MIB, MICROSECOND, Nanos};
 
 /// The limits are read again after this much has been judged, or a quarter of what was free if that is less.
@@ -127,6 +127,11 @@ impl<K: Kernel> Promoter<'_, K> {
 
     pub fn is_solvent(&self) -> bool {
         self.always || self.books.bucket.balance() > 0
+    }
+
+    /// Whether the bucket can pay for work that may bring nothing.
+    pub fn has_surplus(&self) -> bool {
+        self.always || self.books.bucket.balance() > RESERVE
     }
 
     /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise
