@@ -39,12 +39,10 @@ fn a_live_process_and_its_report_give_the_function_its_true_address() {
     if !have_thp() {
         return;
     }
-    let mut layouts = vec![
-        vec!["-pie", "-fPIE"],
-        vec!["-no-pie"],
-        vec!["-no-pie", "-Wl,-z,noseparate-code"],
-        vec!["-s", "-rdynamic"],
-    ];
+    // The library copies only what it cannot collapse, so the fixed address is a misaligned one.
+    let fixed = "-Wl,-Ttext-segment=0x401000";
+    let mut layouts =
+        vec![vec!["-pie", "-fPIE"], vec!["-no-pie", fixed], vec!["-Wl,-z,noseparate-code"], vec!["-s", "-rdynamic"]];
     layouts.extend(have("ld.lld").then(|| vec!["-fuse-ld=lld"]));
     for flags in layouts {
         let folder = scratch();
@@ -95,7 +93,12 @@ fn perf_names_the_function() {
         command.args(arguments.split(' ')).current_dir(&folder);
         command
     };
-    if !perf(&format!("record -N -e cpu-clock:u -p {} -- sleep 1", process.pid())).output().unwrap().status.success() {
+    if !perf(&format!("record -o perf.data -N -e cpu-clock:u -p {} -- sleep 1", process.pid()))
+        .output()
+        .unwrap()
+        .status
+        .success()
+    {
         return skip("perf may not record here");
     }
     assert!(!stdout(&mut perf("report --stdio -i perf.data")).contains("deep::middle"));

@@ -86,7 +86,7 @@ fn the_policy_holding_back() {
     if have_thp() {
         assert_named("floor", &mut run(&steps(), &[]));
         assert_named("floor", run(&steps(), &["fill"]).env("HUGESHIM_FLOOR", "1G"));
-        assert_named("density", &mut run(&steps(), &["sparse"]));
+        assert_named("density", &mut run(&steps(), &["fill", "sparse"]));
     }
 }
 

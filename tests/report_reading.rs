@@ -51,6 +51,21 @@ fn coverage_is_weighted_by_cpu_time_and_grouped_by_program() {
     assert!(with_file(&file, stdout).starts_with("75% of anonymous memory"));
 }
 
+/// The library wrote this file for a g++ run, an exec chain, a skipped program and copied text.
+#[test]
+fn a_version_1_report_opens_whole() {
+    let file = include_str!("explain/version-1.jsonl");
+    let report = read(file);
+    assert_eq!((&report["processes"], &report["skipped_lines"]), (&json!(file.lines().count()), &json!(0)));
+    assert_eq!((&report["programs"][0]["program"], &report["lost_after"]), (&json!("cc1plus"), &json!([])));
+    let cc1plus: Value = serde_json::from_str(file.lines().next().unwrap()).unwrap();
+    assert_eq!(report["programs"][0]["kinds"]["mmap"], cc1plus["kinds"]["mmap"]);
+    assert_eq!(report["peak_bytes"], cc1plus["anon_bytes"]);
+    assert_eq!(cause(&report["causes"], "skipped")["programs"], json!(["true"]));
+    let text = with_file(file, stdout);
+    assert!(text.contains("Minor causes") && text.contains("\n  skipped: true"), "{text}");
+}
+
 #[test]
 fn counters_are_split_at_exec_and_a_failed_exec_counts_once() {
     let report = read(

@@ -10,8 +10,9 @@ use serde::Serialize;
 use super::proc;
 use crate::report::{Cause, text};
 
-/// The share of a limit, in percent, below which free memory counts as short.
-const SHORT_PERCENT: u64 = 10;
+/// As in the library's policy, which makes no huge pages in the last eighth of a limit, or the last 1 GiB.
+const MARGIN_SHARE: u64 = 8;
+const MOST_MARGIN: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Limit {
@@ -48,7 +49,12 @@ impl Limit {
             limit_bytes: info.mem_total,
             free_bytes: info.mem_available.unwrap_or(info.mem_free),
         });
-        host.into_iter().chain(cgroup_limits(process).unwrap_or_default()).min_by_key(|limit| limit.free_bytes)
+        host.into_iter().chain(cgroup_limits(process).unwrap_or_default()).min_by_key(Self::spare)
+    }
+
+    /// What the library's policy would let huge pages take.
+    fn spare(&self) -> u64 {
+        self.free_bytes.saturating_sub((self.limit_bytes / MARGIN_SHARE).min(MOST_MARGIN))
     }
 
     pub fn describe(&self) -> String {
@@ -56,8 +62,7 @@ impl Limit {
     }
 
     pub fn shortage(&self) -> Option<Cause> {
-        (self.free_bytes < self.limit_bytes / 100 * SHORT_PERCENT)
-            .then(|| Cause::named("headroom").with(self.describe()))
+        (self.spare() == 0).then(|| Cause::named("headroom").with(self.describe()))
     }
 }
 

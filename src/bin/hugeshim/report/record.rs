@@ -22,7 +22,6 @@ pub struct Record {
     #[serde(default)]
     pub image: serde_json::Value,
     pub end: String,
-    pub policy: String,
     pub state: String,
     #[serde(default)]
     pub allocator: String,

@@ -6,7 +6,7 @@ use super::text::{self, percent, seconds, size};
 
 /// With these, the summary of a large build fits one screen. States are always explained.
 const MAX_PROGRAMS: usize = 10;
-const MAX_CAUSES: usize = 5;
+const LEAST_SHARE: f64 = 0.05;
 const CAUSES_IN_A_ROW: usize = 3;
 
 /// The summary of a finished tree.
@@ -58,17 +58,17 @@ fn kinds(total: &Group) -> String {
 }
 
 fn causes(total: &Group, all: bool) -> String {
-    if total.causes.is_empty() {
-        return String::new();
+    let matters =
+        |miss: &&Miss| all || miss.source == Source::State || miss.cause.detail.is_some() || miss.share >= LEAST_SHARE;
+    let (main, minor): (Vec<_>, Vec<_>) = total.causes.iter().partition(matters);
+    let mut out = String::new();
+    if !main.is_empty() {
+        out += "\nWhy not more:\n";
+        out.extend(main.into_iter().map(paragraph));
     }
-    let states = total.causes.iter().filter(|miss| miss.source == Source::State).count();
-    let (shown, rest) =
-        total.causes.split_at_checked(states + MAX_CAUSES).filter(|_| !all).unwrap_or((&total.causes, &[]));
-    let mut out = String::from("\nWhy not more:\n");
-    out.extend(shown.iter().map(paragraph));
-    if !rest.is_empty() {
-        let names: Vec<_> = rest.iter().map(|miss| miss.cause.cause.clone()).collect();
-        out += &format!("  and smaller causes: {}\n", text::names(&names));
+    if !minor.is_empty() {
+        let names: Vec<_> = minor.iter().map(|miss| text::name(&miss.cause.cause)).collect();
+        out += &format!("\nMinor causes, under {} of memory each: {}.\n", percent(LEAST_SHARE), names.join(", "));
     }
     out
 }

@@ -63,7 +63,9 @@ fn reasons(record: &Record) -> Vec<Reason<'_>> {
         .into_iter()
         .flat_map(|(source, all)| all.iter().map(move |(name, &bytes)| Reason { source, name, bytes, detail: None }))
         .collect();
-    if record.huge_bytes == 0 && reasons.is_empty() {
+    // These concern files, and cannot explain why no anonymous memory is huge.
+    let is_about_files = |reason: &Reason| matches!(reason.name, "misaligned" | "unsupported" | "denied");
+    if record.huge_bytes == 0 && reasons.iter().all(is_about_files) {
         reasons.push(for_all(Source::Inferred, "no-candidates"));
     }
     if record.allocator == "other" {

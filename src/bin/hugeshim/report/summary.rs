@@ -38,7 +38,7 @@ pub struct Group {
     pub coverage: f64,
     /// Weighted means for one process.
     pub kinds: BTreeMap<String, Usage>,
-    /// States first, then by how much memory each kept small, and for how long.
+    /// States first, then by share.
     pub causes: Vec<Miss>,
 }
 
@@ -49,6 +49,8 @@ pub struct Miss {
     pub source: Source,
     pub processes: usize,
     pub cpu_seconds: f64,
+    /// Its memory as a share of each process's anonymous memory, weighted like coverage.
+    pub share: f64,
     /// The most in one process.
     pub max_bytes: u64,
     /// Most CPU time first.
@@ -87,7 +89,7 @@ impl Group {
             peak_bytes: samples.iter().map(|sample| sample.anonymous.bytes).max().unwrap_or(0),
             coverage: sum(|sample| weight(sample) * sample.anonymous.coverage()) / total_weight,
             kinds: mean_kinds(samples, total_weight),
-            causes: misses(samples),
+            causes: misses(samples, total_weight),
         }
     }
 }
@@ -106,12 +108,12 @@ fn mean_kinds(samples: &[&Sample], total_weight: f64) -> BTreeMap<String, Usage>
     means.into_iter().map(|(kind, mean)| (kind.into(), usage(mean))).collect()
 }
 
-fn misses(samples: &[&Sample]) -> Vec<Miss> {
+fn misses(samples: &[&Sample], total_weight: f64) -> Vec<Miss> {
     #[derive(Default)]
     struct Tally<'a> {
         processes: usize,
         max_bytes: u64,
-        byte_seconds: f64,
+        share: f64,
         detail: Option<&'a str>,
         seconds: BTreeMap<&'a str, f64>,
     }
@@ -123,13 +125,14 @@ fn misses(samples: &[&Sample]) -> Vec<Miss> {
             tally.detail = tally.detail.or(detail);
             tally.max_bytes = tally.max_bytes.max(bytes);
             // Untouched address space is counted too, but cannot matter more than all that is resident.
-            tally.byte_seconds += weight(sample) * bytes.min(sample.anonymous.bytes) as f64;
+            tally.share +=
+                weight(sample) / total_weight * (bytes as f64 / sample.anonymous.bytes.max(1) as f64).min(1.0);
             *tally.seconds.entry(sample.program).or_default() += sample.cpu_seconds;
         }
     }
     let mut tallies: Vec<_> = tallies.into_iter().collect();
     tallies.sort_by(|((a_source, _), a), ((b_source, _), b)| {
-        (*b_source == Source::State).cmp(&(*a_source == Source::State)).then(b.byte_seconds.total_cmp(&a.byte_seconds))
+        (*b_source == Source::State).cmp(&(*a_source == Source::State)).then(b.share.total_cmp(&a.share))
     });
     let miss = |((source, name), tally): ((Source, &str), Tally)| {
         let mut programs: Vec<_> = tally.seconds.into_iter().collect();
@@ -139,6 +142,7 @@ fn misses(samples: &[&Sample]) -> Vec<Miss> {
             source,
             processes: tally.processes,
             cpu_seconds: programs.iter().map(|(_, seconds)| seconds).sum(),
+            share: tally.share,
             max_bytes: tally.max_bytes,
             programs: programs.into_iter().map(|(name, _)| name.into()).collect(),
         }
