@@ -86,7 +86,38 @@ fn the_policy_holding_back() {
     if have_thp() {
         assert_named("floor", &mut run(&steps(), &[]));
         assert_named("floor", run(&steps(), &["fill"]).env("HUGESHIM_FLOOR", "1G"));
-        assert_named("density", &mut run(&steps(), &["fill", "sparse"]));
+        // The first mapping takes the process past the floor.
+        assert_named("density", &mut run(&steps(), &["sparse", "sparse"]));
+    }
+}
+
+#[test]
+fn a_host_that_is_short_of_memory() {
+    let folder = scratch();
+    let meminfo = folder.path().join("meminfo");
+    std::fs::write(&meminfo, "MemTotal: 1000000 kB\nMemAvailable: 1000 kB\n").unwrap();
+    let fake = format!("mount --bind '{}' /proc/meminfo", meminfo.display());
+    if let Some(mut command) = after_mounting(&fake, &run(&steps(), &["fill"])).filter(|_| have_thp()) {
+        assert_named("headroom", &mut command);
+    }
+}
+
+#[test]
+fn features_of_newer_kernels() {
+    let allowed = |step| {
+        let works = common::stock(steps()).arg(step).output().unwrap().status.success();
+        if !works {
+            common::skip(&format!("the kernel refuses {step}"));
+        }
+        works && have_thp()
+    };
+    if allowed("userfaultfd") {
+        assert_named("userfaultfd", &mut run(&steps(), &["userfaultfd", "fill"]));
+    }
+    if allowed("deny-new-code") {
+        let mut copying = run(&big_text(&["-pie", "-fPIE"]), &[]);
+        copying.env("HUGESHIM", "always").env("HUGESHIM_TEXT", "copy");
+        assert_named("denied", &mut wrapped(steps(), &["deny-new-code", "exec"], &copying));
     }
 }
 
@@ -103,6 +134,7 @@ fn a_part_turned_off() {
 fn the_program_getting_in_the_way() {
     if have_thp() {
         assert_named("program", &mut run(&steps(), &["advise-small"]));
+        assert_named("released", run(&steps(), &["give-back"]).env("HUGESHIM", "always"));
         assert_named("own-allocator", &mut run(&compile("explain/own_malloc"), &[]));
         assert_named("misaligned", run(&big_text(&["-pie", "-fPIE"]), &[]).env("HUGESHIM", "always"));
     }

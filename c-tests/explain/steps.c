@@ -12,11 +12,11 @@
 
 enum { SIZE = 32 << 20 };
 
-/* musl's headers and a 32-bit build may lack the kernel's own, so its seccomp types are spelt out. */
+/* musl's headers and a 32-bit build may lack the kernel's own, so what they define is spelt out. */
 struct instruction { unsigned short code; unsigned char if_true, if_false; unsigned value; };
 struct filter { unsigned short length; struct instruction *code; };
 enum { LOAD = 0x20, JUMP_IF_EQUAL = 0x15, RETURN = 0x06, ALLOW = 0x7fff0000, FAIL_WITH = 0x50000, MODE_FILTER = 2 };
-enum { ADVICE_OFFSET = 32, COLLAPSE = 25 };
+enum { ADVICE_OFFSET = 32, COLLAPSE = 25, USER_MODE_ONLY = 1, SET_MDWE = 65 };
 #define KILL 0x80000000u
 
 static void check(int ok, const char *what) {
@@ -63,6 +63,13 @@ static void take(const char *step) {
         fill_advised(MADV_NOHUGEPAGE);
     } else if (!strcmp(step, "share")) {
         memset(map(SIZE, MAP_SHARED), 1, SIZE);
+    } else if (!strcmp(step, "give-back")) {
+        char *memory = memset(map(SIZE, MAP_PRIVATE), 1, SIZE);
+        for (size_t at = 0; at < SIZE; at += 1 << 20) check(madvise(memory + at, 4096, MADV_DONTNEED) == 0, "madvise");
+    } else if (!strcmp(step, "userfaultfd")) {
+        check(syscall(SYS_userfaultfd, USER_MODE_ONLY) >= 0, "userfaultfd");
+    } else if (!strcmp(step, "deny-new-code")) {
+        check(prctl(SET_MDWE, 1, 0, 0, 0) == 0, "prctl");
     } else if (!strcmp(step, "burn")) {
         for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10;) {}
     } else if (!strcmp(step, "disable-thp")) {

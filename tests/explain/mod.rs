@@ -80,7 +80,12 @@ pub fn wrapped(wrapper: impl AsRef<OsStr>, arguments: &[&str], command: &Command
 
 /// `command`, in a mount namespace where `folder` is empty until the shell commands in `fill` have run in it.
 pub fn with_fake_folder(folder: &str, fill: &str, command: &Command) -> Option<Command> {
-    let script = format!("mount -t tmpfs none {folder} && (cd {folder} && {fill}) && exec \"$@\"");
+    after_mounting(&format!("mount -t tmpfs none {folder} && (cd {folder} && {fill})"), command)
+}
+
+/// `command`, in a mount namespace of its own that the shell commands in `mounts` have changed.
+pub fn after_mounting(mounts: &str, command: &Command) -> Option<Command> {
+    let script = format!("{mounts} && exec \"$@\"");
     let unshared = |command: &Command| wrapped("unshare", &["-Urm", "sh", "-c", &script, "sh"], command);
     if !have("unshare") {
         return None;

@@ -37,8 +37,9 @@ fn copy_of(pid: i32, code: &MemoryMap, file: &MemoryMap, files: &mut Files) -> O
             first / page <= start / page && end / page <= last.div_ceil(page)
         })
     };
-    // Two segments can share a page of the file, so a mapping may belong to either.
-    let mut bases = segments.iter().filter_map(|segment| {
+    // Two segments can share a page of the file, so a mapping is matched by its protection too.
+    let is_code = file.perms.contains(MMPermissions::EXECUTE);
+    let mut bases = segments.iter().filter(|segment| segment.executable == is_code).filter_map(|segment| {
         let length = segment.addresses.end - segment.addresses.start;
         let in_file = segment.file_offset / page * page..segment.file_offset.saturating_add(length);
         let address = segment.addresses.start.wrapping_sub(segment.file_offset).wrapping_add(file.offset);

@@ -10,9 +10,11 @@ use super::text::{self, percent, seconds};
 use super::{Cause, Report, render};
 use crate::host::program;
 
-/// A process writes its record before the kernel tears it down, which takes a part of its time and a fixed cost.
+/// A process writes its record before the kernel tears it down, which took up to 2 ms, and 0.13 ms for
+/// each MiB of small pages, on a VM. The share allows for slower hosts.
 const EXIT_SHARE: f64 = 0.05;
 const EXIT_SECONDS: f64 = 0.002;
+const EXIT_SECONDS_PER_MIB: f64 = 0.000_13;
 
 /// What the launcher knows about a process tree that has finished.
 pub struct Tree<'a> {
@@ -48,7 +50,9 @@ fn unseen(report: &Report, seen_seconds: f64, tree: &Tree) -> String {
     if !causes.is_empty() {
         return causes.iter().fold(headline + ":\n", |out, cause| out + &cause.paragraph());
     }
-    let exits = EXIT_SHARE * seen_seconds + EXIT_SECONDS * report.records.len() as f64;
+    let small_mib = report.records.iter().map(|record| record.anon_bytes.saturating_sub(record.huge_bytes) >> 20);
+    let exits =
+        EXIT_SHARE * seen_seconds + small_mib.map(|mib| EXIT_SECONDS + EXIT_SECONDS_PER_MIB * mib as f64).sum::<f64>();
     if missing < exits && report.lost_after.is_empty() {
         return headline + ", about what exiting takes.\n";
     }
