@@ -59,8 +59,7 @@ impl Subject {
         let mut blockers = program::obstacles(&binary);
         let mut libraries = if blockers.is_empty() { libraries::of(path, &binary, huge) } else { Vec::new() };
         // The loader takes malloc from the first library that has one.
-        let provider = libraries.iter().find(|(_, library)| library.exports_malloc);
-        if let Some((_, library)) = provider.filter(|(path, _)| !path.ends_with("libc.so.6")) {
+        if let Some((_, library)) = libraries.iter().find(|(_, library)| library.exports_malloc) {
             binary.allocator = binary.allocator.or(library.allocator);
         }
         libraries.retain(|(_, library)| library.text.collapsible_bytes > 0 || library.text.misaligned);

@@ -121,7 +121,8 @@ impl Binary {
         let sanitizer = sanitizer.or_else(|| elf.libraries.iter().find_map(|library| sanitizer_named(library)));
         let allocator = allocator
             .or_else(|| elf.libraries.iter().find_map(|library| allocator_named(library)))
-            .or((exports_malloc && sanitizer.is_none()).then_some("an unknown allocator"));
+            .or((exports_malloc && sanitizer.is_none() && !elf.soname.is_some_and(is_glibc))
+                .then_some("an unknown allocator"));
         let mut sections = elf.section_headers.iter().filter_map(|section| elf.shdr_strtab.get_at(section.sh_name));
         let search_path = elf.rpaths.iter().chain(&elf.runpaths).flat_map(|list| list.split(':'));
         Self {
@@ -139,8 +140,12 @@ impl Binary {
     }
 }
 
+fn is_glibc(library: &str) -> bool {
+    library.starts_with("libc.so.6")
+}
+
 fn linkage(elf: &Elf) -> Linkage {
-    let needs_glibc = elf.libraries.iter().any(|library| library.starts_with("libc.so.6"));
+    let needs_glibc = elf.libraries.iter().copied().any(is_glibc);
     match elf.interpreter {
         Some(loader) if loader.contains("ld-musl") => Linkage::Musl,
         Some(loader) if needs_glibc || loader.contains("ld-linux") || loader.contains("ld64.so") => Linkage::Glibc,
