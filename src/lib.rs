@@ -3,7 +3,7 @@
 //! The modules are layers, and each uses only those above it. The C entry points exist only in the preload build,
 //! so linking this crate into the launcher or a test interposes nothing.
 #![cfg_attr(not(test), no_std)]
-#![cfg_attr(not(preload), allow(dead_code, reason = "the entry points are the only callers"))]
+#![cfg_attr(not(preload), allow(dead_code, unused_imports, reason = "the entry points are the only callers"))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 pub mod units;

@@ -67,5 +67,7 @@ int main(int argc, char **argv) {
     printf("file_huge %zu\nfaults %ld\n", smaps("FilePmdMapped:"), usage.ru_minflt);
     printf("threads %zu\n", sum_of("/proc/self/status", "Threads:"));
     printf("mappings %zu\n", sum_of("/proc/self/maps", NULL));
+    /* A cgroup's count of the memory charged to it. */
+    if (getenv("CHARGED_FILE")) printf("charged %zu\n", sum_of(getenv("CHARGED_FILE"), ""));
     return 0;
 }

@@ -39,7 +39,7 @@ pub struct Candidate {
     pub untouched: usize,
     /// What the last huge page of this sort cost. Cold pages come in runs, so that is the best guess.
     pub cost: Nanos,
-    /// The time that it should save.
+    /// The time that it should save, less that cost.
     pub saving: Nanos,
 }
 
@@ -56,18 +56,22 @@ pub struct Standing {
 pub fn judge(candidate: Candidate, standing: Standing) -> Result<(), Test> {
     let unused = standing.unused + candidate.untouched;
     let exceeds = |allowance| candidate.untouched > 0 && unused > allowance;
-    let least_balance = if candidate.saving > 0 { -OVERDRAFT } else { RESERVE };
     if !standing.past_floor {
         Err(Test::Floor)
     } else if !candidate.promising || exceeds(standing.room.allowance) {
         Err(Test::Density)
     } else if standing.room.free == 0 || exceeds(standing.room.limit_allowance) {
         Err(Test::Headroom)
-    } else if standing.balance - candidate.cost < least_balance {
+    } else if !affords(candidate, standing.balance) {
         Err(Test::Cost)
     } else {
         Ok(())
     }
+}
+
+/// The cost test.
+pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
+    balance - candidate.cost >= if candidate.saving >= 0 { -OVERDRAFT } else { RESERVE }
 }
 
 /// What the size of the process and its memory limits allow.

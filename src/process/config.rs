@@ -16,7 +16,7 @@ use crate::sys::{file, task};
 use crate::units::Nanos;
 
 unsafe extern "C" {
-    static environ: *const *const c_char;
+    static environ: *mut *const c_char;
     static program_invocation_name: *const c_char;
 }
 
@@ -54,15 +54,24 @@ pub fn get() -> &'static Config {
 
 /// What the report needs to know from the start of the program.
 pub struct Origin {
-    pub path: Buffer<{ MAX_PATH + 1 }>,
+    /// `HUGESHIM_REPORT=` and the absolute path.
+    variable: Buffer<{ REPORT_PREFIX.len() + MAX_PATH + 1 }>,
     pub program: Buffer<256>,
     pub pid: u32,
     pub loaded_at: Nanos,
     pub forked: bool,
 }
 
+const REPORT_PREFIX: &[u8] = b"HUGESHIM_REPORT=";
+
+impl Origin {
+    pub fn path(&self) -> Option<&CStr> {
+        CStr::from_bytes_with_nul(self.variable.whole()?.to_bytes_with_nul().get(REPORT_PREFIX.len()..)?).ok()
+    }
+}
+
 pub static ORIGIN: SpinMutex<Origin> =
-    SpinMutex::new(Origin { path: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0, forked: false });
+    SpinMutex::new(Origin { variable: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0, forked: false });
 
 /// False in `.preinit_array`, which runs before libc's constructor.
 pub fn is_readable() -> bool {
@@ -70,14 +79,22 @@ pub fn is_readable() -> bool {
     unsafe { !environ.is_null() }
 }
 
-fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+/// The places in `environ` of the variables that may concern us. Testing the first letter saves measuring the others.
+fn slots() -> impl Iterator<Item = *mut *const c_char> {
     // SAFETY: `environ` is not null, and is an array of strings that ends with a null pointer.
-    let entries = (0..).map(|index| unsafe { *environ.add(index) }).take_while(|entry| !entry.is_null());
-    // SAFETY: each is a terminated string. Testing the first letter saves measuring the others.
-    let ours = entries.filter(|&entry| matches!(unsafe { *entry } as u8, b'H' | b'h' | b'M' | b'G'));
-    ours.filter_map(|entry| {
-        // SAFETY: as above.
-        let mut parts = unsafe { CStr::from_ptr(entry) }.to_bytes().splitn(2, |&byte| byte == b'=');
+    let slots = (0..).map(|index| unsafe { environ.add(index) }).take_while(|&slot| unsafe { !(*slot).is_null() });
+    // SAFETY: a string has at least its terminator.
+    slots.filter(|&slot| matches!(unsafe { *(*slot).cast::<u8>() }, b'H' | b'h' | b'M' | b'G'))
+}
+
+fn text_in(slot: *mut *const c_char) -> &'static [u8] {
+    // SAFETY: the slot is one of `slots`, and the text is used only while the settings are read.
+    unsafe { CStr::from_ptr(*slot) }.to_bytes()
+}
+
+fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+    slots().filter_map(|slot| {
+        let mut parts = text_in(slot).splitn(2, |&byte| byte == b'=');
         Some((parts.next()?, parts.next()?))
     })
 }
@@ -137,17 +154,20 @@ fn complain(problem: Problem) {
     file::write_stderr(line.bytes());
 }
 
-/// A relative path is fixed now, so that the record survives `chdir`. Under a lethal filter there is no record.
+/// A relative path is made absolute, in the environment too, so that a whole tree writes to one file despite `chdir`.
 #[inline(never)]
 fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
-    if sandbox::status().is_some_and(|status| status.filter == Filter::Lethal) {
-        return None;
-    }
     let mut origin = ORIGIN.try_lock()?;
-    if !path.starts_with(b"/") {
-        origin.path.push(file::current_folder(&mut [0; MAX_PATH]).ok()?).push(b"/");
+    origin.variable.push(REPORT_PREFIX);
+    if path.starts_with(b"/") {
+        origin.variable.push(path);
+    } else {
+        let absolute =
+            origin.variable.push(file::current_folder(&mut [0; MAX_PATH]).ok()?).push(b"/").push(path).whole()?;
+        let slot = slots().find(|&slot| text_in(slot).starts_with(REPORT_PREFIX))?;
+        // SAFETY: this is what `putenv` does, and the string is static and never changes again.
+        unsafe { *slot = absolute.as_ptr() };
     }
-    origin.path.push(path);
     let name = settings::program_name(argv0);
     origin.program.push(name.get(..255).unwrap_or(name));
     (origin.pid, origin.loaded_at) = (task::pid(), task::wall_time());

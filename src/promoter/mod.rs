@@ -161,13 +161,17 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         if self.always {
             return if promising { Ok(()) } else { Err(Status::Density) };
         }
+        Ok(policy::judge(self.candidate(source, promising, present), self.standing(source))?)
+    }
+
+    fn candidate(&self, source: Source, promising: bool, present: usize) -> Candidate {
         let present = present.min(self.sizes.pages_per_block());
         let (absent, fault) = (self.sizes.pages_per_block() - present, self.fault_cost());
         let cost = self.last_cost(source).load(Relaxed);
         let saved = absent as Nanos * fault + present as Nanos * fault / UPKEEP_SHARE;
-        let saving = if source == Source::Text { 0 } else { saved - cost };
-        let candidate = Candidate { promising, untouched: absent * self.sizes.page, cost, saving };
-        Ok(policy::judge(candidate, self.standing(source))?)
+        // Huge text has shown no gain that we could count on.
+        let saving = if source == Source::Text { -1 } else { saved - cost };
+        Candidate { promising, untouched: absent * self.sizes.page, cost, saving }
     }
 
     /// Makes a block huge by `make`, if the policy agrees, and records the outcome. `present` is as for `judge`.
@@ -228,7 +232,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
 
     /// Makes a waiting block huge if it is dense, or if it is `expected` to become so. Returns whether it did.
     fn promote(&self, block: Span, expected: bool, mapping: Option<Span>) -> bool {
-        let waiting = |entry: &Entry| entry.status.is_waiting() && !self.kernel.is_interrupted();
+        let waiting =
+            |entry: &Entry| entry.status.is_waiting() && !self.kernel.is_interrupted() && !self.is_saving_up();
         let Some(entry) = self.get(block).filter(waiting) else { return false };
         let expected = expected && (mapping.is_some() || self.kernel.collapses());
         // Without pagemap, as after setuid, only a block that is being offered is known to be empty.

@@ -87,7 +87,7 @@ impl<K: Kernel> Promoter<'_, K> {
             let doubtful = entry.unused > 0 && (crowded || !entry.dense);
             entry.source != Source::Text && (entry.status.is_waiting() || doubtful)
         };
-        let mut blocks = self.books.table.from_slot(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
+        let mut blocks = self.books.table.iter_from(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
         let (mut filled, mut caught_up) = (0, 0);
         for _ in 0..looks {
             if !self.has_surplus() || filled > 0 {

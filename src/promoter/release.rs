@@ -77,7 +77,7 @@ impl<K: Kernel> Promoter<'_, K> {
     /// Splits the huge pages from which glibc has cut pieces without our seeing it.
     pub fn split_trimmed(&self) {
         self.start_meter();
-        for (_, block, entry) in self.books.table.from_slot(self.sizes, 0) {
+        for (_, block, entry) in self.books.table.iter_from(self.sizes, 0) {
             let is_ours = entry.status == Status::Huge && matches!(entry.source, Source::Heap | Source::Chunk);
             let census = is_ours.then(|| self.kernel.census(block, entry.source)).flatten();
             if census.is_some_and(|census| census.written + census.borrowed < self.sizes.pages_per_block()) {

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use super::{Kernel, PARTS, Promoter, Source};
-use crate::policy::{RESERVE, Room, Standing};
+use crate::policy::{self, RESERVE, Room, Standing};
 use crate::units::{MIB, MICROSECOND, Nanos};
 
 /// The limits are read again after this much has been judged, or a quarter of what was free if that is less.
@@ -57,7 +57,7 @@ impl<K: Kernel> Promoter<'_, K> {
     pub fn survey(&self) {
         self.start_meter();
         let survey = &self.books.survey;
-        if self.always || survey.was_past_floor() && survey.fresh_for.load(Relaxed) > 0 {
+        if self.always || survey.was_past_floor() && (survey.fresh_for.load(Relaxed) > 0 || self.is_saving_up()) {
             return;
         }
         let Some(footprint) = self.kernel.footprint() else { return };
@@ -126,12 +126,18 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     pub fn is_solvent(&self) -> bool {
-        self.always || self.books.bucket.balance() > 0
+        self.always || self.books.bucket.balance() > 0 && !self.is_saving_up()
+    }
+
+    /// Whether even an empty block would fail the cost test, as after a cold page. Scanning would then only put off
+    /// the next try.
+    pub fn is_saving_up(&self) -> bool {
+        !self.always && !policy::affords(self.candidate(Source::Heap, true, 0), self.books.bucket.balance())
     }
 
     /// Whether the bucket can pay for work that may bring nothing.
     pub fn has_surplus(&self) -> bool {
-        self.always || self.books.bucket.balance() > RESERVE
+        self.always || self.books.bucket.balance() > RESERVE && !self.is_saving_up()
     }
 
     /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise

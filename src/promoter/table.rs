@@ -123,7 +123,7 @@ impl Table {
     }
 
     /// The known blocks in slots from `first` on, each with its slot.
-    pub fn from_slot(&self, sizes: Sizes, first: usize) -> impl Iterator<Item = (usize, Span, Entry)> {
+    pub fn iter_from(&self, sizes: Sizes, first: usize) -> impl Iterator<Item = (usize, Span, Entry)> {
         let leaves = self.owners.iter().zip(&self.leaves).enumerate().skip(first / PER_LEAF);
         let owned =
             leaves.filter_map(|(index, (owner, leaf))| Some((index, owner.load(Relaxed).checked_sub(1)?, leaf)));

@@ -77,7 +77,7 @@ fn append(end: End) -> Option<()> {
     let fuller =
         FULLEST.try_lock().map(|fullest| *fullest).filter(|old| old.resident > now.resident + now.resident / 16);
     let line = record::format(&origin, end, &fuller.unwrap_or(now))?;
-    let file = File::append(origin.path.whole()?).ok()?;
+    let file = File::append(origin.path()?).ok()?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
     if most == usize::MAX || file.size().unwrap_or(0).saturating_add(line.bytes().len()) <= most {

@@ -1,8 +1,9 @@
 //! One reading of smaps, sorted into kinds of memory, with the promoter's reasons at that moment.
 
 use crate::process::host;
-use crate::promoter::{BOOKS, Source, Status};
+use crate::promoter::{BOOKS, Entry, Source, Status};
 use crate::sys::file;
+use crate::sys::pages::{self, Inspector};
 use crate::sys::parse::{self, Mapping};
 use crate::units::Span;
 
@@ -49,11 +50,30 @@ impl Snapshot {
                 snapshot.anonymous_huge += value("AnonHugePages:");
             }
         });
-        for (_, block, entry) in BOOKS.table.from_slot(host::sizes(), 0) {
-            let position = Status::ALL.iter().position(|&status| status == entry.status);
+        let inspector = Inspector::default();
+        for (_, block, entry) in BOOKS.table.iter_from(host::sizes(), 0) {
+            let reason = current_reason(&inspector, block, entry);
+            let position = Status::ALL.iter().position(|&status| status == reason);
             position.and_then(|position| snapshot.statuses.get_mut(position)).map(|bytes| *bytes += block.len());
         }
         snapshot
+    }
+}
+
+/// An entry gives the reason as of the scan's last look, which an empty bucket may have put off. A block that is dense
+/// by now waits only for funds, and one that is not waits for density, whatever held it back at first.
+fn current_reason(inspector: &Inspector, block: Span, entry: Entry) -> Status {
+    let sizes = host::sizes();
+    let may_be_stale = matches!(entry.status, Status::Floor | Status::Density | Status::Cost) && BOOKS.was_past_floor();
+    if !may_be_stale || entry.source == Source::Text {
+        return entry.status;
+    }
+    let census =
+        if entry.source == Source::Shm { pages::shared_census(sizes, block) } else { inspector.census(sizes, block) };
+    match census.is_some_and(|census| 4 * census.written >= 3 * sizes.pages_per_block()) {
+        true if host::collapses() => Status::Cost,
+        true => Status::Unsupported,
+        false => Status::Density,
     }
 }
 

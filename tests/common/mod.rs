@@ -1,6 +1,8 @@
 //! What the integration tests share: the real library, compiled C programs and clean commands.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod shapes;
+
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -14,6 +16,7 @@ pub const MIB: u64 = 1 << 20;
 pub const SKIPPED: i32 = 77;
 
 /// Says that the current test cannot run here. It writes past the harness, which would hide `eprintln!`.
+#[allow(clippy::explicit_write)]
 pub fn skip(reason: &str) {
     let thread = std::thread::current();
     writeln!(std::io::stderr(), "SKIPPED {}: {}", thread.name().unwrap_or("test"), reason.trim()).unwrap();

@@ -48,7 +48,9 @@ pub fn carved(chunk: Chunk) {
         let peak = if heap == Heap::Main { MAIN_PEAK.fetch_max(target, Relaxed).max(target) } else { bounds.end };
         forget(Span { start: span.start + ahead, end: peak });
     }
-    let padded = has_grown && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
+    // Padding an arena saves time even on small pages.
+    let is_useful = heap != Heap::Main || !promoter.is_saving_up();
+    let padded = has_grown && is_useful && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
     let whole = Span { start: bounds.start, end: if heap == Heap::Main { heap.end() } else { bounds.end } };
 
     // The blocks that filled below the floor, and an arena's first, have not been offered.
@@ -71,6 +73,7 @@ pub fn carved(chunk: Chunk) {
         evidence,
     });
     if padded {
+        promoter.stop_meter();
         padding::claim(chunk, target);
     }
     if let Some(unpadded) = unpadded.filter(|_| heap.end() < needed && !padded) {

@@ -21,9 +21,10 @@ const PIECE: usize = tuning::LEAST_MMAP_THRESHOLD - 4 * KIB;
 pub fn open(chunk: Chunk, target: usize) -> bool {
     let (heap, top) = (chunk.heap(), chunk.span().end);
     match heap {
-        // SAFETY: the range is the arena's own reserve, and glibc only ever makes it writable too.
         Heap::Arena(_) => {
-            unsafe { memory::protect(Span { start: heap.end().min(target), end: target }, READ_WRITE) }.is_ok()
+            let reserve = Span { start: heap.end().min(target), end: target };
+            // SAFETY: the range is the arena's own reserve, and glibc only ever makes it writable too.
+            unsafe { memory::protect(reserve, READ_WRITE) }.is_ok()
         }
         Heap::Main => {
             // Just too large for the top, so that the new top's header touches no new block. The pad does the rest.

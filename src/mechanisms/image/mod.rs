@@ -59,7 +59,7 @@ pub fn tick(promoter: &Promoter, caller: Caller) {
         return;
     }
     promoter.survey();
-    if promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
+    if promoter.has_surplus() && promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
         let (mut text_waits, mut data_waits) = (false, false);
         objects::each(&mut |segments| {
             text_waits |= settings().text != Text::Off && text::promote(promoter, segments);
@@ -136,7 +136,7 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
     let result = close();
     if HAS_PASSED.load(Relaxed) {
         let sizes = host::sizes();
-        for (_, block, _) in BOOKS.table.from_slot(sizes, 0).filter(|(_, _, entry)| entry.source == Source::Text) {
+        for (_, block, _) in BOOKS.table.iter_from(sizes, 0).filter(|(_, _, entry)| entry.source == Source::Text) {
             BOOKS.table.update(sizes, block, |_| None);
         }
     }

@@ -3,7 +3,6 @@
 
 use super::Kind;
 use super::spans::Spans;
-use crate::mechanisms::settings;
 use crate::units::Span;
 
 static RESERVATIONS: Spans = Spans::new();
@@ -18,7 +17,7 @@ pub(super) fn mapped(span: Span, kind: Kind) -> Option<Span> {
     let within = reservation(span).filter(|_| matches!(kind, Kind::Private | Kind::Reservation));
     if within.is_none() {
         RESERVATIONS.cut(span);
-        if kind == Kind::Reservation && settings().mmap {
+        if kind == Kind::Reservation {
             RESERVATIONS.add(span);
         }
     }

@@ -81,7 +81,9 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         shared::unmapping(span);
     }
     let source = match kind {
-        Kind::Private if commit::reservation(pages(request.address, len)).is_some() => Some(Source::Commit),
+        Kind::Private if commit::reservation(pages(request.address, len)).is_some() => {
+            settings().mmap.then_some(Source::Commit)
+        }
         Kind::Private if len >= LEAST_HUGE => settings().mmap.then_some(Source::Mmap),
         Kind::Private => (settings().pack && is_worth_waking(len)).then_some(Source::Pack),
         Kind::Shared => (settings().shm && len >= LEAST_HUGE).then_some(Source::Shm),
@@ -144,7 +146,7 @@ pub fn before_use(address: usize, len: usize) {
 
 pub fn after_protect(address: usize, len: usize, protection: c_int) {
     let new = pages(address, len);
-    if let Some(whole) = commit::reservation(new).filter(|_| protection == READ_WRITE) {
+    if let Some(whole) = commit::reservation(new).filter(|_| protection == READ_WRITE && settings().mmap) {
         offer(Offer { new, ..Offer::mapping(Source::Commit, whole) });
     }
 }

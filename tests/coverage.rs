@@ -1,0 +1,127 @@
+//! Densely used memory ends up on huge pages, however it was obtained.
+
+mod common;
+
+use common::shapes::{Outcome, alone, have_collapse, have_madvise_mode, run, shape, wrapped};
+use common::{MIB, compile, have_thp, skip, stock};
+
+const SIZE: u64 = 128;
+
+/// Each shape, the toggle that it depends on, and its kind in the report.
+const DENSE: [(&str, &str, &str); 18] = [
+    ("small_mallocs", "HEAP", "heap"),
+    ("threaded_mallocs", "HEAP", "heap"),
+    ("medium_mallocs", "HEAP", "heap"),
+    ("large_mallocs", "HEAP", "heap"),
+    ("growing_realloc", "HEAP", "heap"),
+    ("big_calloc", "HEAP", "heap"),
+    ("big_mmap", "MMAP", "mmap"),
+    ("zeroed_mmap", "MMAP", "mmap"),
+    ("populated_mmap", "MMAP", "mmap"),
+    ("block_mmaps", "MMAP", "mmap"),
+    ("odd_mmaps", "MMAP", "mmap"),
+    ("growing_mremap", "MMAP", "mmap"),
+    ("committed_by_mprotect", "MMAP", "commit"),
+    ("committed_by_mmap", "MMAP", "commit"),
+    ("small_mmaps", "PACK", "pack"),
+    ("static_array", "DATA", "data"),
+    ("shared_mmap", "SHM", "shm"),
+    ("sysv_segment", "SHM", "shm"),
+];
+
+#[test]
+fn always_covers_every_shape_with_no_other_toggle_and_few_more_mappings() {
+    if !have_collapse() {
+        return;
+    }
+    let _alone = alone();
+    for (name, toggle, kind) in DENSE {
+        let mut command = shape(name, "always", SIZE);
+        for other in ["HEAP", "MMAP", "PACK", "DATA", "SHM"].into_iter().filter(|&other| other != toggle) {
+            command.env(format!("HUGESHIM_{other}"), "off");
+        }
+        let (outcome, plain) = (run(&mut command), run(&mut shape(name, "stock", SIZE)));
+        assert!(outcome.huge_percent() >= 94 && outcome.get("misaligned") == 0, "{name}: {outcome:?}");
+        assert!(outcome.reported(&format!("/kinds/{kind}/huge_bytes")) >= outcome.huge() / 10 * 9, "{outcome:?}");
+        assert!(outcome.get("mappings") <= plain.get("mappings") + 24, "{name}: {outcome:?}");
+    }
+}
+
+#[test]
+fn each_toggle_and_off_switch_their_part_off() {
+    if !have_madvise_mode() {
+        return;
+    }
+    let _alone = alone();
+    for (name, toggle, _) in DENSE {
+        let toggled = run(shape(name, "always", 48).env(format!("HUGESHIM_{toggle}"), "off"));
+        // A few shapes also make a small mapping or two.
+        assert!(toggled.huge() <= 4 * MIB, "{name}: {toggled:?}");
+        let (off, plain) = (run(&mut shape(name, "off", 16)), run(&mut shape(name, "stock", 16)));
+        assert!(off.huge() == 0 && off.memory() < plain.memory() + MIB / 4, "{name}: {off:?}");
+    }
+}
+
+/// Cold pages are held back on purpose, and on a loaded machine the watcher may come too late for its work to pay.
+/// Either way the shim's record names cost as the reason.
+fn first_affordable_run(name: &str) -> Option<Outcome> {
+    let mut attempts = (0..3).map(|_| {
+        run(&mut shape("big_mmap", "always", 2 * SIZE));
+        run(shape(name, "auto", SIZE).arg("200"))
+    });
+    attempts.find(|outcome| outcome.huge_percent() >= 85 || outcome.reported("/held_back/cost") == 0)
+}
+
+#[test]
+fn auto_covers_every_shape_when_pages_are_warm() {
+    if !have_collapse() {
+        return;
+    }
+    let _alone = alone();
+    for (name, ..) in DENSE {
+        match first_affordable_run(name) {
+            Some(outcome) => assert!(outcome.huge_percent() >= 85, "{name}: {outcome:?}"),
+            None => skip(&format!("huge pages were too costly for {name}")),
+        }
+    }
+}
+
+#[test]
+fn large_initialised_data_is_moved_intact() {
+    if have_collapse() {
+        let outcome = run(&mut shape("initialised_array", "always", 8));
+        assert!(outcome.huge() >= 34 * MIB && outcome.reported("/kinds/data/huge_bytes") >= 28 * MIB, "{outcome:?}");
+    }
+}
+
+#[test]
+fn without_collapse_fresh_memory_is_still_covered() {
+    if !have_thp() {
+        return;
+    }
+    let _alone = alone();
+    for name in ["small_mallocs", "growing_realloc", "big_calloc", "big_mmap", "block_mmaps", "small_mmaps"] {
+        let outcome = run(&mut wrapped(stock(compile("shapes/without_collapse")), &shape(name, "always", SIZE)));
+        assert!(outcome.huge_percent() >= 90, "{name}: {outcome:?}");
+    }
+}
+
+#[test]
+fn the_heap_grows_by_the_top_pad_and_ends_on_a_boundary() {
+    if !have_collapse() {
+        return;
+    }
+    for (pad, step) in [("", 2 * MIB), ("7 MiB", 8 * MIB), ("64m", 64 * MIB)] {
+        let outcome = run(shape("heap_step", "always", 20).env("HUGESHIM_TOP_PAD", pad));
+        assert_eq!((outcome.get("step"), outcome.get("past_boundary")), (step, 0), "{pad}");
+    }
+    let tuned = run(shape("heap_step", "always", 20).env("MALLOC_TOP_PAD_", "524288"));
+    assert!(tuned.get("step") < MIB, "the user's pad wins: {tuned:?}");
+}
+
+#[test]
+fn glibc_still_raises_its_mmap_threshold() {
+    for policy in ["auto", "always"] {
+        assert_eq!(run(&mut shape("malloc_churn", policy, 16)).get("mapped_blocks"), 0);
+    }
+}

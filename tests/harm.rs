@@ -1,0 +1,180 @@
+//! The harm that huge pages can do, and that the default policy must not.
+
+mod common;
+
+use std::path::Path;
+use std::process::Command;
+
+use common::shapes::{alone, have_collapse, have_madvise_mode, run, shape, with_mounts, wrapped};
+use common::{MIB, have_thp, skip, stock};
+
+const SIZE: u64 = 200;
+
+/// Warm pages let the shim do as much as it ever would.
+fn warm_up() {
+    run(&mut shape("big_mmap", "always", SIZE));
+}
+
+fn assert_over_stock_by_at_most(name: &str, figure: fn(&common::shapes::Outcome) -> u64, mebibytes: u64) {
+    let _alone = alone();
+    let plain = run(&mut shape(name, "stock", SIZE));
+    warm_up();
+    let outcome = run(shape(name, "auto", SIZE).arg("150"));
+    assert!(figure(&outcome) <= figure(&plain) + mebibytes * MIB, "{name}: {outcome:?} against {plain:?}");
+}
+
+macro_rules! within {
+    ($($name:ident: $mebibytes:expr,)*) => {$(
+        #[test]
+        fn $name() {
+            if have_madvise_mode() {
+                assert_over_stock_by_at_most(stringify!($name), |outcome| outcome.memory(), $mebibytes);
+            }
+        }
+    )*};
+}
+
+within! {
+    tiny: 1,
+    idle_threads: 4,
+    read_only_scan: 4,
+    sparse_everything: 32,
+    fibre_stacks: 32,
+    barely_used_buffers: 32,
+    dense_heads: 32,
+    alternating: 32,
+    freed_heap: 32,
+    discarded_pages: 32,
+    unmapped_holes: 32,
+    freed_blocks: 32,
+}
+
+#[test]
+fn a_snapshot_costs_about_what_it_does_on_small_pages() {
+    if have_madvise_mode() {
+        assert_over_stock_by_at_most("snapshot", |outcome| outcome.get("both"), 32);
+    }
+}
+
+#[test]
+fn a_small_process_has_no_huge_page_and_says_why() {
+    if have_madvise_mode() {
+        let outcome = run(&mut shape("tiny", "auto", 0));
+        assert!(outcome.huge() == 0 && outcome.reported("/held_back/floor") > 0, "{outcome:?}");
+        let raised = run(shape("small_mallocs", "auto", 48).env("HUGESHIM_FLOOR", "1G"));
+        assert!(raised.huge() == 0 && raised.reported("/held_back/floor") >= 48 * MIB, "{raised:?}");
+    }
+}
+
+#[test]
+fn the_watcher_exists_only_while_something_is_on_probation() {
+    if have_collapse() {
+        assert_eq!(run(&mut shape("small_mallocs", "auto", 64)).get("threads"), 1);
+        let sparse = run(&mut shape("sparse_everything", "auto", 64));
+        assert!(sparse.get("threads") == 2 && sparse.reported("/held_back/density") > 300 * MIB, "{sparse:?}");
+        assert_eq!(run(shape("sparse_everything", "auto", 64).env("HUGESHIM_WATCH", "off")).get("threads"), 1);
+    }
+}
+
+#[test]
+fn the_programs_own_advice_wins() {
+    for policy in ["auto", "always"].into_iter().filter(|_| have_thp()) {
+        let outcome = run(shape("no_huge_pages", policy, 100).arg("50"));
+        assert!(outcome.huge() <= 2 * MIB && outcome.reported("/refused/program") >= 100 * MIB, "{outcome:?}");
+    }
+}
+
+/// A memory cgroup below our own, which is removed again.
+struct Cgroup(tempfile::TempDir);
+
+impl Cgroup {
+    fn new() -> Option<Self> {
+        let memberships = std::fs::read_to_string("/proc/self/cgroup").unwrap();
+        let v1 = memberships.lines().find_map(|line| Some(format!("memory{}", line.split_once(":memory:")?.1)));
+        let own = v1.or_else(|| memberships.lines().find_map(|line| line.strip_prefix("0::/").map(String::from)));
+        let made = own.and_then(|own| tempfile::tempdir_in(Path::new("/sys/fs/cgroup").join(own)).ok()).map(Self);
+        let usable = made.filter(|cgroup| cgroup.file(["limit_in_bytes", "max"]).is_some());
+        if usable.is_none() {
+            skip("a memory cgroup cannot be made");
+        }
+        usable
+    }
+
+    /// By its v1 or its v2 name.
+    fn file(&self, names: [&str; 2]) -> Option<std::path::PathBuf> {
+        names.map(|name| self.0.path().join(format!("memory.{name}"))).into_iter().find(|path| path.exists())
+    }
+
+    fn bytes(&self, names: [&str; 2]) -> u64 {
+        std::fs::read_to_string(self.file(names).unwrap()).unwrap().trim().parse().unwrap()
+    }
+
+    fn containing(&self, command: &Command) -> Command {
+        let mut shell = stock("sh");
+        shell.args(["-ec", r#"echo $$ > "$0/cgroup.procs"; exec "$@""#]).arg(self.0.path());
+        wrapped(shell, command)
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir(self.0.path());
+    }
+}
+
+const PEAK: [&str; 2] = ["max_usage_in_bytes", "peak"];
+
+#[test]
+fn a_job_fits_a_limit_a_tenth_above_its_stock_peak() {
+    let _alone = alone();
+    for name in ["small_mallocs", "threaded_mallocs", "alternating", "dense_heads", "fibre_stacks", "big_calloc"] {
+        let (Some(first), Some(second)) = (Cgroup::new(), Cgroup::new()) else { return };
+        run(&mut first.containing(&shape(name, "stock", SIZE)));
+        let limit = first.bytes(PEAK) / 10 * 11;
+        std::fs::write(second.file(["limit_in_bytes", "max"]).unwrap(), limit.to_string()).unwrap();
+        warm_up();
+        let outcome = run(&mut second.containing(&shape(name, "auto", SIZE)));
+        assert!(outcome.memory() < limit, "{name}: {outcome:?}");
+    }
+}
+
+/// RSS would not show a huge page that is still held for the sake of a small part of it. The cgroup's count does.
+#[test]
+fn holes_really_return_their_memory() {
+    let _alone = alone();
+    for name in ["unmapped_holes", "freed_blocks", "discarded_pages", "freed_heap"] {
+        let Some(cgroup) = Cgroup::new().filter(|_| have_collapse()) else { return };
+        let mut command = cgroup.containing(&shape(name, "always", SIZE));
+        let charged = cgroup.file(["usage_in_bytes", "current"]).unwrap();
+        let outcome = run(command.env("CHARGED_FILE", charged));
+        assert!(outcome.get("charged") <= outcome.memory() + 32 * MIB, "{name}: {outcome:?}");
+    }
+}
+
+#[test]
+fn nothing_is_promoted_near_a_v2_limit_or_when_the_system_is_short() {
+    let full_cgroup = r#"mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup
+        echo max > memory.max; echo 1000000000 > memory.high; echo 990000000 > memory.current
+        echo 0::/job > membership; mount --bind membership /proc/$$/cgroup; exec "$@""#;
+    let full_system = r#"mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup
+        printf 'MemTotal: 8000000 kB\nMemAvailable: 90000 kB\n' > meminfo; mount --bind meminfo /proc/meminfo; exec "$@""#;
+    for script in [full_cgroup, full_system].into_iter().filter(|_| have_madvise_mode()) {
+        let Some(mut command) = with_mounts(script, &shape("small_mallocs", "auto", 48)) else { return };
+        let outcome = run(&mut command);
+        assert!(outcome.huge() == 0 && outcome.reported("/held_back/headroom") > 0, "{outcome:?}");
+    }
+}
+
+#[test]
+fn the_hosts_settings_are_read_at_run_time() {
+    let cases = [("never", 2 * MIB, "always", "thp-never"), ("madvise", 512 * MIB, "auto", "active")];
+    for (mode, size, policy, state) in cases.into_iter().filter(|_| have_madvise_mode()) {
+        let script = format!(
+            r#"cd /sys/kernel/mm; mount -t tmpfs none transparent_hugepage; cd transparent_hugepage
+            echo '[{mode}]' > enabled; echo {size} > hpage_pmd_size; exec "$@""#
+        );
+        let Some(mut command) = with_mounts(&script, &shape("small_mallocs", policy, 32)) else { return };
+        let outcome = run(&mut command);
+        assert!(outcome.huge() == 0 && outcome.memory() < 34 * MIB && outcome.record["state"] == state, "{outcome:?}");
+    }
+}
