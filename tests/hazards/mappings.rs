@@ -14,6 +14,7 @@ programs! {
     mmap_populate,
     mremap_after_probation,
     mremap_forms,
+    mremap_packed_mappings,
     partial_munmap,
     raw_and_libc_mappings,
     reserve_then_commit,

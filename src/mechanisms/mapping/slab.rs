@@ -13,7 +13,7 @@ use libc::{MAP_NORESERVE, c_int};
 use crate::mechanisms::{follow_up, forget};
 use crate::process::host;
 use crate::promoter::{self, Offer, Source};
-use crate::sys::memory::{self, PRIVATE, READ_WRITE};
+use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
 use crate::units::{Span, align_down};
 
 /// The top of each slab's uncut rest, which runs down to a block boundary. Whoever swaps one out owns that rest.
@@ -43,18 +43,41 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
 
     // A block directly below the old rest lets the piece span both, so that nothing is wasted.
     let old = rest(slot.swap(0, SeqCst));
-    let map_block = |start| memory::map_at(Span::at(start, sizes.huge), READ_WRITE, flags).ok();
-    let below = old.start.checked_sub(sizes.huge).filter(|_| old.len() < len).and_then(map_block);
+    let below = (old.len() < len).then(|| extend(old, flags)).flatten();
     if below.is_none() {
         discard(old);
     }
-    let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge, 0)?))?;
-    let piece = if below.is_some() { old.end } else { block.end } - len;
+    let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge, 0)?, flags))?;
+    let whole = Span { end: if below.is_some() { old.end } else { block.end }, ..block };
+    let piece = whole.end - len;
     forget(block);
-    promoter.offer(Offer::mapping(Source::Pack, block));
+    promoter.offer(Offer { new: block, ..Offer::mapping(Source::Pack, whole) });
     discard(rest(slot.swap(piece, SeqCst)));
     follow_up(&promoter);
     Some(piece)
+}
+
+fn map_block(start: usize, flags: c_int) -> Option<Span> {
+    memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()
+}
+
+/// Maps the block below `old`, so that the kernel merges the two: `mremap` refuses a piece that spans two mappings.
+fn extend(old: Span, flags: c_int) -> Option<Span> {
+    let sizes = host::sizes();
+    let start = old.start.checked_sub(sizes.huge)?;
+    if old.is_empty() {
+        return map_block(start, flags);
+    }
+    // Between two neighbours that cannot merge with each other, the block would join the lower one.
+    let fence = memory::map_at(Span::at(start.checked_sub(sizes.page)?, sizes.page), libc::PROT_NONE, 0).ok()?;
+    let block = map_block(start, flags);
+    if block.is_some() && !host::collapses() && !host::is_huge_unasked() {
+        // The old rest carries advice. The two merge only if they agree before the block is touched.
+        let _ = memory::advise(Span { start, end: old.end }, Advice::NoHuge);
+    }
+    // SAFETY: it was mapped just now and nobody has its address.
+    unsafe { memory::unmap(fence) };
+    block
 }
 
 fn discard(rest: Span) {
