@@ -25,6 +25,9 @@ const IDLE_NAP: Nanos = 50 * MILLISECOND;
 /// server's idle master could not scan for its workers.
 const NAP_SHARE: Nanos = 1000;
 
+/// Waits of a second each for it to end. They are bounded because a debugger may be holding it.
+const MOST_WAITS: usize = 5;
+
 const GONE: u32 = 0;
 const RUNNING: u32 = 1;
 /// Running, and there is news: it must not leave, or nap for long.
@@ -93,7 +96,11 @@ pub fn stop() -> bool {
     task::wake(&PHASE);
     // One that left by itself may have done so long ago, and its ID may be another thread's by now.
     let is_recent = was_at_work || LIVE_TID.load(SeqCst) != 0 || is_named_as_ours(tid);
-    task::wait_until(|| !is_recent || !task::thread_exists(pid, tid));
+    if is_recent {
+        // It is bound to end, but a loaded or stopped process can outlast one wait.
+        let _ = (0..MOST_WAITS).any(|_| task::wait_until(|| !task::thread_exists(pid, tid)));
+        task::await_departures();
+    }
     LAST_TID.store(0, SeqCst);
     was_at_work
 }

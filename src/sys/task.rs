@@ -50,6 +50,13 @@ pub fn thread_exists(pid: u32, tid: u32) -> bool {
     unsafe { syscall(libc::SYS_tgkill, [pid as usize, tid as usize, 0]) != Err(Errno(libc::ESRCH)) }
 }
 
+/// An ending thread loses its ID just before it leaves its thread group, both under the kernel's lock on the task
+/// list. Signalling a process group takes that lock, and so returns only once the thread is wholly gone.
+pub fn await_departures() {
+    // SAFETY: signal 0 is never delivered.
+    let _ = unsafe { syscall(libc::SYS_kill, [0, 0]) };
+}
+
 /// The soft and hard limits. `usize::MAX` is no limit.
 pub fn limit(resource: u32) -> Result<[usize; 2]> {
     let mut limits = [0_usize; 2];
