@@ -15,6 +15,8 @@ use crate::sys::pages::Inspector;
 /// After a fork, fewer blocks than this wait for the next slow path to bring the watcher back.
 const LEAST_WATCHED_AFTER_FORK: usize = 16;
 
+/// The filters installed so far spare our calls, so a lethal one on top of them can still be marked.
+static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
 static WATCHED_BEFORE_FORK: AtomicBool = AtomicBool::new(false);
 
 /// Returns whether a watcher was at work.
@@ -64,34 +66,39 @@ pub fn after_fork_in_child() {
 }
 
 /// Runs `install`, which puts the process under seccomp and returns whether it did. `program` is the address of the
-/// filter's `sock_fprog`, or 0. From then on the shim makes no system call.
+/// filter's `sock_fprog`, or 0. From then on the shim makes no system call, except to mark a later filter.
 pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
     process::configure();
     without_watcher(|| {
         let before = process::state();
-        if before == State::Sealed {
-            install();
-            return;
+        let is_sealed = before == State::Sealed;
+        if !is_sealed {
+            mapping::drop_slabs();
         }
-        mapping::drop_slabs();
-        let old_limits = (program != 0 && is_lethal(program)).then(sandbox::mark).flatten();
+        let lethal = program != 0 && (!is_sealed || FILTERS_ARE_MILD.load(Relaxed)) && is_lethal(program, !is_sealed);
+        let old_limits = lethal.then(sandbox::mark).flatten();
         process::change_state(before, State::Sealed);
-        if !install() {
+        if install() {
+            FILTERS_ARE_MILD.store(program != 0 && !lethal && (!is_sealed || FILTERS_ARE_MILD.load(Relaxed)), Relaxed);
+        } else {
             process::change_state(State::Sealed, before);
-            old_limits.map(sandbox::unmark);
+            old_limits.into_iter().for_each(sandbox::unmark);
         }
     });
 }
 
-/// The program may pass a bad address to test for EFAULT, so the kernel reads it first. If it cannot, assume the worst.
-fn is_lethal(program: usize) -> bool {
+/// The program may pass a bad address to test for EFAULT, so the kernel reads it first, if we `may_call` it.
+/// If it cannot, assume the worst.
+fn is_lethal(program: usize, may_call: bool) -> bool {
     let inspector = Inspector::default();
+    let check =
+        |address, into: &mut [u8]| if may_call { inspector.read(address, into) } else { (address != 0).then_some(()) };
     let read = || {
-        inspector.read(program, &mut [0; size_of::<sock_fprog>()])?;
+        check(program, &mut [0; size_of::<sock_fprog>()])?;
         // SAFETY: it is readable, and any bytes are a valid value.
         let sock_fprog { len, filter } = unsafe { (program as *const sock_fprog).read_unaligned() };
         let mut addresses = (0..len.into()).map(|index| filter.wrapping_add(index) as usize);
-        addresses.try_for_each(|address| inspector.read(address, &mut [0; size_of::<sock_filter>()]))?;
+        addresses.try_for_each(|address| check(address, &mut [0; size_of::<sock_filter>()]))?;
         // SAFETY: all of it is readable and aligned, and it stays as it is until the kernel has it.
         (len > 0 && filter.is_aligned()).then(|| unsafe { core::slice::from_raw_parts(filter, len.into()) })
     };

@@ -11,7 +11,7 @@ use super::mapping::shared;
 use super::{image, settings};
 use crate::policy::pace::{self, SHORTEST_NAP};
 use crate::process::{self, State, host};
-use crate::promoter::{self, BOOKS, Pass, Progress, Promoter};
+use crate::promoter::{self, BOOKS, Pass, Progress, Promoter, Source};
 use crate::sys::{file, parse, task};
 use crate::units::{KIB, MILLISECOND, Nanos};
 
@@ -19,6 +19,8 @@ use crate::units::{KIB, MILLISECOND, Nanos};
 const LEAST_WATCHED: usize = 4;
 /// With nothing to watch it stays this long, since programs that free a large block often allocate another.
 const LINGER: Nanos = 20 * MILLISECOND;
+/// About what a program takes to fill the default floor.
+const FIRST_NAP: Nanos = 2 * MILLISECOND;
 /// With only a few blocks to watch, it leaves once its naps have grown this long.
 const IDLE_NAP: Nanos = 50 * MILLISECOND;
 /// Its naps refill the bucket at 0.1%. An idle process would otherwise run up a debt from the wake-ups alone, and a
@@ -139,14 +141,15 @@ fn watch() -> usize {
     let mut unwanted_for = 0;
     loop {
         if PHASE.compare_exchange(SUMMONED, RUNNING, SeqCst, SeqCst).is_ok() {
-            (round.nap, round.sweep_until) = (SHORTEST_NAP, round.swept + Progress::LAP);
+            let nap = if BOOKS.was_past_floor() { SHORTEST_NAP } else { FIRST_NAP };
+            (round.nap, round.sweep_until) = (nap, round.swept + Progress::LAP);
         }
         let watched = BOOKS.table.watched();
         SEEN.store(watched, Relaxed);
         let has_blocks = watched >= LEAST_WATCHED || watched > 0 && round.nap < IDLE_NAP;
         let is_wanted = process::state() == State::Active && (has_blocks || image::wants_watcher());
         if unwanted_for >= LINGER && !is_wanted && PHASE.compare_exchange(RUNNING, GONE, SeqCst, SeqCst).is_ok() {
-            return 0;
+            return status_if_last().unwrap_or(0);
         }
         // With no block to watch, only the passes over the text remain, and they are far apart.
         let nap = if watched == 0 { round.nap.max(LINGER / 2) } else { round.nap };
@@ -203,7 +206,9 @@ impl Round {
         let mut filled = 0;
         if busy || self.swept < self.sweep_until {
             promoter.survey();
-            if let Some(progress) = promoter.tick(Pass::Thorough) {
+            // Shared memory counts towards the floor only once it has been seen.
+            let is_worthwhile = promoter.is_past_floor(Source::Shm) || shared::is_scanned_here();
+            if let Some(progress) = is_worthwhile.then(|| promoter.tick(Pass::Thorough)).flatten() {
                 (filled, self.swept) = (progress.filled + progress.caught_up, progress.swept);
             }
         }

@@ -3,6 +3,8 @@
 pub mod bucket;
 pub mod pace;
 
+use bucket::GRANT;
+
 use crate::sys::room::Limit;
 use crate::units::{MIB, MILLISECOND, Nanos};
 
@@ -18,7 +20,7 @@ const MOST_MARGIN: usize = 1024 * MIB;
 /// Scanning stops at a balance of zero. This lets a run of warm huge pages, which soon pay for themselves, go ahead
 /// even then.
 pub const OVERDRAFT: Nanos = 3 * MILLISECOND;
-/// Work that saves no faults leaves this much in the bucket for work that does.
+/// Work that may well not pay leaves this much in the bucket for work that does.
 pub const RESERVE: Nanos = 2 * MILLISECOND;
 
 /// The four tests, in the order in which they are applied.
@@ -41,6 +43,8 @@ pub struct Candidate {
     pub cost: Nanos,
     /// The time that it should save, less that cost.
     pub saving: Nanos,
+    /// If not, it is paid for only out of what has been earned, so that a short job loses nothing by it.
+    pub saves_faults: bool,
 }
 
 /// The state of the process.
@@ -71,7 +75,12 @@ pub fn judge(candidate: Candidate, standing: Standing) -> Result<(), Test> {
 
 /// The cost test.
 pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
-    balance - candidate.cost >= if candidate.saving >= 0 { -OVERDRAFT } else { RESERVE }
+    let least = match candidate {
+        Candidate { saves_faults: false, .. } => GRANT,
+        Candidate { saving: ..0, .. } => RESERVE,
+        _ => -OVERDRAFT,
+    };
+    balance - candidate.cost >= least
 }
 
 /// What the size of the process and its memory limits allow.

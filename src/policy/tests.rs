@@ -2,7 +2,8 @@ use super::bucket::{Bucket, CAPACITY, GRANT, REFILL_SHARE};
 use super::*;
 use crate::units::{GIB, MICROSECOND, SECOND};
 
-const WARM: Candidate = Candidate { promising: true, untouched: 2 * MIB, cost: 300 * MICROSECOND, saving: MILLISECOND };
+const WARM: Candidate =
+    Candidate { promising: true, untouched: 2 * MIB, cost: 300 * MICROSECOND, saving: MILLISECOND, saves_faults: true };
 
 fn standing() -> Standing {
     Standing { past_floor: true, balance: GRANT, unused: 0, room: Room::unlimited(0) }

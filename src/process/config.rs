@@ -59,7 +59,7 @@ pub struct Origin {
     pub program: Buffer<256>,
     pub pid: u32,
     pub loaded_at: Nanos,
-    pub forked: bool,
+    pub is_confined: bool,
 }
 
 const REPORT_PREFIX: &[u8] = b"HUGESHIM_REPORT=";
@@ -70,8 +70,13 @@ impl Origin {
     }
 }
 
-pub static ORIGIN: SpinMutex<Origin> =
-    SpinMutex::new(Origin { variable: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0, forked: false });
+pub static ORIGIN: SpinMutex<Origin> = SpinMutex::new(Origin {
+    variable: Buffer::new(),
+    program: Buffer::new(),
+    pid: 0,
+    loaded_at: 0,
+    is_confined: false,
+});
 
 /// False in `.preinit_array`, which runs before libc's constructor.
 pub fn is_readable() -> bool {
@@ -155,9 +160,12 @@ fn complain(problem: Problem) {
 }
 
 /// A relative path is made absolute, in the environment too, so that a whole tree writes to one file despite `chdir`.
+/// Under a lethal filter there is no record.
 #[inline(never)]
 fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
-    let mut origin = ORIGIN.try_lock()?;
+    let filter = sandbox::status().map(|status| status.filter);
+    let mut origin = ORIGIN.try_lock().filter(|_| filter != Some(Filter::Lethal))?;
+    origin.is_confined = filter == Some(Filter::Unknown);
     origin.variable.push(REPORT_PREFIX);
     if path.starts_with(b"/") {
         origin.variable.push(path);

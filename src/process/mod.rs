@@ -8,7 +8,7 @@ pub mod host;
 pub mod sandbox;
 
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicIsize, AtomicU8};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
 use crate::sys::task;
 
@@ -57,9 +57,16 @@ impl State {
 }
 
 static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
-/// Permits in use. Signed, because a fork from a signal handler clears it under a live permit.
-static WORKING: AtomicIsize = AtomicIsize::new(0);
-static PAUSES: AtomicIsize = AtomicIsize::new(0);
+/// Permits in use. Both counts can be cleared while they are held, so neither goes below zero.
+static WORKING: AtomicUsize = AtomicUsize::new(0);
+static PAUSES: AtomicUsize = AtomicUsize::new(0);
+/// The process whose threads hold the permits. A child made by a raw `clone` inherits the count, but not the threads.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+fn count_down(count: &AtomicUsize) {
+    let _ = count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+}
 
 #[inline]
 #[allow(unsafe_code)]
@@ -88,7 +95,11 @@ pub struct Permit(());
 pub fn permit() -> Option<Permit> {
     let permit = configure().then(quiet_permit)??;
     if state() == State::Dormant && change_state(State::Dormant, State::Busy) {
-        change_state(State::Busy, host::read());
+        let state = host::read();
+        if state == State::Active {
+            OWNER.store(task::pid(), SeqCst);
+        }
+        change_state(State::Busy, state);
     }
     (state() == State::Active).then_some(permit)
 }
@@ -102,7 +113,7 @@ pub fn quiet_permit() -> Option<Permit> {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        WORKING.fetch_sub(1, SeqCst);
+        count_down(&WORKING);
     }
 }
 
@@ -114,18 +125,32 @@ pub fn is_paused() -> bool {
 /// Gives out no permit until [`resume`], and waits for those in use.
 pub fn pause() {
     PAUSES.fetch_add(1, SeqCst);
-    if state() != State::Sealed {
-        task::wait_until(|| WORKING.load(SeqCst) <= 0);
+    let is_idle = || WORKING.load(SeqCst) == 0;
+    if is_idle() || state() == State::Sealed || ![0, task::pid()].contains(&OWNER.load(SeqCst)) {
+        return;
+    }
+    // A signal handler may have jumped out of a hook, and its permit must not hold up every later pause.
+    if !task::wait_until(is_idle) {
+        WORKING.store(0, SeqCst);
     }
 }
 
 pub fn resume() {
-    let _ = PAUSES.fetch_update(SeqCst, SeqCst, |pauses| (pauses > 0).then(|| pauses - 1));
+    count_down(&PAUSES);
+}
+
+/// Whether this is a forked child, in which other libraries' locks may be held for ever.
+pub fn is_forked() -> bool {
+    FORKED.load(SeqCst)
 }
 
 /// The threads that held permits and pauses do not exist in a forked child.
 pub fn after_fork_in_child() {
     WORKING.store(0, SeqCst);
     PAUSES.store(0, SeqCst);
+    FORKED.store(true, SeqCst);
     change_state(State::Busy, State::Dormant);
+    if state() == State::Active {
+        OWNER.store(task::pid(), SeqCst);
+    }
 }

@@ -119,6 +119,10 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
     }
 
+    fn is_metered(&self) -> bool {
+        self.charged_until.get().is_some()
+    }
+
     pub fn stop_meter(&self) {
         self.charge();
         self.charged_until.set(None);
@@ -169,9 +173,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         let (absent, fault) = (self.sizes.pages_per_block() - present, self.fault_cost());
         let cost = self.last_cost(source).load(Relaxed);
         let saved = absent as Nanos * fault + present as Nanos * fault / UPKEEP_SHARE;
-        // Huge text has shown no gain that we could count on.
-        let saving = if source == Source::Text { -1 } else { saved - cost };
-        Candidate { promising, untouched: absent * self.sizes.page, cost, saving }
+        let saves_faults = source != Source::Text && absent >= self.sizes.pages_per_block() / 8;
+        Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, saves_faults }
     }
 
     /// Makes a block huge by `make`, if the policy agrees, and records the outcome. `present` is as for `judge`.
@@ -187,7 +190,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
             return status;
         }
         let pages = self.sizes.pages_per_block();
-        let unused = (pages.saturating_sub(present) * PARTS + pages / 2).checked_div(pages).unwrap_or(0);
+        let unused = (pages.saturating_sub(present) * PARTS).div_ceil(pages.max(1));
         // Text is never sampled, so its unused part is booked apart, for good.
         let (unused, text_unused) = if entry.source == Source::Text { (0, unused) } else { (unused, 0) };
         let huge = Entry { status: Status::Huge, watched: false, unused, ..entry };

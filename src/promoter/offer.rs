@@ -61,6 +61,8 @@ impl<K: Kernel> Promoter<'_, K> {
         }
         if !self.dozes() {
             self.survey();
+        }
+        if self.is_metered() && self.is_past_floor(offer.source) {
             self.tick(Pass::InPassing);
             // A large new mapping may be used anywhere, but one that has grown is most likely used from its old end.
             let is_short = blocks.clone().count() <= MOST_LEAD || offer.evidence != Evidence::Record;
@@ -86,7 +88,7 @@ impl<K: Kernel> Promoter<'_, K> {
         }
         if !self.dozes() {
             self.survey();
-            self.tick(Pass::InPassing);
+            self.is_past_floor(Source::Pack).then(|| self.tick(Pass::InPassing));
         }
         self.judge(source, self.is_trusted(source), 0).is_ok()
     }

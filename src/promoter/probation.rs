@@ -230,7 +230,9 @@ impl<K: Kernel> Promoter<'_, K> {
 
     /// Records that `used` parts of a huge block are in use. Returns whether that proves it dense.
     pub(super) fn note_use(&self, block: Span, entry: Entry, used: usize) -> bool {
-        let unused = entry.unused.min(PARTS - used);
+        // Once a block is mostly used, a sample that is better by one part is as likely to be luck.
+        let is_news = !entry.dense || used == PARTS || PARTS - used + 2 <= entry.unused;
+        let unused = if is_news { entry.unused.min(PARTS - used) } else { entry.unused };
         let dense = entry.dense || PARTS - unused >= DENSE_PARTS;
         if !self.replace(block, entry, Entry { unused, dense, ..entry }) {
             return false;

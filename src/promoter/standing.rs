@@ -63,7 +63,8 @@ impl<K: Kernel> Promoter<'_, K> {
         let Some(footprint) = self.kernel.footprint() else { return };
         survey.resident.store(footprint.resident, Relaxed);
         let past_floor = survey.was_past_floor() || footprint.anonymous.max(survey.dense.load(Relaxed)) >= self.floor;
-        if !past_floor && !self.is_past_floor(Source::Text) || survey.fresh_for.load(Relaxed) > 0 && !past_floor {
+        let text_needs_it = self.is_past_floor(Source::Text) && survey.fresh_for.load(Relaxed) == 0;
+        if !past_floor && !text_needs_it {
             return;
         }
         if self.fault_cost() == 0 {
@@ -144,7 +145,7 @@ impl<K: Kernel> Promoter<'_, K> {
     /// pay more for our clock readings than the refill brings.
     pub fn dozes(&self) -> bool {
         let survey = &self.books.survey;
-        if self.is_solvent() || self.charged_until.get().is_some() {
+        if self.is_solvent() || self.is_metered() {
             return false;
         }
         if survey.skips_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {

@@ -15,7 +15,7 @@ use crate::process::{self, State, host};
 use crate::promoter::BOOKS;
 use crate::sys::file::File;
 use crate::sys::{room, task};
-use crate::units::LEAST_HUGE;
+use crate::units::{KIB, LEAST_HUGE};
 
 static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
 /// The table's count of changes at the last look, and at the last fork.
@@ -57,16 +57,23 @@ fn sample() -> Option<()> {
 
 pub fn write(end: End) {
     process::configure();
-    if is_wanted() {
+    if is_wanted() && has_stack_for_a_record() {
         append(end);
     }
+}
+
+/// A crash handler may call `_exit` on a small signal stack, and writing a record takes about 6 KiB.
+fn has_stack_for_a_record() -> bool {
+    let is_confined = ORIGIN.try_lock().is_none_or(|origin| origin.is_confined);
+    is_confined
+        || process::quiet_permit().is_some_and(|_permit| task::signal_stack_size().is_none_or(|size| size >= 32 * KIB))
 }
 
 #[inline(never)]
 fn append(end: End) -> Option<()> {
     let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
     // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
-    let is_idle_child = origin.forked && BOOKS.table.changes() == CHANGES_AT_FORK.load(Relaxed);
+    let is_idle_child = process::is_forked() && BOOKS.table.changes() == CHANGES_AT_FORK.load(Relaxed);
     if origin.pid != task::pid() || end == End::Exec && is_idle_child {
         return None;
     }
@@ -91,7 +98,7 @@ fn append(end: End) -> Option<()> {
 
 pub fn after_fork_in_child() {
     if let Some(mut origin) = is_wanted().then(|| ORIGIN.try_lock()).flatten() {
-        (origin.pid, origin.forked) = (task::pid(), true);
+        origin.pid = task::pid();
         CHANGES_AT_FORK.store(BOOKS.table.changes(), Relaxed);
         if let Some(mut fullest) = FULLEST.try_lock() {
             *fullest = Snapshot::EMPTY;

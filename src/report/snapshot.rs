@@ -54,7 +54,9 @@ impl Snapshot {
         for (_, block, entry) in BOOKS.table.iter_from(host::sizes(), 0) {
             let reason = current_reason(&inspector, block, entry);
             let position = Status::ALL.iter().position(|&status| status == reason);
-            position.and_then(|position| snapshot.statuses.get_mut(position)).map(|bytes| *bytes += block.len());
+            if let Some(bytes) = position.and_then(|position| snapshot.statuses.get_mut(position)) {
+                *bytes += block.len();
+            }
         }
         snapshot
     }

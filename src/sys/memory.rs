@@ -90,6 +90,13 @@ pub unsafe fn move_over(from: Span, to: usize) -> Result<()> {
     unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
 }
 
+/// Whether the pages on both sides of `address` belong to one mapping. The page after them must be mapped.
+pub fn is_one_mapping_around(sizes: Sizes, address: usize) -> bool {
+    let request = [address - sizes.page, 2 * sizes.page, 3 * sizes.page, 0];
+    // SAFETY: there is no room to grow, so it fails: with ENOMEM for one mapping, and EFAULT for two.
+    unsafe { syscall(libc::SYS_mremap, request) == Err(Errno(libc::ENOMEM)) }
+}
+
 /// One byte for each page from `start`, whose low bit says that the page is in memory.
 pub fn residency(sizes: Sizes, start: usize, pages: &mut [u8]) -> Result<()> {
     // SAFETY: the kernel writes one byte a page, and `pages` has that many.

@@ -96,6 +96,14 @@ pub fn wait_until(done: impl Fn() -> bool) -> bool {
     })
 }
 
+/// The size of the alternate signal stack, if the caller is running on it.
+pub fn signal_stack_size() -> Option<usize> {
+    let mut stack = libc::stack_t { ss_sp: core::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: the kernel writes one `stack_t`.
+    unsafe { syscall(libc::SYS_sigaltstack, [0, &raw mut stack as usize]) }.ok()?;
+    (stack.ss_flags & libc::SS_ONSTACK != 0).then_some(stack.ss_size)
+}
+
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> Result<T> {
     let swap_mask = |mask: u64| {
         let mut old = 0_u64;

@@ -5,6 +5,8 @@ use crate::common;
 
 programs! {
     cancelled_inside_a_hook,
+    dlsym_in_forked_child,
+    exits_on_signal_stack,
     fork_under_churn,
     mmap_in_signal_handler,
     reuses_standard_descriptors,

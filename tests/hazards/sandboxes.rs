@@ -36,6 +36,11 @@ fn execs_under_seccomp_filter() {
 }
 
 #[test]
+fn execs_under_a_second_seccomp_filter() {
+    Case::program("churns").inside(&Case::program("execs_under_second_filter")).matches_stock();
+}
+
+#[test]
 fn inherited_seccomp_filter() {
     let filtered = Case::new(wrapper("preload/wrappers/inherited_filter"));
     Case::program("churns").inside(&filtered).matches_stock();

@@ -10,6 +10,7 @@ programs! {
     fork_with_watcher,
     gets_the_lowest_descriptor,
     main_exits_with_watcher["alone", "last", "raw"],
+    raw_exit_keeps_its_status,
     setns_with_watcher,
     setuid_with_watcher,
     signals_stay_with_the_program,

@@ -53,7 +53,9 @@ pub unsafe fn mapped_len(pointer: *mut c_void) -> Option<usize> {
 /// As for [`allocated`], and [`mapped_len`] found a mapping.
 pub unsafe fn before_unmapping(pointer: *mut c_void) {
     // SAFETY: the caller vouches for it.
-    unsafe { Chunk::of(pointer) }.map(large::unmapping);
+    if let Some(chunk) = unsafe { Chunk::of(pointer) } {
+        large::unmapping(chunk);
+    }
 }
 
 /// `malloc_trim` discards free pages in the middle of the heap.

@@ -124,7 +124,8 @@ pub fn before_dlopen() {
 
 /// `dlopen` must be entered by a jump, so `dlsym` is the first that we hear of its having returned.
 pub fn before_dlsym() {
-    if LOADED_MORE.load(Relaxed) && LOADED_MORE.swap(false, Relaxed) {
+    // The walk over the objects takes a lock that `fork` does not reset.
+    if LOADED_MORE.load(Relaxed) && !process::is_forked() && LOADED_MORE.swap(false, Relaxed) {
         offer_static_data();
     }
 }

@@ -44,11 +44,13 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
     // A block directly below the old rest lets the piece span both, so that nothing is wasted.
     let old = rest(slot.swap(0, SeqCst));
     let below = (old.len() < len).then(|| extend(old, flags)).flatten();
-    if below.is_none() {
+    // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
+    let spans_both = below.is_some() && !old.is_empty() && memory::is_one_mapping_around(sizes, old.start);
+    if !spans_both {
         discard(old);
     }
     let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge, 0)?, flags))?;
-    let whole = Span { end: if below.is_some() { old.end } else { block.end }, ..block };
+    let whole = Span { end: if spans_both { old.end } else { block.end }, ..block };
     let piece = whole.end - len;
     forget(block);
     promoter.offer(Offer { new: block, ..Offer::mapping(Source::Pack, whole) });
