@@ -10,9 +10,10 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use libc::{MAP_NORESERVE, c_int};
 
-use crate::mechanisms::{follow_up, forget};
+use crate::mechanisms::{follow_up, forget, settings};
 use crate::process::host;
 use crate::promoter::{self, Offer, Source};
+use crate::settings::Mode;
 use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
 use crate::units::{Span, align_down};
 
@@ -43,43 +44,29 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
 
     // A block directly below the old rest lets the piece span both, so that nothing is wasted.
     let old = rest(slot.swap(0, SeqCst));
-    let below = (old.len() < len).then(|| extend(old, flags)).flatten();
+    let below = old.start.checked_sub(sizes.huge).filter(|_| old.len() < len).and_then(|start| map_block(start, flags));
     // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
     let spans_both = below.is_some() && !old.is_empty() && memory::is_one_mapping_around(sizes, old.start);
     if !spans_both {
         discard(old);
     }
     let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge, 0)?, flags))?;
-    let whole = Span { end: if spans_both { old.end } else { block.end }, ..block };
-    let piece = whole.end - len;
+    let piece = if spans_both { old.end } else { block.end } - len;
     forget(block);
-    promoter.offer(Offer { new: block, ..Offer::mapping(Source::Pack, whole) });
+    promoter.offer(Offer::mapping(Source::Pack, block));
     discard(rest(slot.swap(piece, SeqCst)));
     follow_up(&promoter);
     Some(piece)
 }
 
+/// Without MADV_COLLAPSE, promotion leaves advice on a slab. The next one merges with it only if it has the same.
 fn map_block(start: usize, flags: c_int) -> Option<Span> {
-    memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()
-}
-
-/// Maps the block below `old`, so that the kernel merges the two: `mremap` refuses a piece that spans two mappings.
-fn extend(old: Span, flags: c_int) -> Option<Span> {
-    let sizes = host::sizes();
-    let start = old.start.checked_sub(sizes.huge)?;
-    if old.is_empty() {
-        return map_block(start, flags);
+    let block = memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()?;
+    let always = settings().mode == Mode::Always;
+    if !host::collapses() && (always || !host::is_huge_unasked()) {
+        let _ = memory::advise(block, if always { Advice::Huge } else { Advice::NoHuge });
     }
-    // Between two neighbours that cannot merge with each other, the block would join the lower one.
-    let fence = memory::map_at(Span::at(start.checked_sub(sizes.page)?, sizes.page), libc::PROT_NONE, 0).ok()?;
-    let block = map_block(start, flags);
-    if block.is_some() && !host::collapses() && !host::is_huge_unasked() {
-        // The old rest carries advice. The two merge only if they agree before the block is touched.
-        let _ = memory::advise(Span { start, end: old.end }, Advice::NoHuge);
-    }
-    // SAFETY: it was mapped just now and nobody has its address.
-    unsafe { memory::unmap(fence) };
-    block
+    Some(block)
 }
 
 fn discard(rest: Span) {
