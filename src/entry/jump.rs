@@ -55,6 +55,7 @@ macro_rules! jumping {
 jumping!(syscall => crate::entry::process::route_syscall);
 jumping!(dlopen: |_| image::before_dlopen());
 jumping!(dlsym: |_| image::before_dlsym());
+jumping!(sigaltstack: |_| report::note_signal_stack());
 jumping!(execve execv execl execle: before_exec_of_path);
 jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
 

@@ -11,7 +11,7 @@ ctor::declarative::ctor! {
     unsafe fn load() {
         crate::process::configure();
         register_fork_handlers();
-        image::offer_static_data();
+        image::note_objects();
     }
 }
 

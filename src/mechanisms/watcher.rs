@@ -59,8 +59,8 @@ pub fn is_running() -> bool {
 pub fn summon(promoter: &Promoter) {
     let phase = PHASE.load(SeqCst);
     let news = BOOKS.table.watched().saturating_sub(if phase == GONE { 0 } else { SEEN.load(Relaxed) });
-    let is_wanted =
-        news >= LEAST_WATCHED && (phase == GONE || promoter.is_solvent()) || phase == GONE && image::wants_watcher();
+    let is_wanted = news >= LEAST_WATCHED && (phase == GONE || promoter.is_solvent())
+        || phase == GONE && image::watcher_nap().is_some();
     if !is_wanted || !settings().watch || host::is_confined() || UNAVAILABLE.load(Relaxed) {
         return;
     }
@@ -141,18 +141,18 @@ fn watch() -> usize {
     let mut unwanted_for = 0;
     loop {
         if PHASE.compare_exchange(SUMMONED, RUNNING, SeqCst, SeqCst).is_ok() {
-            let nap = if BOOKS.was_past_floor() { SHORTEST_NAP } else { FIRST_NAP };
+            let nap = if BOOKS.was_past_floor() { FIRST_NAP / 2 } else { FIRST_NAP };
             (round.nap, round.sweep_until) = (nap, round.swept + Progress::LAP);
         }
         let watched = BOOKS.table.watched();
         SEEN.store(watched, Relaxed);
         let has_blocks = watched >= LEAST_WATCHED || watched > 0 && round.nap < IDLE_NAP;
-        let is_wanted = process::state() == State::Active && (has_blocks || image::wants_watcher());
+        let is_wanted = process::state() == State::Active && (has_blocks || image::watcher_nap().is_some());
         if unwanted_for >= LINGER && !is_wanted && PHASE.compare_exchange(RUNNING, GONE, SeqCst, SeqCst).is_ok() {
             return status_if_last().unwrap_or(0);
         }
         // With no block to watch, only the passes over the text remain, and they are far apart.
-        let nap = if watched == 0 { round.nap.max(LINGER / 2) } else { round.nap };
+        let nap = if has_blocks { round.nap } else { image::watcher_nap().unwrap_or(round.nap.max(LINGER / 2)) };
         task::wait(&PHASE, RUNNING, nap);
         unwanted_for = if is_wanted { 0 } else { unwanted_for + nap };
         let last_status = (nap >= IDLE_NAP && PHASE.load(SeqCst) != STOPPING).then(status_if_last).flatten();
@@ -208,7 +208,7 @@ impl Round {
             promoter.survey();
             // Shared memory counts towards the floor only once it has been seen.
             let is_worthwhile = promoter.is_past_floor(Source::Shm) || shared::is_scanned_here();
-            if let Some(progress) = is_worthwhile.then(|| promoter.tick(Pass::Thorough)).flatten() {
+            if let Some(progress) = is_worthwhile.then(|| promoter.tick(Pass::Thorough { faults })).flatten() {
                 (filled, self.swept) = (progress.filled + progress.caught_up, progress.swept);
             }
         }
@@ -218,7 +218,7 @@ impl Round {
 
         let per_block = host::sizes().pages_per_block();
         // Short of funds, it naps longer, until the refill outruns the cost of waking.
-        let progress = (filled * per_block).max(if promoter.has_surplus() { faults } else { 0 });
+        let progress = (filled * per_block).max(if promoter.is_solvent() { faults } else { 0 });
         if filled > 0 {
             self.sweep_until = self.swept + Progress::LAP;
         }

@@ -59,7 +59,6 @@ pub struct Origin {
     pub program: Buffer<256>,
     pub pid: u32,
     pub loaded_at: Nanos,
-    pub is_confined: bool,
 }
 
 const REPORT_PREFIX: &[u8] = b"HUGESHIM_REPORT=";
@@ -70,13 +69,8 @@ impl Origin {
     }
 }
 
-pub static ORIGIN: SpinMutex<Origin> = SpinMutex::new(Origin {
-    variable: Buffer::new(),
-    program: Buffer::new(),
-    pid: 0,
-    loaded_at: 0,
-    is_confined: false,
-});
+pub static ORIGIN: SpinMutex<Origin> =
+    SpinMutex::new(Origin { variable: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0 });
 
 /// False in `.preinit_array`, which runs before libc's constructor.
 pub fn is_readable() -> bool {
@@ -165,7 +159,6 @@ fn complain(problem: Problem) {
 fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
     let filter = sandbox::status().map(|status| status.filter);
     let mut origin = ORIGIN.try_lock().filter(|_| filter != Some(Filter::Lethal))?;
-    origin.is_confined = filter == Some(Filter::Unknown);
     origin.variable.push(REPORT_PREFIX);
     if path.starts_with(b"/") {
         origin.variable.push(path);

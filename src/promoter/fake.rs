@@ -96,7 +96,7 @@ impl Machine {
     pub fn watch(&self) {
         let promoter = self.promoter();
         promoter.survey();
-        promoter.tick(Pass::Thorough);
+        promoter.tick(Pass::Thorough { faults: 0 });
     }
 
     fn total(&self, pages: impl Fn(&Block) -> usize) -> usize {
@@ -179,7 +179,8 @@ impl Kernel for &Machine {
         Err(Status::Unsupported)
     }
 
-    fn split(&self, _: Span) {
+    fn split(&self, block: Span) {
+        self.blocks.borrow_mut().entry(block.start).or_default().huge = false;
         self.splits.set(self.splits.get() + 1);
     }
 }

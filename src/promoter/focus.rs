@@ -41,6 +41,12 @@ impl Focus {
         }
     }
 
+    /// Whether a block within `distance` of `address` came into focus in the last few ticks.
+    pub fn has_young_near(&self, address: usize, distance: usize) -> bool {
+        let mut held = self.slots.iter().map(|slot| slot.load(Relaxed));
+        held.any(|held| held & AGE <= 4 * YOUNG && (held & !AGE).abs_diff(address) <= distance)
+    }
+
     /// Ages every block, and calls `look` with those that are due. It returns whether to keep the block.
     pub fn tick(&self, mut look: impl FnMut(usize) -> bool) {
         for slot in &self.slots {

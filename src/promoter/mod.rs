@@ -17,7 +17,7 @@ mod table;
 
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicI64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use entry::PARTS;
 pub use entry::{Entry, Source, Status};
@@ -53,6 +53,9 @@ pub struct Books {
     last_cost: [AtomicI64; 2],
     /// The parts of huge text blocks that the process had not touched.
     text_unused: AtomicUsize,
+    /// A front has lately been cut short by the allowance.
+    starved: AtomicBool,
+    splits_keep_zeroes: AtomicBool,
     holes: release::Holes,
     focus: focus::Focus,
     pub table: table::Table,
@@ -67,6 +70,8 @@ impl Books {
             trust: [const { AtomicUsize::new(0) }; Source::ALL.len()],
             last_cost: [const { AtomicI64::new(0) }; 2],
             text_unused: AtomicUsize::new(0),
+            starved: AtomicBool::new(false),
+            splits_keep_zeroes: AtomicBool::new(false),
             holes: release::Holes::new(),
             focus: focus::Focus::new(),
             table: table::Table::new(),
@@ -151,7 +156,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
     }
 
-    fn is_trusted(&self, source: Source) -> bool {
+    pub fn is_trusted(&self, source: Source) -> bool {
         self.books.trust.get(source as usize).is_some_and(|trust| trust.load(Relaxed) > 0)
     }
 

@@ -170,7 +170,7 @@ impl<K: Kernel> Promoter<'_, K> {
     fn make_room_unjudged(&self) {
         self.start_meter();
         if self.unused_bytes() > MOST_EAGER_UNUSED / 2 {
-            self.tick(Pass::Thorough);
+            self.tick(Pass::Thorough { faults: 0 });
         }
     }
 }

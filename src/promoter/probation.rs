@@ -22,13 +22,17 @@ const REFILLED_PARTS: usize = 15;
 /// A tick follows a front for at most this many blocks, and takes it up again in the next.
 const LONGEST_RUN: usize = 128;
 
+/// A look at an empty block costs about as much as one fault, so a search adds 3% to the time spent in faults.
+const FAULTS_PER_LOOK: usize = 32;
+
 /// How much a tick does beyond the blocks in focus.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
     /// From a hook: the program is waiting.
     InPassing,
-    /// From the watcher, which keeps ahead of the program first and catches up afterwards.
-    Thorough,
+    /// From the watcher, which keeps ahead of the program first and catches up afterwards. It gives the
+    /// faults since its last tick.
+    Thorough { faults: usize },
 }
 
 pub struct Scan {
@@ -71,36 +75,47 @@ impl<K: Kernel> Promoter<'_, K> {
             !last_look && self.get(block).is_some_and(|entry| entry.is_unproven() || entry.status.is_waiting())
         });
         let racing = filled > 0 && self.books.bucket.balance() < CAPACITY / 2;
-        let looks = match pass {
-            Pass::InPassing => 2,
-            Pass::Thorough if racing => 0,
-            Pass::Thorough if filled > 0 => 2 * filled,
-            Pass::Thorough => 16,
+        // Many faults and no known front: some block is filling unseen, and finding it is worth the last of the funds.
+        let (looks, is_searching) = match pass {
+            Pass::InPassing => (2, false),
+            Pass::Thorough { .. } if self.books.starved.load(Relaxed) => (16, true),
+            Pass::Thorough { .. } if racing => (0, false),
+            Pass::Thorough { .. } if filled > 0 => (2 * filled, false),
+            Pass::Thorough { faults } => {
+                ((faults / FAULTS_PER_LOOK).clamp(16, 512), faults >= self.sizes.pages_per_block())
+            }
         };
-        let progress = self.sweep(looks, pass, scan);
+        let progress = self.sweep(looks, is_searching, pass, scan);
         Some(Progress { filled: filled + progress.filled, ..progress })
     }
 
-    fn sweep(&self, looks: usize, pass: Pass, scan: &mut Scan) -> Progress {
+    fn sweep(&self, looks: usize, is_searching: bool, pass: Pass, scan: &mut Scan) -> Progress {
         let crowded = self.always || self.unused_bytes() > self.standing(Source::Heap).room.allowance / 2;
+        let can_catch_up = self.judge(Source::Heap, true, usize::MAX).is_ok();
+        let starved = self.books.starved.load(Relaxed) && pass != Pass::InPassing;
         let worth_a_look = |entry: Entry| {
             let doubtful = entry.unused > 0 && (crowded || !entry.dense);
-            entry.source != Source::Text && (entry.status.is_waiting() || doubtful)
+            let is_open = entry.status.is_waiting() && !starved && (!entry.dense || can_catch_up);
+            entry.source != Source::Text && (is_open || doubtful)
         };
         let mut blocks = self.books.table.iter_from(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
         let (mut filled, mut caught_up) = (0, 0);
         for _ in 0..looks {
-            if !self.has_surplus() || filled > 0 {
+            if filled > 0 || !(self.has_surplus() || is_searching && self.is_solvent()) {
                 break;
             }
             let found = blocks.next();
             let next = found.map_or(SLOTS, |(slot, ..)| slot + 1);
             (scan.swept, scan.cursor) = (scan.swept + next - scan.cursor, next % SLOTS);
-            let Some((_, block, entry)) = found else { break };
+            let Some((_, block, entry)) = found else {
+                self.books.starved.store(false, Relaxed);
+                break;
+            };
             if entry.dense && entry.status.is_waiting() {
                 caught_up += usize::from(self.promote(block, false, None));
             } else {
                 filled += self.follow(block, pass, &mut scan.sample);
+                self.retract_if_stale(block);
             }
             self.charge();
         }
@@ -154,7 +169,10 @@ impl<K: Kernel> Promoter<'_, K> {
         // beyond stays small as a witness, in case the program writes only zeroes.
         let mut witness = None;
         let huge_already = self.walk(end, step).take(lead).filter(|&block| is_huge(block));
-        let lead = lead.min(huge_already.count().saturating_add(self.blocks_within_allowance()));
+        let (wanted, lead) = (lead, lead.min(huge_already.count().saturating_add(self.blocks_within_allowance())));
+        if 2 * lead < wanted && self.walk(end, step).next().is_some_and(|next| is_open(&next)) {
+            self.books.starved.store(true, Relaxed);
+        }
         let farthest = self.walk(end, step).take_while(is_open).take(lead).last();
         let ahead = farthest.into_iter().flat_map(|last| once(last).chain(self.walk(last, -step)));
         let front = self.walk(end, step).next();
@@ -188,6 +206,17 @@ impl<K: Kernel> Promoter<'_, K> {
             status => status.is_waiting() && !entry.dense && (self.is_solvent() || self.is_witness(block)),
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };
+        // Most blocks that are not dense show it in the middle, which is quicker to read.
+        let middle = Span::at(block.start + block.len() / 16 * 7, block.len() / 8);
+        let is_probed = entry.status != Status::Huge && entry.source != Source::Shm;
+        if is_probed
+            && self
+                .kernel
+                .census(middle, entry.source)
+                .is_some_and(|census| 8 * census.written < self.sizes.pages_in(middle.len()))
+        {
+            return 0;
+        }
         let Some(census) = self.kernel.census(block, entry.source) else {
             // It will not become readable, so there is nothing for the watcher to wait for.
             self.replace(block, entry, Entry { watched: false, ..entry });

@@ -6,7 +6,8 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Entry, Kernel, Promoter, Source, Status};
+use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
+use crate::policy::pace::MOST_LEAD;
 use crate::units::{MIB, Span};
 
 /// The latest pages with holes wait unsplit: the rest of one is often released next, which frees it far more cheaply.
@@ -84,6 +85,23 @@ impl<K: Kernel> Promoter<'_, K> {
                 self.replace(block, entry, Entry::new(entry.source, Status::Released));
                 self.split(block.start);
             }
+        }
+    }
+
+    /// Takes back a huge page that was made for a front which then stopped, if another front needs the allowance.
+    /// Since Linux 6.12 a split frees the pages that hold only zeroes.
+    pub(super) fn retract_if_stale(&self, block: Span) {
+        let is_needed = self.books.starved.load(Relaxed) && !self.books.splits_keep_zeroes.load(Relaxed);
+        let is_empty = |entry: &Entry| entry.is_unproven() && entry.unused == PARTS && entry.source != Source::Shm;
+        let Some(entry) = self.get(block).filter(|entry| is_needed && is_empty(entry)) else { return };
+        if self.books.focus.has_young_near(block.start, MOST_LEAD * block.len()) {
+            return;
+        }
+        self.kernel.split(block);
+        if self.kernel.census(block, entry.source).is_some_and(|left| left.written < self.sizes.pages_per_block()) {
+            self.replace(block, entry, Entry { watched: true, ..Entry::new(entry.source, Status::Density) });
+        } else {
+            self.books.splits_keep_zeroes.store(true, Relaxed);
         }
     }
 

@@ -4,6 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use super::{Kernel, PARTS, Promoter, Source};
+use crate::policy::bucket::GRANT;
 use crate::policy::{self, RESERVE, Room, Standing};
 use crate::units::{MIB, MICROSECOND, Nanos};
 
@@ -139,6 +140,11 @@ impl<K: Kernel> Promoter<'_, K> {
     /// Whether the bucket can pay for work that may bring nothing.
     pub fn has_surplus(&self) -> bool {
         self.always || self.books.bucket.balance() > RESERVE && !self.is_saving_up()
+    }
+
+    /// Whether the bucket holds clearly more than it was given.
+    pub fn has_earnings(&self) -> bool {
+        self.always || self.books.bucket.balance() > GRANT + RESERVE / 2 && !self.is_saving_up()
     }
 
     /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise

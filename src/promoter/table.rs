@@ -6,7 +6,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicUsize};
 
-use super::entry::Entry;
+use super::entry::{Entry, Source, Status};
 use crate::units::{Sizes, Span, align_down};
 
 /// A leaf holds the entries of 1 GiB, with 2 MiB blocks, and stays with that range for good. Blocks that find no
@@ -21,6 +21,7 @@ const ADDRESS_LIMIT: usize = 1 << 48;
 #[repr(C)]
 pub struct Table {
     watched: AtomicIsize,
+    huge: AtomicIsize,
     unused: AtomicIsize,
     changes: AtomicUsize,
     /// Each leaf's number plus one, or 0 while it is free.
@@ -32,6 +33,7 @@ impl Table {
     pub const fn new() -> Self {
         Self {
             watched: AtomicIsize::new(0),
+            huge: AtomicIsize::new(0),
             unused: AtomicIsize::new(0),
             changes: AtomicUsize::new(0),
             owners: [const { AtomicUsize::new(0) }; LEAVES],
@@ -42,6 +44,10 @@ impl Table {
     /// The number of blocks on probation.
     pub fn watched(&self) -> usize {
         self.watched.load(Relaxed).max(0) as usize
+    }
+
+    pub fn has_huge(&self) -> bool {
+        self.huge.load(Relaxed) > 0
     }
 
     /// The sum of every entry's unused parts.
@@ -85,6 +91,10 @@ impl Table {
         if replaced && old != new {
             let change = |field: fn(Entry) -> isize| new.map_or(0, field) - old.map_or(0, field);
             self.watched.fetch_add(change(|entry| entry.watched.into()), Relaxed);
+            self.huge.fetch_add(
+                change(|entry| (entry.status == Status::Huge && entry.source != Source::Text).into()),
+                Relaxed,
+            );
             self.unused.fetch_add(change(|entry| entry.unused as isize), Relaxed);
             self.changes.fetch_add(1, Relaxed);
         }

@@ -66,6 +66,20 @@ fn the_cost_for_each_gib_does_not_grow_with_size() {
 }
 
 #[test]
+fn a_front_that_has_stopped_gives_way_to_one_that_runs() {
+    let machine = Machine::new(WARM);
+    for _ in 0..3 {
+        let blocks = machine.map(40);
+        blocks[..8].iter().for_each(|&block| machine.write(block, PARTS));
+        (0..30).for_each(|_| machine.watch());
+    }
+    let before = machine.time.get() - machine.stock_time.get();
+    fill_watched(&machine, machine.map(100).into_iter());
+    let saved = before - (machine.time.get() - machine.stock_time.get());
+    assert!(machine.splits.get() > 0 && saved > 20 * MILLISECOND, "{saved}");
+}
+
+#[test]
 fn memory_that_was_only_read_stays_small() {
     let machine = Machine::new(WARM);
     let blocks = machine.map(100);

@@ -4,8 +4,8 @@ mod json;
 mod record;
 mod snapshot;
 
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
@@ -21,6 +21,7 @@ static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
 /// The table's count of changes at the last look, and at the last fork.
 static CHANGES_SEEN: AtomicUsize = AtomicUsize::new(0);
 static CHANGES_AT_FORK: AtomicUsize = AtomicUsize::new(0);
+static HAS_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
@@ -62,11 +63,14 @@ pub fn write(end: End) {
     }
 }
 
-/// A crash handler may call `_exit` on a small signal stack, and writing a record takes about 6 KiB.
+pub fn note_signal_stack() {
+    HAS_SIGNAL_STACK.store(true, Relaxed);
+}
+
+/// A crash handler may call `_exit` on a small signal stack, and writing a record takes about 6 KiB. The kernel is
+/// asked only if the program has made the same call, which shows that no inherited filter forbids it.
 fn has_stack_for_a_record() -> bool {
-    let is_confined = ORIGIN.try_lock().is_none_or(|origin| origin.is_confined);
-    is_confined
-        || process::quiet_permit().is_some_and(|_permit| task::signal_stack_size().is_none_or(|size| size >= 32 * KIB))
+    !HAS_SIGNAL_STACK.load(Relaxed) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)
 }
 
 #[inline(never)]

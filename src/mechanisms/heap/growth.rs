@@ -9,6 +9,7 @@ use super::{padding, tuning};
 use crate::mechanisms::{floor, follow_up, forget, settings};
 use crate::process::{self, State, host};
 use crate::promoter::{self, BOOKS, Evidence, Offer, Promoter, Source};
+use crate::settings::Mode;
 use crate::units::{LEAST_HUGE, Span, align_up};
 
 /// The lowest block boundary seen in the main heap, negated so that it can start as 0, and its highest end.
@@ -48,8 +49,11 @@ pub fn carved(chunk: Chunk) {
         let peak = if heap == Heap::Main { MAIN_PEAK.fetch_max(target, Relaxed).max(target) } else { bounds.end };
         forget(Span { start: span.start + ahead, end: peak });
     }
-    // Padding an arena saves time even on small pages.
-    let is_useful = heap != Heap::Main || !promoter.is_saving_up();
+    // Small chunks fill a block whatever the program does with them, since glibc writes a header on each.
+    let evidence = if span.len() <= 2 * sizes.page { Evidence::Filling } else { Evidence::Record };
+    let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap);
+    // Padding an arena that is filling saves time even on small pages.
+    let is_useful = settings().mode == Mode::Always || is_expected && (heap != Heap::Main || !promoter.is_saving_up());
     let padded = has_grown && is_useful && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
     let whole = Span { start: bounds.start, end: if heap == Heap::Main { heap.end() } else { bounds.end } };
 
@@ -64,8 +68,6 @@ pub fn carved(chunk: Chunk) {
             evidence: Evidence::Past,
         });
     }
-    // Small chunks fill a block whatever the program does with them, since glibc writes a header on each.
-    let evidence = if span.len() <= 2 * sizes.page { Evidence::Filling } else { Evidence::Record };
     promoter.offer(Offer {
         source: Source::Heap,
         whole,

@@ -10,11 +10,15 @@ mod padding;
 pub mod tuning;
 
 use core::ffi::c_void;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use chunk::Chunk;
 pub use large::reallocate;
 
-use crate::promoter;
+use crate::process::{self, host};
+use crate::promoter::{self, Promoter};
+use crate::sys::room;
 use crate::units::LEAST_HUGE;
 
 /// The fast path: whether a new allocation touches a block boundary, or is large enough to have its own mapping.
@@ -58,9 +62,19 @@ pub unsafe fn before_unmapping(pointer: *mut c_void) {
     }
 }
 
-/// `malloc_trim` discards free pages in the middle of the heap.
-pub fn after_trim() {
-    if let Some(promoter) = (promoter::BOOKS.table.changes() > 0).then(promoter::enter).flatten() {
-        promoter.split_trimmed();
+/// `malloc_trim` discards free pages in the middle of the heap. Some programs call it all the time, so the huge pages
+/// are searched for holes only once enough has been discarded to matter.
+pub fn around_trim<T>(trim: impl FnOnce() -> T) -> T {
+    static DISCARDED: AtomicUsize = AtomicUsize::new(0);
+    let resident = || process::permit().and_then(|_permit| room::footprint(host::sizes())).map(|size| size.anonymous);
+    let before = promoter::BOOKS.table.has_huge().then(resident).flatten();
+    let result = trim();
+    if let Some((before, after)) = before.and_then(|before| Some((before, resident()?))) {
+        let discarded = before.saturating_sub(after);
+        if DISCARDED.fetch_add(discarded, Relaxed) + discarded >= (before / 128).max(LEAST_HUGE) {
+            DISCARDED.store(0, Relaxed);
+            promoter::enter().inspect(Promoter::split_trimmed);
+        }
     }
+    result
 }

@@ -6,27 +6,33 @@
 mod copy;
 mod data;
 mod objects;
+mod segments;
 mod text;
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU8};
 
+use segments::Segment;
+
 use super::{follow_up, settings, watcher};
 use crate::process::{self, State, host};
-use crate::promoter::{self, BOOKS, Entry, Promoter, Source, Status};
+use crate::promoter::{self, BOOKS, Entry, Offer, Promoter, Source, Status};
 use crate::settings::{Mode, Text};
 use crate::sys::task;
 use crate::units::{MILLISECOND, Nanos, SECOND, Span};
 
 /// Long enough for most calls of `dlopen` to have mapped their objects. A later pass serves the rest.
 const FIRST_DELAY: Nanos = 10 * MILLISECOND;
+/// Until the first pass can be paid for. A short job ends before the watcher has woken.
+const FIRST_NAP: Nanos = 100 * MILLISECOND;
 /// A block that has waited this long for one pass is no longer worth a thread.
 const LONGEST_WATCHED_DELAY: Nanos = 2 * SECOND;
 
-static HAS_PASSED: AtomicBool = AtomicBool::new(false);
-/// Passes wanted beyond the first.
-static MORE_PASSES: AtomicU8 = AtomicU8::new(0);
+/// An object has a segment that can hold a block of text, and no pass has looked at it yet or it still waits.
 static TEXT_WAITS: AtomicBool = AtomicBool::new(false);
+/// Passes owed to `dlopen`.
+static MORE_PASSES: AtomicU8 = AtomicU8::new(0);
+static HAS_PASSED: AtomicBool = AtomicBool::new(false);
 static DATA_WAITS: AtomicBool = AtomicBool::new(false);
 static NEXT_PASS: AtomicI64 = AtomicI64::new(0);
 static DELAY: AtomicI64 = AtomicI64::new(0);
@@ -43,15 +49,20 @@ fn has_text_work() -> bool {
     settings().text != Text::Off && (MORE_PASSES.load(Relaxed) > 0 || TEXT_WAITS.load(Relaxed))
 }
 
-pub fn wants_watcher() -> bool {
-    has_text_work() && HAS_PASSED.load(Relaxed) && DELAY.load(Relaxed) <= LONGEST_WATCHED_DELAY
+/// How long the watcher should nap before the next pass, if the text is a reason to keep it.
+pub fn watcher_nap() -> Option<Nanos> {
+    let (is_always, delay) = (settings().mode == Mode::Always, DELAY.load(Relaxed));
+    let is_wanted = has_text_work() && (is_always || BOOKS.was_past_floor()) && delay <= LONGEST_WATCHED_DELAY;
+    is_wanted.then(|| delay.max(if is_always || HAS_PASSED.load(Relaxed) { MILLISECOND } else { FIRST_NAP }))
 }
 
 /// Makes a pass, if one is due.
 pub fn tick(promoter: &Promoter, caller: Caller) {
     let has_data_work = caller == Caller::Program && settings().data && DATA_WAITS.load(Relaxed);
-    let is_first = !HAS_PASSED.load(Relaxed) && (settings().text != Text::Off || settings().data);
-    if !(is_first || has_text_work() || has_data_work) || !promoter.is_past_floor(Source::Text) || !host::collapses() {
+    if !(has_text_work() || has_data_work) || !promoter.is_past_floor(Source::Text) || !host::collapses() {
+        return;
+    }
+    if caller == Caller::Program && !promoter.has_earnings() {
         return;
     }
     let now = task::wall_time();
@@ -59,10 +70,12 @@ pub fn tick(promoter: &Promoter, caller: Caller) {
         return;
     }
     promoter.survey();
-    if promoter.has_surplus() && promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
+    if promoter.has_earnings() && promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
         let (mut text_waits, mut data_waits) = (false, false);
+        let mut largest = 0;
+        objects::each(&mut |segments| largest = largest.max(text::size(segments)));
         objects::each(&mut |segments| {
-            text_waits |= settings().text != Text::Off && text::promote(promoter, segments);
+            text_waits |= settings().text != Text::Off && text::promote(promoter, segments, largest);
             data_waits |= settings().data && data::promote(promoter, segments, caller);
         });
         TEXT_WAITS.store(text_waits, Relaxed);
@@ -85,7 +98,7 @@ fn schedule(now: Nanos, delay: Nanos) {
 fn open_entry(block: Span) -> Option<(Span, Entry)> {
     let sizes = host::sizes();
     // Every block of a file is entered as text, .data too, since the scan cannot help it and leaves text alone.
-    let fresh = Entry { dense: true, ..Entry::new(Source::Text, Status::Density) };
+    let fresh = Entry { dense: true, ..Entry::new(Source::Text, Status::Cost) };
     let old = BOOKS.table.get(sizes, block.start);
     if old.is_none_or(|old| old.source != Source::Text) {
         BOOKS.table.replace(sizes, block, old, Some(fresh));
@@ -93,21 +106,27 @@ fn open_entry(block: Span) -> Option<(Span, Entry)> {
     Some((block, BOOKS.table.get(sizes, block.start).filter(|entry| entry.status.is_waiting())?))
 }
 
-/// Offers the .bss of the objects loaded so far. It makes no system call unless one has large static data.
-pub fn offer_static_data() {
-    if !process::configure() || !settings().data {
+/// Looks over the objects loaded so far, and offers their .bss. It makes no system call unless one has large static
+/// data, or large text under `always`.
+pub fn note_objects() {
+    if !process::configure() {
         return;
     }
-    let mut large_data = false;
-    data::each_large_segment(&mut |initialised, bss| {
-        large_data |= !initialised.is_empty();
-        if let Some(promoter) = promoter::enter() {
-            promoter.offer(promoter::Offer::mapping(Source::Data, bss));
+    let (is_always, mut large_data) = (settings().mode == Mode::Always, false);
+    segments::each_large(&mut |segment| match segment {
+        Segment::Text => TEXT_WAITS.store(true, Relaxed),
+        Segment::Data => large_data = settings().data,
+        Segment::Bss(span) if settings().data => {
+            _ = promoter::enter().map(|it| it.offer(Offer::mapping(Source::Data, span)))
         }
+        Segment::Bss(_) => {}
     });
-    let Some(promoter) = (process::state() == State::Active).then(promoter::enter).flatten() else { return };
-    DATA_WAITS.fetch_or(large_data, Relaxed);
-    if large_data && settings().mode == Mode::Always && host::collapses() {
+    if large_data {
+        DATA_WAITS.store(true, Relaxed);
+    }
+    let has_work = process::state() == State::Active || is_always && (large_data || has_text_work());
+    let Some(promoter) = has_work.then(promoter::enter).flatten() else { return };
+    if large_data && is_always && host::collapses() {
         objects::each(&mut |segments| _ = data::promote(&promoter, segments, Caller::Program));
     }
     watcher::summon(&promoter);
@@ -115,10 +134,10 @@ pub fn offer_static_data() {
 
 pub fn before_dlopen() {
     LOADED_MORE.store(true, Relaxed);
-    if let Some(promoter) = HAS_PASSED.load(Relaxed).then(promoter::enter).flatten() {
-        MORE_PASSES.store(2, Relaxed);
+    MORE_PASSES.store(2, Relaxed);
+    if let Some(promoter) = (process::state() == State::Active).then(promoter::enter).flatten() {
         schedule(task::wall_time(), FIRST_DELAY);
-        follow_up(&promoter);
+        promoter.is_past_floor(Source::Text).then(|| follow_up(&promoter));
     }
 }
 
@@ -126,7 +145,7 @@ pub fn before_dlopen() {
 pub fn before_dlsym() {
     // The walk over the objects takes a lock that `fork` does not reset.
     if LOADED_MORE.load(Relaxed) && !process::is_forked() && LOADED_MORE.swap(false, Relaxed) {
-        offer_static_data();
+        note_objects();
     }
 }
 

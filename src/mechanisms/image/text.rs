@@ -3,48 +3,57 @@
 
 use super::{copy, open_entry};
 use crate::mechanisms::settings;
-use crate::process::host;
-use crate::promoter::{Promoter, Status};
-use crate::settings::Text;
+use crate::process::{self, host};
+use crate::promoter::{Promoter, Source, Status};
+use crate::settings::{Mode, Text};
 use crate::sys::Errno;
 use crate::sys::memory::{self, Advice};
 use crate::sys::parse::Mapping;
 use crate::units::{MIB, Span, is_aligned};
 
-/// An object with more untouched text than this gets huge pages only for the blocks that it mostly uses. For a
-/// smaller one, the allowance covers most of the rest.
-const MOST_UNTOUCHED: usize = 32 * MIB;
+/// Blocks of text go huge only if the process mostly uses them, except in its largest object if the allowance can
+/// cover most of that. Smaller libraries are often linked and never called.
+const MOST_TAKEN_WHOLE: usize = 40 * MIB;
+
+fn blocks(segments: &[Mapping]) -> impl Iterator<Item = (&Mapping, Span)> {
+    let read_only = segments.iter().filter(|segment| matches!(&segment.access, b"r-xp" | b"r--p"));
+    read_only.flat_map(|segment| host::sizes().blocks_inside(segment.span).map(move |block| (segment, block)))
+}
+
+pub fn size(segments: &[Mapping]) -> usize {
+    blocks(segments).count() * host::sizes().huge
+}
 
 /// Returns whether a block still waits for something that a later pass may bring.
-pub fn promote(promoter: &Promoter, segments: &[Mapping]) -> bool {
+pub fn promote(promoter: &Promoter, segments: &[Mapping], largest: usize) -> bool {
     let sizes = host::sizes();
-    let read_only = segments.iter().filter(|segment| matches!(&segment.access, b"r-xp" | b"r--p"));
-    let blocks = read_only.flat_map(|segment| sizes.blocks_inside(segment.span).map(move |block| (segment, block)));
-    let mapped =
-        |block| promoter.kernel.inspector.census(sizes, block).map_or(0, |pages| pages.written + pages.borrowed);
-    let untouched: usize = blocks.clone().map(|(_, block)| sizes.huge - mapped(block) * sizes.page).sum();
+    let is_taken_whole = settings().mode == Mode::Always || size(segments) == largest && largest <= MOST_TAKEN_WHOLE;
     let copies = settings().text == Text::Copy && !host::is_confined();
-
     let mut waits = false;
-    for (segment, block) in blocks.take_while(|_| !crate::process::is_paused()) {
-        let Some(open) = open_entry(block) else { continue };
-        let (is_congruent, mapped) =
-            (is_aligned(segment.span.start.wrapping_sub(segment.offset), sizes.huge), mapped(block));
+    for (segment, block) in blocks(segments) {
+        // One look at a block's density is all that text is worth.
+        let Some(open) = open_entry(block).filter(|(_, entry)| entry.status != Status::Density) else { continue };
+        let is_congruent = is_aligned(segment.span.start.wrapping_sub(segment.offset), sizes.huge);
         let collapse = || if is_congruent { collapse(block) } else { Err(Status::Misaligned) };
-        let status = if copies {
+        let status = if process::is_paused() {
+            return true;
+        } else if !copies && !is_congruent {
+            promoter.refuse(open, Status::Misaligned)
+        } else if promoter.judge(Source::Text, true, usize::MAX) == Err(Status::Cost) {
+            promoter.refuse(open, Status::Cost)
+        } else if copies {
             // The user has accepted the copy's memory, so it does not count as unused.
             let protection = libc::PROT_READ | if segment.access == *b"r-xp" { libc::PROT_EXEC } else { 0 };
             let make = || collapse().or_else(|_| copy::replace(promoter, block, protection));
             promoter.promote_by(open, true, sizes.pages_per_block(), make)
-        } else if is_congruent {
-            let promising = untouched <= MOST_UNTOUCHED || 2 * mapped >= sizes.pages_per_block();
-            promoter.promote_by(open, promising, mapped, collapse)
         } else {
-            promoter.refuse(open, Status::Misaligned)
+            let census = promoter.kernel.inspector.census(sizes, block).unwrap_or_default();
+            let mapped = census.written + census.borrowed;
+            promoter.promote_by(open, is_taken_whole || 4 * mapped >= 3 * sizes.pages_per_block(), mapped, collapse)
         };
         waits |= matches!(status, Status::Cost | Status::Busy);
     }
-    waits || crate::process::is_paused()
+    waits
 }
 
 fn collapse(block: Span) -> Result<(), Status> {
