@@ -72,14 +72,14 @@ impl Sizes {
     }
 
     /// The blocks that start inside `span`.
-    pub fn blocks_from(self, span: Span) -> impl Iterator<Item = Span> + Clone {
+    pub fn blocks_from(self, span: Span) -> impl ExactSizeIterator<Item = Span> + DoubleEndedIterator + Clone {
         let first = align_up(span.start, self.huge);
         let count = self.blocks_in(align_up(span.end, self.huge).saturating_sub(first));
         (0..count).map(move |index| Span::at(first + index * self.huge, self.huge))
     }
 
     /// The blocks that lie wholly inside `span`.
-    pub fn blocks_inside(self, span: Span) -> impl Iterator<Item = Span> + Clone {
+    pub fn blocks_inside(self, span: Span) -> impl ExactSizeIterator<Item = Span> + DoubleEndedIterator + Clone {
         self.blocks_from(Span { start: span.start, end: align_down(span.end, self.huge) })
     }
 }

@@ -37,26 +37,33 @@ unsafe fn mapped_len(pointer: Pointer) -> Option<usize> {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn malloc(size: usize) -> Pointer {
-    watched(size, || allocator::malloc(size))
+    #[inline(never)]
+    extern "C" fn otherwise(size: usize) -> Pointer {
+        watched(size, || allocator::malloc(size))
+    }
+    let Some(malloc) = allocator::steered_malloc() else { return otherwise(size) };
+    let pointer = malloc(size);
+    if heap::is_notable(pointer, size) { notice(pointer) } else { pointer }
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn free(pointer: Pointer) {
-    #[cold]
     #[inline(never)]
-    unsafe extern "C" fn free_mapped(pointer: Pointer, len: usize) {
-        report::note_size(len);
-        // SAFETY: it is a live allocation of glibc's with its own mapping.
+    unsafe extern "C" fn otherwise(pointer: Pointer) {
+        // SAFETY: the program passes null or a live allocation, and a length says that it is glibc's and mapped.
         unsafe {
-            heap::before_unmapping(pointer);
+            if let Some(len) = mapped_len(pointer) {
+                report::note_size(len);
+                heap::before_unmapping(pointer);
+            }
             allocator::free(pointer);
         }
     }
-    // SAFETY: the program passes null or a live allocation.
+    // SAFETY: the program passes null or a live allocation, which is glibc's if `free` is steered.
     unsafe {
-        match mapped_len(pointer) {
-            Some(len) => free_mapped(pointer, len),
-            None => allocator::free(pointer),
+        match allocator::steered_free() {
+            Some(free) if !heap::may_be_mapped(pointer) => free(pointer),
+            _ => otherwise(pointer),
         }
     }
 }

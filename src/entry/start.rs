@@ -1,4 +1,6 @@
 //! Loading, forking and unloading.
+//!
+//! The code that every process runs is in a section of its own, `startup`, so that it takes one page fault.
 
 use core::ffi::{c_char, c_int};
 
@@ -7,7 +9,7 @@ use crate::report::{self, End};
 use crate::sys::link::weak;
 
 ctor::declarative::ctor! {
-    #[ctor]
+    #[ctor(body(link_section = "startup"))]
     unsafe fn load() {
         crate::process::configure();
         register_fork_handlers();
@@ -19,6 +21,7 @@ ctor::declarative::ctor! {
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static UNLOAD: extern "C" fn() = {
+    #[unsafe(link_section = "startup")]
     extern "C" fn unload() {
         report::write(End::Exit);
     }
@@ -26,6 +29,7 @@ static UNLOAD: extern "C" fn() = {
 };
 
 /// Handlers, unlike a hook on `fork`, also see `daemon` and `forkpty`. `pthread_atfork` would need libpthread.
+#[inline(always)]
 fn register_fork_handlers() {
     type Handler = extern "C" fn();
     extern "C" fn before() {

@@ -32,6 +32,11 @@ impl Bucket {
         self.spent.load(Relaxed)
     }
 
+    /// The process's CPU time at the last refill.
+    pub fn refilled_until(&self) -> Nanos {
+        self.refilled_until.load(Relaxed)
+    }
+
     pub fn credit(&self, saved: Nanos) {
         let _ = self.above_grant.fetch_update(Relaxed, Relaxed, |level| Some((level + saved).min(CAPACITY - GRANT)));
     }

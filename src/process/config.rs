@@ -37,6 +37,7 @@ struct Published(UnsafeCell<Config>);
 // SAFETY: `read` writes it while the state is `Busy`, and it is read only after a later state was seen.
 unsafe impl Sync for Published {}
 
+#[unsafe(link_section = ".data")]
 static CONFIG: Published = Published(UnsafeCell::new(Config {
     settings: Settings::DEFAULT,
     page: 4096,
@@ -99,7 +100,8 @@ fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
 }
 
 /// Returns the state that follows from the settings.
-#[cold]
+#[inline(never)]
+#[unsafe(link_section = "startup")]
 pub(super) fn read() -> State {
     // SAFETY: the state is `Busy`, so nobody else holds a reference. `getauxval` only reads, and finds these two.
     let (config, page, secure) =
@@ -119,7 +121,7 @@ pub(super) fn read() -> State {
 
     if settings.mode == Mode::Off {
         State::Off
-    } else if !settings.selects(argv0) {
+    } else if !(settings.only.is_empty() && settings.skip.is_empty() || settings.selects(argv0)) {
         State::Skipped
     } else if weak!("__sanitizer_set_report_path") != 0 {
         State::Sanitizer

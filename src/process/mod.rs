@@ -56,6 +56,9 @@ impl State {
     }
 }
 
+/// The few variables that every process writes share the page that relocation has dirtied already.
+#[allow(unsafe_code)]
+#[unsafe(link_section = ".data")]
 static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
 /// Permits in use. Both counts can be cleared while they are held, so neither goes below zero.
 static WORKING: AtomicUsize = AtomicUsize::new(0);
@@ -80,7 +83,7 @@ pub fn change_state(from: State, to: State) -> bool {
 }
 
 /// Reads the settings, if that is possible and has not been done. Returns whether the shim is live.
-#[inline]
+#[inline(always)]
 pub fn configure() -> bool {
     if state() == State::Unset && config::is_readable() && change_state(State::Unset, State::Busy) {
         change_state(State::Busy, config::read());

@@ -103,6 +103,7 @@ impl Entry {
         })
     }
 
+    #[inline(always)]
     pub(super) fn unpack(bits: u16) -> Option<Self> {
         let bits = usize::from(bits);
         Some(Self {

@@ -51,6 +51,8 @@ pub struct Books {
     trust: [AtomicUsize; Source::ALL.len()],
     /// What the last huge page cost: anonymous memory, then text.
     last_cost: [AtomicI64; 2],
+    /// The process's CPU time when a hook last ticked.
+    last_tick: AtomicI64,
     /// The parts of huge text blocks that the process had not touched.
     text_unused: AtomicUsize,
     /// A front has lately been cut short by the allowance.
@@ -69,6 +71,7 @@ impl Books {
             survey: standing::Survey::new(),
             trust: [const { AtomicUsize::new(0) }; Source::ALL.len()],
             last_cost: [const { AtomicI64::new(0) }; 2],
+            last_tick: AtomicI64::new(0),
             text_unused: AtomicUsize::new(0),
             starved: AtomicBool::new(false),
             splits_keep_zeroes: AtomicBool::new(false),
@@ -207,9 +210,11 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         let made = make();
         let cost = self.charge();
         if cost > LEAST_REAL_COST && made.is_ok() {
-            // A rise counts by half: a cold page still shows, and an interrupt does not pass for one.
-            let expected = self.last_cost(entry.source);
-            expected.store(cost.min((cost + expected.load(Relaxed)) / 2), Relaxed);
+            // A rise counts by half if it may be a cold page, and by an eighth if it looks like an interrupt.
+            let (expected, fault_cost) = (self.last_cost(entry.source), self.fault_cost());
+            let (before, is_loss) = (expected.load(Relaxed), cost > self.sizes.pages_per_block() as Nanos * fault_cost);
+            let share = if is_loss || before == 0 { 2 } else { 8 };
+            expected.store(cost.min(before + (cost - before) / share), Relaxed);
         }
         if let Err(status) = made {
             // A block gets the watcher's attention for one more try, and after that only the sweep's.

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Entry, Kernel, PARTS, Pass, Promoter, Source, Status};
 use crate::policy::pace::MOST_LEAD;
-use crate::units::{GIB, MIB, Span, is_aligned};
+use crate::units::{GIB, MIB, MICROSECOND, Nanos, Span, is_aligned};
 
 /// Only this much of one mapping is tracked, so that a giant sparse one leaves room in the table for others.
 const MOST_TRACKED: usize = 128 * GIB;
@@ -12,6 +12,8 @@ const MOST_TRACKED: usize = 128 * GIB;
 /// them merged with their neighbours, until so much of them lies unused.
 const MOST_EAGER: usize = 32 * MIB;
 const MOST_EAGER_UNUSED: usize = 512 * MIB;
+/// About what writing to a huge page takes.
+const LEAST_TIME_TO_FILL: Nanos = 100 * MICROSECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence {
@@ -50,33 +52,36 @@ impl<K: Kernel> Promoter<'_, K> {
         let start = if completes_head { head.start } else { new.start };
         let range = Span { start, end: new.end.min(start.saturating_add(MOST_TRACKED)) };
         let blocks = self.sizes.blocks_from(range);
-        if blocks.clone().filter(|&block| self.enrol(block, offer)).count() == 0 {
+        // Even entering a large range takes time, which a program that maps and unmaps in a loop does not repay.
+        let is_large = blocks.len() > MOST_LEAD;
+        if is_large && self.dozes() {
             return;
         }
+        if is_large {
+            self.start_meter();
+        }
+        let status =
+            self.judge(offer.source, true, 0).err().filter(|status| matches!(status, Status::Floor | Status::Cost));
+        if blocks.clone().filter(|&block| self.enrol(block, offer, status.unwrap_or(Status::Density))).count() == 0 {
+            return;
+        }
+        self.note_growth(range.len());
         if self.always {
             return self.take_unjudged(offer, range);
         }
         if offer.evidence == Evidence::Populated {
             self.books.survey.dense.fetch_add(range.len(), Relaxed);
         }
-        if !self.dozes() {
+        let is_expected = offer.evidence != Evidence::Record || self.is_trusted(offer.source);
+        if !self.dozes() && (self.tick_in_passing() || is_expected) {
             self.survey();
-        }
-        if self.is_metered() && self.is_past_floor(offer.source) {
-            self.tick(Pass::InPassing);
             // A large new mapping may be used anywhere, but one that has grown is most likely used from its old end.
-            let is_short = blocks.clone().count() <= MOST_LEAD || offer.evidence != Evidence::Record;
-            let count = if is_short {
-                usize::MAX
-            } else if new.start > whole.start {
-                MOST_LEAD
-            } else {
-                0
-            };
+            let is_short = !is_large || offer.evidence != Evidence::Record;
+            let count = if is_short { usize::MAX } else { MOST_LEAD * usize::from(new.start > whole.start) };
             blocks.clone().take(count).for_each(|block| self.try_on_trust(block, offer));
         }
         // Memory fills from one end or the other. The last block may be a neighbour's too, so take the one before.
-        let last = self.sizes.blocks_inside(range).last();
+        let last = self.sizes.blocks_inside(range).next_back();
         blocks.take(2).chain(last).for_each(|block| self.books.focus.add(block.start));
     }
 
@@ -87,26 +92,33 @@ impl<K: Kernel> Promoter<'_, K> {
             return self.unused_bytes() < MOST_EAGER_UNUSED;
         }
         if !self.dozes() {
-            self.survey();
-            self.is_past_floor(Source::Pack).then(|| self.tick(Pass::InPassing));
+            self.tick_in_passing();
         }
         self.judge(source, self.is_trusted(source), 0).is_ok()
     }
 
+    /// Ticks, unless the last tick was too recent for anything to have filled. Returns whether it did.
+    fn tick_in_passing(&self) -> bool {
+        self.start_meter();
+        let (now, last) = (self.books.bucket.refilled_until(), &self.books.last_tick);
+        if now.abs_diff(last.load(Relaxed)) < LEAST_TIME_TO_FILL as u64 {
+            return false;
+        }
+        self.survey();
+        let ticked = self.is_past_floor(Source::Heap) && self.tick(Pass::InPassing).is_some();
+        last.store(now + self.charge(), Relaxed);
+        ticked
+    }
+
     /// Returns whether the block is a new candidate.
-    fn enrol(&self, block: Span, offer: Offer) -> bool {
+    fn enrol(&self, block: Span, offer: Offer, status: Status) -> bool {
         let old = self.get(block);
         if old.is_some_and(|old| !matches!(old.status, Status::Layout | Status::Released)) {
             return old.is_some_and(|old| old.status.is_waiting() && block.start < offer.new.start);
         }
-        self.note_growth();
         // A block that runs past the end is often never completed, unless mappings of this kind have neighbours.
         let complete = block.end <= offer.new.end || matches!(offer.source, Source::Chunk | Source::Pack);
         let watched = complete && offer.evidence == Evidence::Record && self.kernel.collapses();
-        let status = match self.judge(offer.source, true, 0) {
-            Err(status @ (Status::Floor | Status::Cost)) => status,
-            _ => Status::Density,
-        };
         self.books.table.replace(self.sizes, block, old, Some(Entry { watched, ..Entry::new(offer.source, status) }))
     }
 

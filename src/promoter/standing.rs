@@ -81,16 +81,16 @@ impl<K: Kernel> Promoter<'_, K> {
         survey.past_floor.store(past_floor, Relaxed);
     }
 
-    /// Ages the survey by one block.
-    pub(super) fn note_growth(&self) {
+    /// Ages the survey by so many bytes. A large mapping counts as a few blocks, since most of it may never be used.
+    pub(super) fn note_growth(&self, bytes: usize) {
         let fresh_for = &self.books.survey.fresh_for;
-        fresh_for.store(fresh_for.load(Relaxed).saturating_sub(self.sizes.huge), Relaxed);
+        fresh_for.store(fresh_for.load(Relaxed).saturating_sub(bytes.min(4 * self.sizes.huge)), Relaxed);
     }
 
     pub(super) fn note_promotion(&self) {
         self.books.survey.patience.store(0, Relaxed);
         self.books.survey.skips_left.store(0, Relaxed);
-        self.note_growth();
+        self.note_growth(self.sizes.huge);
         self.survey();
     }
 
@@ -127,8 +127,13 @@ impl<K: Kernel> Promoter<'_, K> {
         self.always || self.is_past_floor(Source::Heap) && self.sizes.huge <= room.allowance.min(room.limit_allowance)
     }
 
+    /// Whether the bucket can pay for a look. A process that has shown nothing dense keeps its reserve.
     pub fn is_solvent(&self) -> bool {
-        self.always || self.books.bucket.balance() > 0 && !self.is_saving_up()
+        self.always || self.books.bucket.balance() > self.least_for_looks() && !self.is_saving_up()
+    }
+
+    fn least_for_looks(&self) -> Nanos {
+        if self.books.survey.dense.load(Relaxed) == 0 && !self.books.table.has_huge() { RESERVE } else { 0 }
     }
 
     /// Whether even an empty block would fail the cost test, as after a cold page. Scanning would then only put off
@@ -139,7 +144,7 @@ impl<K: Kernel> Promoter<'_, K> {
 
     /// Whether the bucket can pay for work that may bring nothing.
     pub fn has_surplus(&self) -> bool {
-        self.always || self.books.bucket.balance() > RESERVE && !self.is_saving_up()
+        self.always || self.books.bucket.balance() > RESERVE + self.least_for_looks() / 4 && !self.is_saving_up()
     }
 
     /// Whether the bucket holds clearly more than it was given.

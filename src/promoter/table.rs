@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicIsize, AtomicU16, AtomicUsize};
 
 use super::entry::{Entry, Source, Status};
-use crate::units::{Sizes, Span, align_down};
+use crate::units::{Sizes, Span, align_down, align_up};
 
 /// A leaf holds the entries of 1 GiB, with 2 MiB blocks, and stays with that range for good. Blocks that find no
 /// leaf stay on small pages.
@@ -110,16 +110,18 @@ impl Table {
     #[inline]
     pub fn each_in(&self, sizes: Sizes, span: Span, mut visit: impl FnMut(Span, Entry)) {
         let end = if span.is_empty() || self.changes() == 0 { 0 } else { span.end.min(ADDRESS_LIMIT) };
-        let mut start = align_down(span.start, sizes.huge);
+        let (mut start, leaf_span) = (align_down(span.start, sizes.huge), PER_LEAF * sizes.huge);
         while start < end {
-            let Some(cell) = self.cell(sizes, start, false) else {
-                start = align_down(start, PER_LEAF * sizes.huge) + PER_LEAF * sizes.huge;
-                continue;
-            };
-            if let Some(entry) = Entry::unpack(cell.load(Relaxed)) {
-                visit(Span::at(start, sizes.huge), entry);
+            let (number, leaf_end) = (sizes.blocks_in(start), align_down(start, leaf_span) + leaf_span);
+            let count = sizes.blocks_in(align_up(end.min(leaf_end) - start, sizes.huge));
+            let cells =
+                self.leaf(number / PER_LEAF, false).and_then(|leaf| leaf.get(number % PER_LEAF..)?.get(..count));
+            for (index, cell) in cells.unwrap_or_default().iter().enumerate() {
+                if let Some(entry) = Entry::unpack(cell.load(Relaxed)) {
+                    visit(Span::at(start + index * sizes.huge, sizes.huge), entry);
+                }
             }
-            start += sizes.huge;
+            start = leaf_end;
         }
     }
 

@@ -56,6 +56,7 @@ fn sample() -> Option<()> {
     Some(())
 }
 
+#[inline(always)]
 pub fn write(end: End) {
     process::configure();
     if is_wanted() && has_stack_for_a_record() {

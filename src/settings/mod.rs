@@ -86,6 +86,7 @@ impl<'a> Settings<'a> {
 
     /// Takes one environment variable. Other programs' variables and empty values change nothing, and neither does
     /// a variable with a problem.
+    #[inline]
     pub fn apply(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Problem<'a>> {
         if !is_ours(name) {
             return Ok(());

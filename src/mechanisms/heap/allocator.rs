@@ -2,8 +2,8 @@
 
 use core::ffi::{c_int, c_void};
 use core::mem::transmute;
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::{AtomicU8, AtomicUsize};
 
 use crate::process::{self, State, config};
 use crate::sys::link::{self, Next};
@@ -16,7 +16,23 @@ pub static MALLOPT: Next = Next::new(c"mallopt");
 const UNDECIDED: u8 = 0;
 const STEERED: u8 = 1;
 const FORWARDED: u8 = 2;
+#[unsafe(link_section = ".data")]
 static ROLE: AtomicU8 = AtomicU8::new(UNDECIDED);
+/// glibc's malloc and free once they are steered, and 0 otherwise: the hottest hooks test and call one word.
+#[unsafe(link_section = ".data")]
+static STEERED_PAIR: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+
+#[inline(always)]
+pub fn steered_malloc() -> Option<extern "C" fn(usize) -> *mut c_void> {
+    // SAFETY: it is 0 or malloc.
+    unsafe { transmute(STEERED_PAIR[0].load(Acquire)) }
+}
+
+#[inline(always)]
+pub fn steered_free() -> Option<unsafe extern "C" fn(*mut c_void)> {
+    // SAFETY: it is 0 or free.
+    unsafe { transmute(STEERED_PAIR[1].load(Acquire)) }
+}
 
 /// Whether every pointer is glibc's, so that its header can be read. Once true, it stays true.
 #[inline(always)]
@@ -35,6 +51,9 @@ fn decide() -> bool {
     let config = config::get();
     let steered = live && config.settings.heap && !config.malloc_goes_huge && is_glibc();
     ROLE.store(if steered { STEERED } else { FORWARDED }, Release);
+    if steered {
+        STEERED_PAIR.iter().zip([&MALLOC, &FREE]).for_each(|(word, next)| word.store(next.address(), Release));
+    }
     steered
 }
 

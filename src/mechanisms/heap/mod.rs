@@ -41,6 +41,16 @@ pub unsafe fn allocated(pointer: *mut c_void) {
     }
 }
 
+/// The fast path of `free`.
+///
+/// # Safety
+/// As for [`allocated`].
+#[inline(always)]
+pub unsafe fn may_be_mapped(pointer: *mut c_void) -> bool {
+    // SAFETY: the caller vouches for it.
+    unsafe { Chunk::of(pointer) }.is_some_and(Chunk::is_mapped)
+}
+
 /// The length of the mapping that freeing `pointer` will unmap, if it has one.
 ///
 /// # Safety

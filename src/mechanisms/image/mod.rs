@@ -108,6 +108,8 @@ fn open_entry(block: Span) -> Option<(Span, Entry)> {
 
 /// Looks over the objects loaded so far, and offers their .bss. It makes no system call unless one has large static
 /// data, or large text under `always`.
+#[inline(never)]
+#[unsafe(link_section = "startup")]
 pub fn note_objects() {
     if !process::configure() {
         return;
