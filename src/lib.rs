@@ -15,6 +15,7 @@ pub mod settings;
 mod process;
 
 mod policy;
+pub use policy::margin;
 
 mod promoter;
 

@@ -114,15 +114,17 @@ fn perf_names_functions_in_shared_text_and_with_a_map_in_a_copy() {
             perf.current_dir(&folder).args(arguments);
             perf
         };
-        let record = ["record", "--quiet", "--no-buildid", "--event=cpu-clock:u", "--"];
+        let record = ["record", "--quiet", "--no-buildid", "--output=perf.data", "--event=cpu-clock:u", "--"];
         if !perf(&record).arg("true").status().unwrap().success() {
             return skip("perf cannot record here");
         }
         let report = folder.path().join("report");
         succeed(&mut wrapped(perf(&record), under(&program, text).env("HUGESHIM_REPORT", &report)));
         let maps = (text == "copy" && have_collapse()).then(|| succeed(launcher().arg("perf-map").arg(&report)));
-        let table = String::from_utf8(succeed(&mut perf(&["report", "--stdio", "--sort=symbol"])).stdout).unwrap();
-        let busiest = table.lines().find(|line| line.contains('%') && !line.starts_with('#')).unwrap();
+        let table =
+            String::from_utf8(succeed(&mut perf(&["report", "--input=perf.data", "--stdio", "--sort=symbol"])).stdout)
+                .unwrap();
+        let busiest = table.lines().find(|line| line.contains('%') && !line.starts_with('#')).unwrap_or("");
         if maps.is_some() {
             let record: serde_json::Value = serde_json::from_slice(&std::fs::read(report).unwrap()).unwrap();
             std::fs::remove_file(format!("/tmp/perf-{}.map", record["pid"])).unwrap();

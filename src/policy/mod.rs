@@ -73,6 +73,11 @@ pub fn judge(candidate: Candidate, standing: Standing) -> Result<(), Test> {
     }
 }
 
+/// The part of a memory limit in which nothing is promoted.
+pub fn margin(limit: usize) -> usize {
+    (limit / MARGIN_SHARE).min(MOST_MARGIN)
+}
+
 /// The cost test.
 pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
     let least = match candidate {
@@ -107,11 +112,10 @@ impl Room {
         // While most of the limit is free, a fair share of what is in use would be needlessly small.
         let spare = limit.size.saturating_sub(limit.used.saturating_mul(2)) / 256;
         let allowed = (limit.size / 100 * LIMIT_ALLOWANCE_PERCENT / WHOLE * share).max(spare);
-        let margin = (limit.size / MARGIN_SHARE).min(MOST_MARGIN);
         Self {
             allowance: self.allowance,
             limit_allowance: self.limit_allowance.min(allowed),
-            free: self.free.min(limit.size.saturating_sub(limit.used).saturating_sub(margin)),
+            free: self.free.min(limit.size.saturating_sub(limit.used).saturating_sub(margin(limit.size))),
         }
     }
 }

@@ -29,6 +29,7 @@ pub struct Machine {
     /// The time that the same program would have taken on small pages.
     pub stock_time: Cell<Nanos>,
     pub splits: Cell<usize>,
+    faults: Cell<usize>,
     blocks: RefCell<BTreeMap<usize, Block>>,
     next_address: Cell<usize>,
     books: Box<Books>,
@@ -44,6 +45,7 @@ impl Machine {
             time: Cell::new(0),
             stock_time: Cell::new(0),
             splits: Cell::new(0),
+            faults: Cell::new(0),
             blocks: RefCell::default(),
             next_address: Cell::new(1 << 40),
             // SAFETY: the books start as zeroes. `Books::new` would not fit a test thread's stack.
@@ -79,7 +81,9 @@ impl Machine {
         let mut blocks = self.blocks.borrow_mut();
         let state = blocks.entry(block.start).or_default();
         state.written = pages;
-        self.spend(if state.huge { 0 } else { pages as Nanos * FAULT });
+        let faults = if state.huge { 0 } else { pages };
+        self.faults.set(self.faults.get() + faults);
+        self.spend(faults as Nanos * FAULT);
         self.stock_time.set(self.stock_time.get() + pages as Nanos * FAULT);
     }
 
@@ -96,7 +100,7 @@ impl Machine {
     pub fn watch(&self) {
         let promoter = self.promoter();
         promoter.survey();
-        promoter.tick(Pass::Thorough { faults: 0 });
+        promoter.tick(Pass::Thorough { faults: self.faults.take() });
     }
 
     fn total(&self, pages: impl Fn(&Block) -> usize) -> usize {
@@ -156,8 +160,13 @@ impl Kernel for &Machine {
     fn census(&self, block: Span, _: Source) -> Option<Census> {
         self.spend(8 * MICROSECOND);
         let Block { written, only_read, huge } = self.block(block.start);
-        let full = Census { written: self.sizes.pages_per_block(), borrowed: 0 };
-        Some(if huge { full } else { Census { written, borrowed: only_read } })
+        let (first, count) = (self.sizes.pages_in(block.start % self.sizes.huge), self.sizes.pages_in(block.len()));
+        let inside = |pages: usize| pages.saturating_sub(first).min(count);
+        Some(if huge {
+            Census { written: count, borrowed: 0 }
+        } else {
+            Census { written: inside(written), borrowed: inside(only_read) }
+        })
     }
 
     fn holds_data(&self, address: usize, _: &mut Sample) -> Option<bool> {

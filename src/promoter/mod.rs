@@ -86,6 +86,10 @@ impl Books {
         self.survey.was_past_floor()
     }
 
+    pub fn has_seen_density(&self) -> bool {
+        self.survey.dense.load(Relaxed) > 0 || self.table.has_huge()
+    }
+
     #[allow(unsafe_code)]
     pub fn after_fork_in_child(&self) {
         self.bucket.after_fork();

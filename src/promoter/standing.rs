@@ -133,7 +133,7 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     fn least_for_looks(&self) -> Nanos {
-        if self.books.survey.dense.load(Relaxed) == 0 && !self.books.table.has_huge() { RESERVE } else { 0 }
+        if self.books.has_seen_density() { 0 } else { RESERVE }
     }
 
     /// Whether even an empty block would fail the cost test, as after a cold page. Scanning would then only put off
@@ -144,7 +144,7 @@ impl<K: Kernel> Promoter<'_, K> {
 
     /// Whether the bucket can pay for work that may bring nothing.
     pub fn has_surplus(&self) -> bool {
-        self.always || self.books.bucket.balance() > RESERVE + self.least_for_looks() / 4 && !self.is_saving_up()
+        self.always || self.books.bucket.balance() > RESERVE + self.least_for_looks() * 3 / 4 && !self.is_saving_up()
     }
 
     /// Whether the bucket holds clearly more than it was given.

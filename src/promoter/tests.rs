@@ -4,7 +4,7 @@ use super::fake::{COLD, Machine, WARM};
 use super::*;
 use crate::policy::OVERDRAFT;
 use crate::policy::bucket::GRANT;
-use crate::units::{GIB, KIB, MIB, MILLISECOND};
+use crate::units::{GIB, KIB, MIB, MILLISECOND, SECOND};
 
 /// Maps and fills one block at a time, with some work between.
 fn grow(machine: &Machine, blocks: usize, work: Nanos) {
@@ -72,6 +72,7 @@ fn a_front_that_has_stopped_gives_way_to_one_that_runs() {
         let blocks = machine.map(40);
         blocks[..8].iter().for_each(|&block| machine.write(block, PARTS));
         (0..30).for_each(|_| machine.watch());
+        machine.compute(SECOND / 2);
     }
     let before = machine.time.get() - machine.stock_time.get();
     fill_watched(&machine, machine.map(100).into_iter());
@@ -127,6 +128,7 @@ fn giant_huge_pages_are_given_only_to_memory_that_fills_them() {
     machine.write(blocks[0], 1);
     fill_watched(&machine, [].into_iter());
     assert_eq!(machine.huge(), 0);
+    machine.compute(SECOND);
     fill_watched(&machine, blocks[..2].iter().copied());
     assert_eq!((machine.huge(), machine.resident()), (GIB, GIB));
 }

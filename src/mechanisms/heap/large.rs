@@ -7,9 +7,10 @@ use core::ffi::c_void;
 
 use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{allocator, tuning};
-use crate::mechanisms::{floor, forget, is_worth_waking, offer, release, resized};
+use crate::mechanisms::{floor, forget, is_worth_waking, offer, release, resized, settings};
 use crate::process::{self, host};
-use crate::promoter::{Offer, Release, Source};
+use crate::promoter::{BOOKS, Offer, Release, Source};
+use crate::settings::Mode;
 use crate::units::{Span, align_up};
 
 pub fn mapped(chunk: Chunk) {
@@ -37,7 +38,9 @@ pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
     let rounded = align_up(size.saturating_add(overhead), sizes.huge);
     let is_large = size >= sizes.huge.max(floor() / 2) && rounded > size;
     // The rounding lasts as long as the block, and would add up against an address-space limit.
-    let may_grow = || size + overhead > old.len() && process::permit().is_some_and(|_permit| host::is_unlimited());
+    let is_useful = settings().mode == Mode::Always || BOOKS.has_seen_density();
+    let may_grow =
+        || is_useful && size + overhead > old.len() && process::permit().is_some_and(|_permit| host::is_unlimited());
     let mut moved = core::ptr::null_mut();
     if is_large && (rounded == old.len() || may_grow()) {
         // SAFETY: the caller vouches for the pointer, and the program gets at least what it asked for.

@@ -94,7 +94,7 @@ impl<'a> Witness<'a> {
 
     /// Refuses the arm, or returns what the user should know about it.
     pub fn judge(&self, arms: &[Arm], command: &OsStr, cpu: Duration, host: &Host) -> Result<Option<String>> {
-        let report = Report::appended(&self.arm.own_file("report"), 0)?;
+        let report = Report::if_written(&self.arm.own_file("report"))?;
         self.check_leaks(arms, &report)?;
         // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.
         if self.arm.has_shim() && report.records.is_empty() {

@@ -10,10 +10,6 @@ use serde::Serialize;
 use super::proc;
 use crate::report::{Cause, text};
 
-/// As in the library's policy, which makes no huge pages in the last eighth of a limit, or the last 1 GiB.
-const MARGIN_SHARE: u64 = 8;
-const MOST_MARGIN: u64 = 1 << 30;
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Limit {
     /// The cgroup's file that sets it, or /proc/meminfo.
@@ -54,7 +50,7 @@ impl Limit {
 
     /// What the library's policy would let huge pages take.
     fn spare(&self) -> u64 {
-        self.free_bytes.saturating_sub((self.limit_bytes / MARGIN_SHARE).min(MOST_MARGIN))
+        self.free_bytes.saturating_sub(hugeshim::margin(self.limit_bytes as usize) as u64)
     }
 
     pub fn describe(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -48,17 +48,9 @@ impl Report {
         report.with_context(|| format!("cannot read the report {}", text::path(path)))
     }
 
-    /// Reads what was appended after `offset`. A file that no process has created is an empty report.
-    pub fn appended(path: &Path, offset: u64) -> Result<Self> {
-        let read = || match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            file => {
-                let mut file = file?;
-                file.seek(SeekFrom::Start(offset))?;
-                Self::read(BufReader::new(file))
-            }
-        };
-        read().with_context(|| format!("cannot read the report {}", text::path(path)))
+    /// A file that no process has created is an empty report.
+    pub fn if_written(path: &Path) -> Result<Self> {
+        if path.try_exists()? { Self::open(path) } else { Ok(Self::default()) }
     }
 
     pub fn read(mut input: impl BufRead) -> Result<Self> {

@@ -24,13 +24,11 @@ pub struct Tree<'a> {
     pub cpu_seconds: f64,
     /// The signal that killed the command.
     pub signal: Option<i32>,
-    /// The length of the report file before the command started.
-    pub report_offset: u64,
 }
 
 /// Prints the summary on standard error. The report file need not exist.
 pub fn print_summary(report: &Path, tree: &Tree) -> Result<()> {
-    let report = Report::appended(report, tree.report_offset)?;
+    let report = Report::if_written(report)?;
     report.warn();
     let summary = report.summary();
     let seen = if report.records.is_empty() { super::NO_RECORDS.into() } else { render::summary(&summary, false) };
