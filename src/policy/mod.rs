@@ -43,8 +43,8 @@ pub struct Candidate {
     pub cost: Nanos,
     /// The time that it should save, less that cost.
     pub saving: Nanos,
-    /// If not, it is paid for only out of what has been earned, so that a short job loses nothing by it.
-    pub saves_faults: bool,
+    /// It saves no faults and nobody asked for it, so only earnings pay for it and a short job loses nothing.
+    pub is_optional: bool,
 }
 
 /// The state of the process.
@@ -81,7 +81,7 @@ pub fn margin(limit: usize) -> usize {
 /// The cost test.
 pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
     let least = match candidate {
-        Candidate { saves_faults: false, .. } => GRANT,
+        Candidate { is_optional: true, .. } => GRANT,
         Candidate { saving: ..0, .. } => RESERVE,
         _ => -OVERDRAFT,
     };

@@ -3,7 +3,7 @@ use super::*;
 use crate::units::{GIB, MICROSECOND, SECOND};
 
 const WARM: Candidate =
-    Candidate { promising: true, untouched: 2 * MIB, cost: 300 * MICROSECOND, saving: MILLISECOND, saves_faults: true };
+    Candidate { promising: true, untouched: 2 * MIB, cost: 300 * MICROSECOND, saving: MILLISECOND, is_optional: false };
 
 fn standing() -> Standing {
     Standing { past_floor: true, balance: GRANT, unused: 0, room: Room::unlimited(0) }

@@ -1,12 +1,15 @@
 //! The promoter: it takes the blocks that the mechanisms offer, asks the policy, and asks the kernel.
 //!
 //! - `offer`: new memory.
-//! - `probation`: the scan that finds out how densely blocks are used.
+//! - `probation`, `density` and `front`: the scan, what it learns of a block, and what follows from that.
 //! - `release`: memory that the program gives back.
 //! - `standing`: the facts that the policy needs.
 
+mod books;
+mod density;
 mod entry;
 mod focus;
+mod front;
 mod kernel;
 mod linux;
 mod offer;
@@ -16,9 +19,11 @@ mod standing;
 mod table;
 
 use core::cell::Cell;
+use core::sync::atomic::AtomicI64;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
+pub use books::BOOKS;
+use books::Books;
 use entry::PARTS;
 pub use entry::{Entry, Source, Status};
 pub use kernel::Kernel;
@@ -26,13 +31,11 @@ pub use linux::Linux;
 pub use offer::{Evidence, Offer};
 pub use probation::{Pass, Progress};
 pub use release::Release;
-use spin::mutex::SpinMutex;
 
-use crate::policy::bucket::Bucket;
 use crate::policy::pace::MOST_LEAD;
 use crate::policy::{self, Candidate};
 use crate::process::{self, config};
-use crate::settings::{Mode, Settings};
+use crate::settings::{Mode, Settings, Text};
 use crate::sys::pages::Census;
 use crate::units::{MICROSECOND, Nanos, Sizes, Span};
 
@@ -42,72 +45,13 @@ const UPKEEP_SHARE: Nanos = 3;
 /// A quicker attempt made no page: the block was refused, or huge already.
 const LEAST_REAL_COST: Nanos = 20 * MICROSECOND;
 
-/// Everything that the promoter remembers. It is all zeroes at first, so an idle process never touches it.
-#[repr(C)]
-pub struct Books {
-    pub bucket: Bucket,
-    survey: standing::Survey,
-    /// For each source, how many new blocks may go huge on the record of earlier ones.
-    trust: [AtomicUsize; Source::ALL.len()],
-    /// What the last huge page cost: anonymous memory, then text.
-    last_cost: [AtomicI64; 2],
-    /// The process's CPU time when a hook last ticked.
-    last_tick: AtomicI64,
-    /// The parts of huge text blocks that the process had not touched.
-    text_unused: AtomicUsize,
-    /// A front has lately been cut short by the allowance.
-    starved: AtomicBool,
-    splits_keep_zeroes: AtomicBool,
-    holes: release::Holes,
-    focus: focus::Focus,
-    pub table: table::Table,
-    scan: SpinMutex<probation::Scan>,
-}
-
-impl Books {
-    const fn new() -> Self {
-        Self {
-            bucket: Bucket::new(),
-            survey: standing::Survey::new(),
-            trust: [const { AtomicUsize::new(0) }; Source::ALL.len()],
-            last_cost: [const { AtomicI64::new(0) }; 2],
-            last_tick: AtomicI64::new(0),
-            text_unused: AtomicUsize::new(0),
-            starved: AtomicBool::new(false),
-            splits_keep_zeroes: AtomicBool::new(false),
-            holes: release::Holes::new(),
-            focus: focus::Focus::new(),
-            table: table::Table::new(),
-            scan: SpinMutex::new(probation::Scan::new()),
-        }
-    }
-
-    pub fn was_past_floor(&self) -> bool {
-        self.survey.was_past_floor()
-    }
-
-    pub fn has_seen_density(&self) -> bool {
-        self.survey.dense.load(Relaxed) > 0 || self.table.has_huge()
-    }
-
-    #[allow(unsafe_code)]
-    pub fn after_fork_in_child(&self) {
-        self.bucket.after_fork();
-        if self.scan.is_locked() {
-            // SAFETY: the holder did not come along, and any bytes are a valid `Scan`.
-            unsafe { self.scan.force_unlock() };
-        }
-    }
-}
-
-pub static BOOKS: Books = Books::new();
-
 /// One thread's visit to the books. From its first system call on, its time is charged to the bucket.
 pub struct Promoter<'a, K: Kernel = Linux> {
     books: &'a Books,
     sizes: Sizes,
     always: bool,
     floor: usize,
+    copies_text: bool,
     charged_until: Cell<Option<Nanos>>,
     pub kernel: K,
 }
@@ -120,8 +64,8 @@ pub fn enter() -> Option<Promoter<'static>> {
 
 impl<'a, K: Kernel> Promoter<'a, K> {
     fn new(books: &'a Books, kernel: K, settings: &Settings) -> Self {
-        let (always, floor) = (settings.mode == Mode::Always, settings.floor);
-        Self { books, sizes: kernel.sizes(), always, floor, charged_until: Cell::new(None), kernel }
+        let (always, floor, copies_text) = (settings.mode == Mode::Always, settings.floor, settings.text == Text::Copy);
+        Self { books, sizes: kernel.sizes(), always, floor, copies_text, charged_until: Cell::new(None), kernel }
     }
 
     pub fn start_meter(&self) {
@@ -168,8 +112,12 @@ impl<'a, K: Kernel> Promoter<'a, K> {
     }
 
     fn last_cost(&self, source: Source) -> &AtomicI64 {
-        let [anonymous, text] = &self.books.last_cost;
-        if source == Source::Text { text } else { anonymous }
+        let [private, shared, text] = &self.books.last_cost;
+        match source {
+            Source::Text => text,
+            Source::Shm => shared,
+            _ => private,
+        }
     }
 
     /// The policy's verdict on a block of which `present` pages are in memory.
@@ -180,13 +128,23 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         Ok(policy::judge(self.candidate(source, promising, present), self.standing(source))?)
     }
 
+    /// What small pages that are already in memory will still cost. Another process will fault shared ones in again.
+    fn upkeep(&self, source: Source, pages: usize) -> Nanos {
+        let faults = pages as Nanos * self.fault_cost();
+        faults / UPKEEP_SHARE + if source == Source::Shm { faults } else { 0 }
+    }
+
     fn candidate(&self, source: Source, promising: bool, present: usize) -> Candidate {
         let present = present.min(self.sizes.pages_per_block());
         let (absent, fault) = (self.sizes.pages_per_block() - present, self.fault_cost());
         let cost = self.last_cost(source).load(Relaxed);
-        let saved = absent as Nanos * fault + present as Nanos * fault / UPKEEP_SHARE;
-        let saves_faults = source != Source::Text && absent >= self.sizes.pages_per_block() / 8;
-        Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, saves_faults }
+        let saved = absent as Nanos * fault + self.upkeep(source, present);
+        let is_optional = match source {
+            Source::Text => !self.copies_text,
+            Source::Shm => false,
+            _ => absent < self.sizes.pages_per_block() / 8,
+        };
+        Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, is_optional }
     }
 
     /// Makes a block huge by `make`, if the policy agrees, and records the outcome. `present` is as for `judge`.
@@ -228,7 +186,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
         if entry.source != Source::Text {
             // The faults that it saves are credited later, as the block is seen in use.
-            self.books.bucket.credit(cost.min(present as Nanos * self.fault_cost() / UPKEEP_SHARE));
+            self.books.bucket.credit(cost.min(self.upkeep(entry.source, present)));
         }
         self.books.text_unused.fetch_add(text_unused, Relaxed);
         self.note_promotion();

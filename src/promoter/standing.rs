@@ -147,9 +147,12 @@ impl<K: Kernel> Promoter<'_, K> {
         self.always || self.books.bucket.balance() > RESERVE + self.least_for_looks() * 3 / 4 && !self.is_saving_up()
     }
 
-    /// Whether the bucket holds clearly more than it was given.
-    pub fn has_earnings(&self) -> bool {
-        self.always || self.books.bucket.balance() > GRANT + RESERVE / 2 && !self.is_saving_up()
+    /// Whether the bucket can pay for a pass over the text: it holds clearly more than it was given, or the user has
+    /// asked for copies.
+    pub fn can_pay_for_text(&self) -> bool {
+        self.always
+            || self.copies_text && self.is_solvent()
+            || self.books.bucket.balance() > GRANT + RESERVE / 2 && !self.is_saving_up()
     }
 
     /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise

@@ -52,7 +52,8 @@ fn has_text_work() -> bool {
 /// How long the watcher should nap before the next pass, if the text is a reason to keep it.
 pub fn watcher_nap() -> Option<Nanos> {
     let (is_always, delay) = (settings().mode == Mode::Always, DELAY.load(Relaxed));
-    let is_wanted = has_text_work() && (is_always || BOOKS.was_past_floor()) && delay <= LONGEST_WATCHED_DELAY;
+    let is_wanted =
+        has_text_work() && host::collapses() && (is_always || BOOKS.was_past_floor()) && delay <= LONGEST_WATCHED_DELAY;
     is_wanted.then(|| delay.max(if is_always || HAS_PASSED.load(Relaxed) { MILLISECOND } else { FIRST_NAP }))
 }
 
@@ -62,7 +63,7 @@ pub fn tick(promoter: &Promoter, caller: Caller) {
     if !(has_text_work() || has_data_work) || !promoter.is_past_floor(Source::Text) || !host::collapses() {
         return;
     }
-    if caller == Caller::Program && !promoter.has_earnings() {
+    if caller == Caller::Program && !promoter.can_pay_for_text() {
         return;
     }
     let now = task::wall_time();
@@ -70,7 +71,7 @@ pub fn tick(promoter: &Promoter, caller: Caller) {
         return;
     }
     promoter.survey();
-    if promoter.has_earnings() && promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
+    if promoter.can_pay_for_text() && promoter.judge(Source::Text, true, usize::MAX) != Err(Status::Cost) {
         let (mut text_waits, mut data_waits) = (false, false);
         let mut largest = 0;
         objects::each(&mut |segments| largest = largest.max(text::size(segments)));

@@ -3,15 +3,17 @@
 //! It is a raw `clone`, since a pthread would end glibc's single-thread fast paths for good. It takes no signals, has
 //! descriptors of its own, and never calls libc. [`super::lifecycle`] stops it around calls that it would disturb.
 
+mod round;
+
 use core::cell::UnsafeCell;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use super::mapping::shared;
+use round::Round;
+
 use super::{image, settings};
-use crate::policy::pace::{self, SHORTEST_NAP};
 use crate::process::{self, State, host};
-use crate::promoter::{self, BOOKS, Pass, Progress, Promoter, Source};
+use crate::promoter::{self, BOOKS, Promoter};
 use crate::sys::{file, parse, task};
 use crate::units::{KIB, MILLISECOND, Nanos};
 
@@ -23,10 +25,6 @@ const LINGER: Nanos = 20 * MILLISECOND;
 const FIRST_NAP: Nanos = 2 * MILLISECOND;
 /// With only a few blocks to watch, it leaves once its naps have grown this long.
 const IDLE_NAP: Nanos = 50 * MILLISECOND;
-/// Its naps refill the bucket at 0.1%. An idle process would otherwise run up a debt from the wake-ups alone, and a
-/// server's idle master could not scan for its workers.
-const NAP_SHARE: Nanos = 1000;
-
 /// Waits of a second each for it to end. They are bounded because a debugger may be holding it.
 const MOST_WAITS: usize = 5;
 
@@ -137,12 +135,11 @@ extern "C" fn main() -> ! {
 
 /// Returns the thread's exit status, once it has set the phase to `GONE`.
 fn watch() -> usize {
-    let mut round = Round { nap: SHORTEST_NAP, ..Round::default() };
+    let mut round = Round::default();
     let mut unwanted_for = 0;
     loop {
         if PHASE.compare_exchange(SUMMONED, RUNNING, SeqCst, SeqCst).is_ok() {
-            let nap = if BOOKS.was_past_floor() { FIRST_NAP / 2 } else { FIRST_NAP };
-            (round.nap, round.sweep_until) = (nap, round.swept + Progress::LAP);
+            round.restart(if BOOKS.was_past_floor() { FIRST_NAP / 2 } else { FIRST_NAP });
         }
         let watched = BOOKS.table.watched();
         SEEN.store(watched, Relaxed);
@@ -176,52 +173,4 @@ fn status_if_last() -> Option<usize> {
         (field(STATE)? == b"Z" && field(THREADS)? == b"2").then(|| parse::number(field(EXIT_CODE)?, 0))?
     })
     .map(|status| status >> 8)
-}
-
-/// What the watcher carries from one tick to the next.
-#[derive(Default)]
-struct Round {
-    nap: Nanos,
-    faults: usize,
-    program_time: Nanos,
-    own_time: Nanos,
-    swept: usize,
-    /// After the last sign of life, one more whole sweep is owed.
-    sweep_until: usize,
-}
-
-impl Round {
-    fn run(&mut self, promoter: &Promoter, nap: Nanos) {
-        // The promoter charges its own work. Going to sleep and waking up cost time too.
-        let (usage, own_time) = (task::usage(), task::thread_time());
-        BOOKS.bucket.debit(own_time - self.own_time);
-        BOOKS.bucket.credit(nap / NAP_SHARE);
-        let faults = usage.minor_faults.saturating_sub(self.faults);
-        let busy = usage.cpu - own_time - self.program_time > nap / 20 || shared::is_scanned_here();
-        (self.faults, self.program_time) = (usage.minor_faults, usage.cpu - own_time);
-        if faults > 0 || shared::is_scanned_here() {
-            self.sweep_until = self.swept + Progress::LAP;
-        }
-
-        let mut filled = 0;
-        if busy || self.swept < self.sweep_until {
-            promoter.survey();
-            // Shared memory counts towards the floor only once it has been seen.
-            let is_worthwhile = promoter.is_past_floor(Source::Shm) || shared::is_scanned_here();
-            if let Some(progress) = is_worthwhile.then(|| promoter.tick(Pass::Thorough { faults })).flatten() {
-                (filled, self.swept) = (progress.filled + progress.caught_up, progress.swept);
-            }
-        }
-        image::tick(promoter, image::Caller::Watcher);
-        promoter.stop_meter();
-        self.own_time = task::thread_time();
-
-        let per_block = host::sizes().pages_per_block();
-        // Short of funds, it naps longer, until the refill outruns the cost of waking.
-        let progress = (filled * per_block).max(if promoter.is_solvent() { faults } else { 0 });
-        if filled > 0 {
-            self.sweep_until = self.swept + Progress::LAP;
-        }
-        self.nap = pace::next_nap(nap, progress, per_block, busy);
-    }
 }
