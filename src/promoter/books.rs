@@ -19,6 +19,7 @@ pub struct Books {
     pub(super) last_cost: [AtomicI64; 3],
     /// The process's CPU time when a hook last ticked.
     pub(super) last_tick: AtomicI64,
+    pub(super) large_in_debt: AtomicUsize,
     /// The parts of huge text blocks that the process had not touched.
     pub(super) text_unused: AtomicUsize,
     /// A front has lately been cut short by the allowance.
@@ -38,6 +39,7 @@ impl Books {
             trust: [const { AtomicUsize::new(0) }; Source::ALL.len()],
             last_cost: [const { AtomicI64::new(0) }; 3],
             last_tick: AtomicI64::new(0),
+            large_in_debt: AtomicUsize::new(0),
             text_unused: AtomicUsize::new(0),
             starved: AtomicBool::new(false),
             splits_keep_zeroes: AtomicBool::new(false),

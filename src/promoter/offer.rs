@@ -12,6 +12,8 @@ const MOST_TRACKED: usize = 128 * GIB;
 /// them merged with their neighbours, until so much of them lies unused.
 const MOST_EAGER: usize = 32 * MIB;
 const MOST_EAGER_UNUSED: usize = 512 * MIB;
+/// More large mappings than a program sets up for keeps in one go.
+const MOST_LARGE_IN_DEBT: usize = 64;
 /// About what writing to a huge page takes.
 const LEAST_TIME_TO_FILL: Nanos = 100 * MICROSECOND;
 
@@ -54,7 +56,7 @@ impl<K: Kernel> Promoter<'_, K> {
         let blocks = self.sizes.blocks_from(range);
         // Even entering a large range takes time, which a program that maps and unmaps in a loop does not repay.
         let is_large = blocks.len() > MOST_LEAD;
-        if is_large && self.dozes() {
+        if is_large && self.is_churning() && self.dozes() {
             return;
         }
         if is_large {
@@ -95,6 +97,13 @@ impl<K: Kernel> Promoter<'_, K> {
             self.tick_in_passing();
         }
         self.judge(source, self.is_trusted(source), 0).is_ok()
+    }
+
+    /// Counts a large offer. Returns whether many have come while the bucket was empty.
+    fn is_churning(&self) -> bool {
+        let count = if self.is_solvent() { 0 } else { self.books.large_in_debt.load(Relaxed) + 1 };
+        self.books.large_in_debt.store(count, Relaxed);
+        count > MOST_LARGE_IN_DEBT
     }
 
     /// Ticks, unless the last tick was too recent for anything to have filled. Returns whether it did.

@@ -42,6 +42,12 @@ const VARIANTS: [Variant; 4] = [
     Variant { report: false, collapse: false, ..ALWAYS },
 ];
 
+/// An emulated guest is slow, and is there to test its own kernel, so it leaves out the pretended older one.
+fn variants() -> impl Iterator<Item = Variant> {
+    let own_kernel_only = std::env::var_os("HAZARDS_OWN_KERNEL_ONLY").is_some();
+    VARIANTS.into_iter().filter(move |variant| variant.collapse || !own_kernel_only)
+}
+
 #[derive(Clone, Default)]
 pub struct Case {
     words: Vec<OsString>,
@@ -109,7 +115,7 @@ impl Case {
 
     pub fn matches_stock(&self) {
         if let Some(stock) = self.oracle() {
-            for variant in VARIANTS {
+            for variant in variants() {
                 self.matches(&stock, variant);
             }
         }
