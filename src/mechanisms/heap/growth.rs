@@ -54,7 +54,10 @@ pub fn carved(chunk: Chunk) {
     let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap);
     // Padding an arena that is filling saves time even on small pages.
     let is_useful = settings().mode == Mode::Always || is_expected && (heap != Heap::Main || !promoter.is_saving_up());
-    let padded = has_grown && is_useful && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
+    // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.
+    let belongs_here = span.len() < tuning::mmap_threshold().max(sizes.huge);
+    let padded =
+        has_grown && is_useful && belongs_here && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
     let whole = Span { start: bounds.start, end: if heap == Heap::Main { heap.end() } else { bounds.end } };
 
     // The blocks that filled below the floor, and an arena's first, have not been offered.

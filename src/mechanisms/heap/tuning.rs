@@ -30,7 +30,7 @@ fn set(parameter: c_int, value: usize) {
     allocator::mallopt(parameter, value.try_into().unwrap_or(c_int::MAX));
 }
 
-fn mmap_threshold() -> usize {
+pub fn mmap_threshold() -> usize {
     LARGEST_FREED.load(Relaxed).max(LEAST_MMAP_THRESHOLD)
 }
 
