@@ -13,14 +13,21 @@ static void run_threads(int count) {
     }
 }
 
+/* In THP mode `always`, khugepaged fills out the stacks in its own time. So huge pages are left out, and what the heap
+ * has handed out is counted instead. */
+static size_t held(void) {
+    const char *rollup = "/proc/self/smaps_rollup";
+    return (number_in(rollup, "Anonymous:") - number_in(rollup, "AnonHugePages:")) * KIB + mallinfo2().uordblks;
+}
+
 int main(void) {
     /* The number of arenas would depend on how many threads happen to overlap. */
     mallopt(M_ARENA_MAX, 2);
     warm_up();
     run_threads(1000);
-    size_t resident = status_bytes("RssAnon:"), mappings = count_mappings();
+    size_t before = held(), mappings = count_mappings();
     run_threads(19000);
-    /* One more huge page is allowed; a leak of 256 bytes a thread is not. */
-    CHECK(status_bytes("RssAnon:") < resident + 4 * MIB);
+    /* A leak of 256 bytes a thread would be more than this. */
+    CHECK(held() < before + 4 * MIB);
     CHECK(count_mappings() < mappings + 32);
 }
