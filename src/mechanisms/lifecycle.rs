@@ -15,7 +15,7 @@ use crate::sys::pages::Inspector;
 /// After a fork, fewer blocks than this wait for the next slow path to bring the watcher back.
 const LEAST_WATCHED_AFTER_FORK: usize = 16;
 
-/// The filters installed so far spare our calls, so a lethal one on top of them can still be marked.
+/// The one filter installed so far spares our calls, so another on top of it can still be marked.
 static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
 static WATCHED_BEFORE_FORK: AtomicBool = AtomicBool::new(false);
 
@@ -75,11 +75,12 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
         if !is_sealed {
             mapping::drop_slabs();
         }
-        let lethal = program != 0 && (!is_sealed || FILTERS_ARE_MILD.load(Relaxed)) && is_lethal(program, !is_sealed);
+        // Under a filter we cannot safely read the next one, so it counts as lethal.
+        let lethal = program != 0 && if is_sealed { FILTERS_ARE_MILD.load(Relaxed) } else { is_lethal(program) };
         let old_limits = lethal.then(sandbox::mark).flatten();
         process::change_state(before, State::Sealed);
         if install() {
-            FILTERS_ARE_MILD.store(program != 0 && !lethal && (!is_sealed || FILTERS_ARE_MILD.load(Relaxed)), Relaxed);
+            FILTERS_ARE_MILD.store(program != 0 && !lethal && !is_sealed, Relaxed);
         } else {
             process::change_state(State::Sealed, before);
             old_limits.into_iter().for_each(sandbox::unmark);
@@ -87,18 +88,15 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
     });
 }
 
-/// The program may pass a bad address to test for EFAULT, so the kernel reads it first, if we `may_call` it.
-/// If it cannot, assume the worst.
-fn is_lethal(program: usize, may_call: bool) -> bool {
+/// The program may pass a bad address to test for EFAULT, so the kernel reads it first. If it cannot, assume the worst.
+fn is_lethal(program: usize) -> bool {
     let inspector = Inspector::default();
-    let check =
-        |address, into: &mut [u8]| if may_call { inspector.read(address, into) } else { (address != 0).then_some(()) };
     let read = || {
-        check(program, &mut [0; size_of::<sock_fprog>()])?;
+        inspector.read(program, &mut [0; size_of::<sock_fprog>()])?;
         // SAFETY: it is readable, and any bytes are a valid value.
         let sock_fprog { len, filter } = unsafe { (program as *const sock_fprog).read_unaligned() };
         let mut addresses = (0..len.into()).map(|index| filter.wrapping_add(index) as usize);
-        addresses.try_for_each(|address| check(address, &mut [0; size_of::<sock_filter>()]))?;
+        addresses.try_for_each(|address| inspector.read(address, &mut [0; size_of::<sock_filter>()]))?;
         // SAFETY: all of it is readable and aligned, and it stays as it is until the kernel has it.
         (len > 0 && filter.is_aligned()).then(|| unsafe { core::slice::from_raw_parts(filter, len.into()) })
     };

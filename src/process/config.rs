@@ -168,8 +168,9 @@ fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
         let absolute =
             origin.variable.push(file::current_folder(&mut [0; MAX_PATH]).ok()?).push(b"/").push(path).whole()?;
         let slot = slots().find(|&slot| text_in(slot).starts_with(REPORT_PREFIX))?;
+        // The last slot stays, since code that sets the process's title measures its room from it.
         // SAFETY: this is what `putenv` does, and the string is static and never changes again.
-        unsafe { *slot = absolute.as_ptr() };
+        unsafe { (!(*slot.add(1)).is_null()).then(|| *slot = absolute.as_ptr()) };
     }
     let name = settings::program_name(argv0);
     origin.program.push(name.get(..255).unwrap_or(name));

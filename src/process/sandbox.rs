@@ -54,9 +54,10 @@ pub fn would_kill_us(filter: &[sock_filter]) -> bool {
     let advice =
         [Advice::WillNeed, Advice::Huge, Advice::NoHuge, Advice::Cold, Advice::PopulateWrite, Advice::Collapse];
     let memory = [SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_brk, SYS_futex, SYS_pread64];
-    let process = [SYS_clock_gettime, SYS_getpid, SYS_prlimit64];
-    advice.iter().any(|&advice| bpf::is_lethal(filter, SYS_madvise, advice as u32))
-        || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, 0))
+    let process = [SYS_clock_gettime, SYS_getpid];
+    advice.iter().any(|&advice| bpf::is_lethal(filter, SYS_madvise, [advice as u32, 0]))
+        || [[8, 0], [0, 8]].into_iter().any(|pointers| bpf::is_lethal(filter, SYS_prlimit64, pointers))
+        || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, [0; 2]))
 }
 
 /// Leaves the mark, and returns the limits that it replaced.

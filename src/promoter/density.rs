@@ -48,6 +48,7 @@ impl<K: Kernel> Promoter<'_, K> {
         if census.written + census.borrowed < self.sizes.pages_per_block() {
             // glibc has trimmed it, or a raw system call has unmapped it.
             self.replace(block, entry, Entry::new(entry.source, Status::Released));
+            self.split(block.start);
             return 0;
         }
         self.used_parts(block, sample).map_or(0, |used| self.note_use(block, entry, used).into())

@@ -97,8 +97,14 @@ impl<K: Kernel> Promoter<'_, K> {
         if self.books.focus.has_young_near(block.start, MOST_LEAD * block.len()) {
             return;
         }
+        // A page that is shared since a fork is not split.
+        let is_whole =
+            || self.kernel.census(block, entry.source).is_none_or(|it| it.written == self.sizes.pages_per_block());
+        if !is_whole() {
+            return;
+        }
         self.kernel.split(block);
-        if self.kernel.census(block, entry.source).is_some_and(|left| left.written < self.sizes.pages_per_block()) {
+        if !is_whole() {
             self.replace(block, entry, Entry { watched: true, ..Entry::new(entry.source, Status::Density) });
         } else {
             self.books.splits_keep_zeroes.store(true, Relaxed);
@@ -113,7 +119,7 @@ impl<K: Kernel> Promoter<'_, K> {
         }
     }
 
-    fn split(&self, start: usize) {
+    pub(super) fn split(&self, start: usize) {
         let block = self.sizes.block_of(start);
         if self.get(block).is_none_or(|entry| entry.status != Status::Huge) {
             self.start_meter();

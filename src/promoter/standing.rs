@@ -13,7 +13,7 @@ const SURVEY_STEP: usize = 64 * MIB;
 /// Text counts towards the floor at a quarter of its size, since a short run maps much that it barely uses.
 const TEXT_FLOOR_FACTOR: usize = 4;
 /// Text and anonymous memory share the allowance, but each overlooks this much of the other, so neither starves.
-const GUARANTEED_SHARE: usize = 8 * MIB;
+const GUARANTEED_SHARE: usize = 4 * MIB;
 /// Bounds on the measured cost of a fault, for each 4 KiB: bare metal is near the first, a slow VM near the second.
 const FAULT_COSTS: [Nanos; 2] = [250, 4 * MICROSECOND];
 /// A refill is worth its clock readings when it brings this much.

@@ -7,10 +7,11 @@ const AUDIT_ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const AUDIT_ARCH: u32 = 0xc000_00b7;
 
-/// Whether the filter would kill or signal the caller of system call `number` with `third` as its third argument.
+/// Whether the filter would kill or signal the caller of system call `number` with these third and fourth
+/// arguments.
 /// A filter that cannot be followed counts as lethal.
-pub fn is_lethal(filter: &[sock_filter], number: libc::c_long, third: u32) -> bool {
-    let data = [number as u32, AUDIT_ARCH, 0, 0, 0, 0, 0, 0, third, 0, 0, 0, 0, 0, 0, 0];
+pub fn is_lethal(filter: &[sock_filter], number: libc::c_long, [third, fourth]: [u32; 2]) -> bool {
+    let data = [number as u32, AUDIT_ARCH, 0, 0, 0, 0, 0, 0, third, 0, fourth, 0, 0, 0, 0, 0];
     run(filter, &data).is_none_or(|verdict| {
         let lethal = [libc::SECCOMP_RET_KILL_PROCESS, libc::SECCOMP_RET_KILL_THREAD, libc::SECCOMP_RET_TRAP];
         lethal.contains(&(verdict & libc::SECCOMP_RET_ACTION_FULL))

@@ -78,10 +78,10 @@ fn a_filter_is_lethal_only_for_the_calls_that_it_kills() {
             step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
         ]
     };
-    assert!(bpf::is_lethal(&filter(libc::SECCOMP_RET_TRAP | 7), libc::SYS_madvise, 0));
-    assert!(!bpf::is_lethal(&filter(libc::SECCOMP_RET_KILL_PROCESS), libc::SYS_mmap, 0));
-    assert!(!bpf::is_lethal(&filter(libc::SECCOMP_RET_ERRNO | 22), libc::SYS_madvise, 0));
-    assert!(bpf::is_lethal(&filter(0)[..2], libc::SYS_mmap, 0), "it runs off its end");
+    assert!(bpf::is_lethal(&filter(libc::SECCOMP_RET_TRAP | 7), libc::SYS_madvise, [0; 2]));
+    assert!(!bpf::is_lethal(&filter(libc::SECCOMP_RET_KILL_PROCESS), libc::SYS_mmap, [0; 2]));
+    assert!(!bpf::is_lethal(&filter(libc::SECCOMP_RET_ERRNO | 22), libc::SYS_madvise, [0; 2]));
+    assert!(bpf::is_lethal(&filter(0)[..2], libc::SYS_mmap, [0; 2]), "it runs off its end");
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
     let old = rest(slot.swap(0, SeqCst));
     let below = old.start.checked_sub(sizes.huge).filter(|_| old.len() < len).and_then(|start| map_block(start, flags));
     // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
-    let spans_both = below.is_some() && !old.is_empty() && memory::is_one_mapping_around(sizes, old.start);
+    let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
     if !spans_both {
         discard(old);
     }
