@@ -1,7 +1,7 @@
 //! Blocks that glibc gives a mapping of their own.
 //!
 //! They stay where the kernel puts them: side by side, so that neighbours share huge pages and nothing is spent on
-//! alignment, and at differing offsets, so that a copy between two does not make them compete for cache sets.
+//! alignment.
 
 use core::ffi::c_void;
 
