@@ -58,11 +58,9 @@ pub fn shimmed(program: impl AsRef<OsStr>, policy: &str) -> Command {
     command
 }
 
-/// The launcher, extracting its library under the build folder.
+/// The launcher. It extracts its library to the usual place, since it may not trust the folders above a checkout.
 pub fn launcher() -> Command {
-    let mut command = stock(LAUNCHER);
-    command.env("HUGESHIM_LIB_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("lib"));
-    command
+    stock(LAUNCHER)
 }
 
 /// Runs a command that must succeed.
