@@ -66,6 +66,7 @@ pub struct Witness<'a> {
 }
 
 struct Sighting {
+    name: String,
     program: PathBuf,
     ticks: u64,
     files: BTreeSet<PathBuf>,
@@ -81,14 +82,20 @@ impl<'a> Witness<'a> {
     pub fn poll(&mut self, tree: &[Process]) {
         for process in tree {
             let preload = process.environ().ok().and_then(|mut all| all.remove(OsStr::new("LD_PRELOAD")));
+            let Ok(stat) = process.stat() else { continue };
+            let (name, ticks) = (stat.comm, stat.utime + stat.stime);
             // The program is read last: a process that has begun to exit has none, and has lost its mappings too.
-            let (Ok(stat), Ok(maps), Ok(program)) = (process.stat(), process.maps(), process.exe()) else { continue };
+            let (Ok(maps), Ok(program)) = (process.maps(), process.exe()) else {
+                // Its final time belongs to the last sighting, unless that was of the loader or of an earlier program.
+                if let Some(last) = self.processes.get_mut(&process.pid).filter(|it| it.ticks > 0 && it.name == name) {
+                    last.ticks = ticks;
+                }
+                continue;
+            };
             let file = |path| if let MMapPath::Path(path) = path { Some(path) } else { None };
             let files = maps.into_iter().filter_map(|map| file(map.pathname)).collect();
-            self.processes.insert(
-                process.pid,
-                Sighting { program, ticks: stat.utime + stat.stime, files, preload: preload.unwrap_or_default() },
-            );
+            self.processes
+                .insert(process.pid, Sighting { name, program, ticks, files, preload: preload.unwrap_or_default() });
         }
     }
 

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{self, SigHandler, Signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 use procfs::process::Process;
 
@@ -21,7 +22,7 @@ use super::tree::{self, Census};
 
 /// How often a run is tended: often enough to keep ahead of a program that faults in 20 GB a second.
 const TEND: Duration = Duration::from_millis(3);
-/// Between two looks at the trees we rest for at least this long, and for this many times the length of a look.
+/// Between two looks at the trees we rest for at least this long, and for this many times the CPU time of a look.
 const POLL: Duration = Duration::from_millis(5);
 const POLL_REST: u32 = 10;
 const THIS_THREAD: Pid = Pid::from_raw(0);
@@ -69,15 +70,17 @@ impl Runner {
     }
 
     /// Runs the commands at once. Meanwhile `tend` is called on this thread's cores, and `watch`, with a command's index
-    /// and its live processes, away from the last core.
+    /// and its live processes, away from the last core. It is called once more with the command's zombie.
     pub fn run(
         &self,
         commands: Vec<Command>,
         mut tend: impl FnMut() -> Result<()> + Send,
-        mut watch: impl FnMut(usize, &[Process]) + Send,
+        watch: impl FnMut(usize, &[Process]) + Send,
     ) -> Result<Vec<Outcome>> {
         interrupt::check()?;
         let (census, done) = (Mutex::new(Census::new()), AtomicBool::new(false));
+        let watch = Mutex::new(watch);
+        let watch = |index, tree: &[Process]| watch.lock().unwrap()(index, tree);
         let runs: Vec<_> = commands.into_iter().map(start).collect::<Result<_>>()?;
         let leaders: Vec<_> = runs.iter().map(|run| run.leader).collect();
         let (outcomes, tended) = thread::scope(|scope| {
@@ -93,16 +96,16 @@ impl Runner {
                 // With only one core this fails, and the core is shared.
                 let _ = others.unset(self.last_core()).and_then(|()| sched_setaffinity(THIS_THREAD, &others));
                 while !done.load(Relaxed) {
-                    let start = Instant::now();
+                    let start = thread_time();
                     census.lock().unwrap().refresh();
                     for index in 0..leaders.len() {
                         let members = census.lock().unwrap().members(|leader| owner(&leaders, leader) == Some(index));
                         watch(index, &members);
                     }
-                    thread::park_timeout(POLL.max(start.elapsed() * POLL_REST));
+                    thread::park_timeout(POLL.max((thread_time() - start) * POLL_REST));
                 }
             });
-            let outcomes = reap(runs, &leaders, &census);
+            let outcomes = reap(runs, &leaders, &census, watch);
             done.store(true, Relaxed);
             watcher.thread().unpark();
             (outcomes, tender.join().expect("tending does not panic"))
@@ -116,6 +119,11 @@ impl Drop for Runner {
     fn drop(&mut self) {
         tree::end_all(&[]);
     }
+}
+
+/// On a busy machine a look can be held up for most of a short run, and resting ten times that would miss the rest.
+fn thread_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock").into()
 }
 
 /// A counter follows whatever its thread starts, so each command is started by a thread of its own.
@@ -142,7 +150,12 @@ fn owner(leaders: &[i32], leader: i32) -> Option<usize> {
 }
 
 /// Waits for every leader. Orphans are reaped as they end, as init would do, and count towards their run.
-fn reap(runs: Vec<Started>, leaders: &[i32], census: &Mutex<Census>) -> Result<Vec<Outcome>> {
+fn reap(
+    runs: Vec<Started>,
+    leaders: &[i32],
+    census: &Mutex<Census>,
+    watch: impl Fn(usize, &[Process]),
+) -> Result<Vec<Outcome>> {
     let mut outcomes: Vec<_> = runs.iter().map(|_| Outcome::default()).collect();
     let mut running = runs.len();
     while running > 0 {
@@ -153,6 +166,9 @@ fn reap(runs: Vec<Started>, leaders: &[i32], census: &Mutex<Census>) -> Result<V
         };
         let ended_at = Instant::now();
         let leader = census.lock().unwrap().leader(pid);
+        if let Some((index, zombie)) = leaders.iter().position(|&known| known == pid).zip(Process::new(pid).ok()) {
+            watch(index, &[zombie]);
+        }
         let (pid, status, usage) = wait(pid)?;
         let led = leaders.iter().position(|&known| known == pid);
         let Some(index) = led.or_else(|| owner(leaders, leader?)) else { continue };
