@@ -1,4 +1,5 @@
-// Uses as much memory and CPU time as its environment says, whatever the machine's speed or load.
+// Uses as much memory and CPU time as its environment says, whatever the machine's speed or load. It then holds the
+// memory asleep, which leaves the cores to whoever is measuring it.
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,14 +20,9 @@ int main(void) {
         madvise(memory, bytes, setting("WORK_HUGE") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
         memset(memory, 1, bytes);
     }
-    clock_t start = clock();
-    for (long forks = setting("WORK_FORKS"); forks > 0; forks--) {
-        if (fork() == 0) {
-            start = clock();
-            break;
-        }
-    }
-    while ((clock() - start) * 1000 / CLOCKS_PER_SEC < setting("WORK_MS")) {}
+    for (long forks = setting("WORK_FORKS"); forks > 0 && fork() != 0; forks--) {}
+    for (clock_t start = clock(); (clock() - start) * 1000 / CLOCKS_PER_SEC < setting("WORK_MS");) {}
+    usleep(setting("WORK_HOLD_MS") * 1000);
     while (wait(NULL) > 0) {}
     return 0;
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::{ab, common, json, need_thp, work};
+use crate::{HOLD, ab, common, json, need_thp, work};
 
 /// Everything in `old` is in `new` with the same type. A null stands for a value that may be absent.
 fn assert_compatible(old: &Value, new: &Value, path: &str) {
@@ -27,7 +27,7 @@ fn assert_compatible(old: &Value, new: &Value, path: &str) {
 fn json_keeps_every_field_of_version_1() {
     need_thp!();
     let old: Value = serde_json::from_str(include_str!("version-1.json")).unwrap();
-    let new = json(&["--duet"], &["env", "WORK_MS=100", &work()]);
+    let new = json(&["--duet"], &["env", HOLD, &work()]);
     assert_compatible(&old, &new, "");
     for same in ["/version", "/method", "/measures", "/pages", "/arms", "/comparisons/0/metrics/4/metric"] {
         assert_eq!(old.pointer(same).unwrap(), new.pointer(same).unwrap());

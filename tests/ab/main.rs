@@ -12,6 +12,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
+/// Makes `work` hold its memory for a hundred of the polls that measure it, of which a busy machine may lose most.
+const HOLD: &str = "WORK_HOLD_MS=500";
+
 /// `hugeshim ab OPTIONS -- COMMAND`, with as few runs as it takes unless the options say otherwise.
 fn ab(options: &[&str], command: &[&str]) -> Command {
     let mut ab = common::launcher();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::common::{self, MIB};
-use crate::{ab, allocator, json, need_thp, work};
+use crate::{HOLD, ab, allocator, json, need_thp, work};
 
 fn pairings(results: &Value) -> Vec<String> {
     let name = |one: &Value| format!("{} / {}", one["arm"].as_str().unwrap(), one["baseline"].as_str().unwrap());
@@ -100,21 +100,23 @@ fn peers_are_set_up_for_huge_pages() {
 }
 
 #[test]
-fn three_times_the_work_is_slower_and_fails_only_on_request() {
+fn five_times_the_work_is_slower_and_fails_only_on_request() {
     need_thp!();
-    let options = ["--duet", "--runs", "6", "--a", "WORK_MS=20", "--b", "WORK_MS=60"];
+    // The interval of 15 pairs is proof against three wild ones.
+    let options = ["--duet", "--runs", "15", "--a", "WORK_MS=10", "--b", "WORK_MS=50"];
     assert_eq!(json(&options, &[&work()])["comparisons"][0]["verdict"], "slower");
     let status = |options: &[&str]| ab(options, &[&work()]).output().unwrap().status.code();
     assert_eq!(status(&[&options[..], &["--fail-if-slower"]].concat()), Some(1));
-    let slow_peer = ["--b", "WORK_MS=0", "--plain", "WORK_MS=60", "--fail-if-slower"];
+    let slow_peer = ["--b", "WORK_MS=0", "--plain", "WORK_MS=50", "--fail-if-slower"];
     assert_eq!(status(&[&options[..5], &slow_peer].concat()), Some(0));
 }
 
 #[test]
 fn cpu_time_includes_orphans() {
     need_thp!();
-    // The shell cannot wait for the orphan, so it waits for the pipe to close.
-    let results = json(&["--duet"], &["sh", "-c", "(WORK_MS=100 \"$0\" &) | cat; sleep 0.2", &work()]);
+    // The shell cannot wait for the orphan, so it waits for its pipe to close, and then until it has been reaped.
+    let script = "pid=$(WORK_MS=100 \"$0\" & echo $!); while [ -e /proc/$pid ]; do sleep 0.05; done";
+    let results = json(&["--duet"], &["sh", "-c", script, &work()]);
     let (stock, shim) = medians(&results, "cpu_seconds");
     assert!(stock >= 0.1 && shim >= 0.1, "{stock} {shim}");
 }
@@ -122,9 +124,9 @@ fn cpu_time_includes_orphans() {
 #[test]
 fn memory_is_summed_over_the_tree_and_shared_pages_count_once() {
     need_thp!();
-    let forked = "WORK_MIB=32 WORK_FORKS=2 WORK_MS=100";
+    let forked = &format!("WORK_MIB=32 WORK_FORKS=2 {HOLD}");
     let results = json(
-        &["--a", forked, "--b", &format!("{forked} TWO=1")],
+        &["--duet", "--runs", "3", "--a", forked, "--b", &format!("{forked} TWO=1")],
         &["sh", "-c", "[ -z \"$TWO\" ] || \"$0\" & \"$0\"; wait", &work()],
     );
     let (one, two) = medians(&results, "peak_bytes");
@@ -134,8 +136,8 @@ fn memory_is_summed_over_the_tree_and_shared_pages_count_once() {
 #[test]
 fn huge_pages_show_in_coverage_and_faults() {
     need_thp!();
-    let (small, huge) = ("WORK_MIB=32 WORK_MS=200", "WORK_MIB=32 WORK_MS=200 WORK_HUGE=1");
-    let results = json(&["--duet", "--pages", "Warm", "--a", small, "--b", huge], &[&work()]);
+    let options = ["--duet", "--runs", "3", "--pages", "Warm", "--a", "", "--b", "WORK_HUGE=1"];
+    let results = json(&options, &["env", "WORK_MIB=32", HOLD, &work()]);
     let (coverage, faults) = (medians(&results, "coverage"), medians(&results, "faults"));
     assert!(coverage.0 < 0.1 && coverage.1 > 0.7, "{coverage:?}");
     assert!(faults.1 < faults.0 / 4.0, "{faults:?}");

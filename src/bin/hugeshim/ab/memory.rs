@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use procfs::process::{Process, Status};
 
-use crate::host::proc;
+use crate::host::{proc, thread_time};
 
 /// smaps is read whenever the tree has grown by this factor, which costs five readings of the final size in all.
 const GROWTH: f64 = 1.25;
-/// It is also read after this many times the length of the last reading, to notice collapses and copies on write.
+/// It is also read after this many times the CPU time of the last reading, to notice collapses and copies on write.
 const REST: u32 = 200;
 /// A reading this close to the fullest one replaces it: memory often goes huge some time after it is touched.
 const NEARLY: f64 = 0.95;
@@ -40,7 +40,7 @@ impl Gauge {
     }
 
     fn read_smaps(&mut self, tree: &[Process], size: u64) {
-        let start = Instant::now();
+        let start = thread_time();
         let (mut proportional, mut huge) = (0, 0);
         for rollup in tree.iter().filter_map(|process| process.smaps_rollup().ok()) {
             let Some(totals) = rollup.memory_map_rollup.0.first() else { continue };
@@ -51,9 +51,12 @@ impl Gauge {
                 field("Pss_Anon").map_or(field("Anonymous").unwrap_or(0), |_| sum(["Pss_Anon", "Pss_Shmem"]));
             huge += sum(["AnonHugePages", "ShmemPmdMapped"]);
         }
+        let after = resident(tree);
         // Whether the tree grew or shrank during the reading, the larger size keeps the shares from passing 1.
-        let mapped = size.max(resident(tree)).max(proportional).max(huge);
-        self.next_reading = Some(Instant::now() + start.elapsed() * REST);
+        let mapped = size.max(after).max(proportional).max(huge);
+        // That makes them too small if we were held up while it changed, so such a reading is repeated at once.
+        let is_steady = size.min(after) as f64 >= NEARLY * size.max(after) as f64;
+        self.next_reading = is_steady.then(|| Instant::now() + (thread_time() - start) * REST);
         if proportional == 0 {
             return;
         }

@@ -12,13 +12,13 @@ use anyhow::{Context, Result};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{self, SigHandler, Signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
-use nix::time::ClockId;
 use nix::unistd::Pid;
 use procfs::process::Process;
 
 use super::counter::Counter;
 use super::interrupt;
 use super::tree::{self, Census};
+use crate::host::thread_time;
 
 /// How often a run is tended: often enough to keep ahead of a program that faults in 20 GB a second.
 const TEND: Duration = Duration::from_millis(3);
@@ -119,11 +119,6 @@ impl Drop for Runner {
     fn drop(&mut self) {
         tree::end_all(&[]);
     }
-}
-
-/// On a busy machine a look can be held up for most of a short run, and resting ten times that would miss the rest.
-fn thread_time() -> Duration {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock").into()
 }
 
 /// A counter follows whatever its thread starts, so each command is started by a thread of its own.

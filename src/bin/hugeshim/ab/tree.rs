@@ -47,7 +47,10 @@ impl Census {
         }
         let stat = stat(pid)?;
         let leader = if stat.ppid != Pid::this().as_raw() {
-            self.leader(stat.ppid)
+            let leader = self.leader(stat.ppid);
+            // If its parent has just ended, it is about to be adopted, and can be placed then.
+            self.leaders.get(&stat.ppid)?;
+            leader
         } else if stat.pgrp != nix::unistd::getpgrp().as_raw() {
             Some(stat.pgrp)
         } else {

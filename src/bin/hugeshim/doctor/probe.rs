@@ -4,7 +4,6 @@
 use std::fmt;
 use std::fs::File;
 use std::path::Path;
-use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::wait::waitpid;
@@ -13,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::region::{Backing, Region};
+use crate::host::thread_time;
 
 /// The same on every architecture, and missing from the libc crate on some.
 const MADV_COLLAPSE: libc::c_int = 25;
@@ -98,17 +98,13 @@ pub fn cost(huge: usize, free_bytes: u64) -> Option<Cost> {
     let fill = |advice| {
         let region = Region::map(length, huge, Backing::Private).ok()?;
         region.advise(advice).ok()?;
-        let before = cpu_time()?;
+        let before = thread_time();
         region.touch(procfs::page_size() as usize);
-        Some(((cpu_time()? - before).as_secs_f64() / (length / huge) as f64, region))
+        Some(((thread_time() - before).as_secs_f64() / (length / huge) as f64, region))
     };
     let probe = || {
         let ((huge_seconds, region), (small_seconds, _)) = (fill(libc::MADV_HUGEPAGE)?, fill(libc::MADV_NOHUGEPAGE)?);
         Some(Cost { huge_seconds, small_seconds, granted: region.huge_bytes() as f64 / length as f64 })
     };
     if free_bytes < 4 * length as u64 { None } else { in_child(probe) }
-}
-
-fn cpu_time() -> Option<Duration> {
-    nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok().map(Into::into)
 }

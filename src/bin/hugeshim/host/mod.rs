@@ -7,6 +7,9 @@ pub mod program;
 mod thp;
 pub mod variables;
 
+use std::time::Duration;
+
+use nix::time::ClockId;
 use procfs::{CpuInfo, Current, Meminfo};
 use serde::Serialize;
 
@@ -39,4 +42,9 @@ impl Host {
             thp: Thp::detect(),
         }
     }
+}
+
+/// This thread's CPU time. Unlike wall time, it does not make work look costly because the machine is busy.
+pub fn thread_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock").into()
 }

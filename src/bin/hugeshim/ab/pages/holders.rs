@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use hugeshim::units::MIB;
 use memmap2::{Advice, MmapMut, UncheckedAdvice};
-use nix::time::ClockId;
 use procfs::{Current, Meminfo};
 
 use super::super::interrupt;
+use crate::host::thread_time;
 
 /// A warm huge fault takes about 0.05 ms for each MiB, and a cold one about 3.5 ms.
 const COLD_PER_MIB: Duration = Duration::from_micros(750);
@@ -112,8 +112,7 @@ pub struct ColdPages {
 impl ColdPages {
     pub fn new(most_bytes: usize, huge_page: usize) -> Result<Self> {
         let mut region = Region::new(most_bytes, huge_page, Advice::HugePage)?;
-        // CPU time, unlike wall time, does not mistake a busy machine for a cold page.
-        let clock = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
+        let cold = COLD_PER_MIB.mul_f64(huge_page as f64 / MIB as f64);
         let (mut index, mut streak) = (0, 0);
         while streak < COLD_STREAK {
             ensure!(
@@ -122,10 +121,9 @@ impl ColdPages {
                  memory back to its host has any; leave out --pages cold",
                 most_bytes / MIB
             );
-            let start = clock()?;
+            let start = thread_time();
             region.touch(index)?;
-            streak =
-                if clock()? - start > COLD_PER_MIB.mul_f64(huge_page as f64 / MIB as f64) { streak + 1 } else { 0 };
+            streak = if thread_time() - start > cold { streak + 1 } else { 0 };
             index += 1;
         }
         Ok(Self { _held: region })
