@@ -1,5 +1,6 @@
 //! No process outlives the experiment.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -13,6 +14,10 @@ const DAEMON: &str = "(trap '' INT TERM HUP; setsid sleep 600 & echo $! >>\"$PID
 
 fn pids(file: &Path) -> Vec<String> {
     std::fs::read_to_string(file).unwrap().lines().map(String::from).collect()
+}
+
+fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(10))).any(|_| condition())
 }
 
 #[track_caller]
@@ -32,10 +37,7 @@ fn an_interrupt_gives_the_partial_result_and_leaves_no_children() {
         );
         let mut command = ab(&["--runs", "50", method, "--json", "-"], &["sh", "-c", &script]);
         let child = command.env("PIDS", file.path()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let hung = (0..3000).any(|_| {
-            std::thread::sleep(Duration::from_millis(10));
-            pids(file.path()).len() >= 2
-        });
+        let hung = eventually(|| pids(file.path()).len() >= 2);
         common::succeed(common::stock("sh").args(["-c", &format!("kill {signal} {}", child.id())]));
 
         let output = child.wait_with_output().unwrap();
@@ -45,6 +47,26 @@ fn an_interrupt_gives_the_partial_result_and_leaves_no_children() {
         assert_eq!((&results["interrupted"], &results["comparisons"][0]["pairs"]), (&true.into(), &3.into()));
         assert_all_gone(file.path());
     }
+}
+
+#[test]
+fn sigkill_takes_the_run_and_a_server_from_prepare_with_it() {
+    need_thp!();
+    let (file, folder) = (tempfile::NamedTempFile::new().unwrap(), tempfile::tempdir().unwrap());
+    // The run is under guard by the time that ab has threads to watch it: its own, and two more.
+    let script = "sleep 600 & until [ $(ls /proc/$PPID/task | wc -l) -ge 3 ]; do sleep 0.01; done; \
+                  printf '%s\\n' $$ $! >>\"$PIDS\"; wait";
+    let mut command = ab(&["--prepare", DAEMON], &["sh", "-c", script]);
+    let mut child = command.env("PIDS", file.path()).env("TMPDIR", folder.path()).process_group(0).spawn().unwrap();
+    let hung = eventually(|| pids(file.path()).len() >= 3);
+    common::succeed(common::stock("sh").args(["-c", &format!("kill -KILL -{}", child.id())]));
+    child.wait().unwrap();
+    assert!(hung);
+    // Reaping them is now up to init, and a container's may never do it.
+    let is_dead = |pid: &String| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z "))
+    };
+    assert!(eventually(|| pids(file.path()).iter().all(is_dead)));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod check;
 mod counter;
 mod execute;
 mod export;
+mod guard;
 mod interrupt;
 mod memory;
 mod options;

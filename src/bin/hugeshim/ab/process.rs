@@ -16,6 +16,7 @@ use nix::unistd::Pid;
 use procfs::process::Process;
 
 use super::counter::Counter;
+use super::guard::Guard;
 use super::interrupt;
 use super::tree::{self, Census};
 use crate::host::thread_time;
@@ -38,6 +39,7 @@ pub struct Outcome {
 
 pub struct Runner {
     all_cores: CpuSet,
+    guard: Guard,
 }
 
 struct Started {
@@ -48,11 +50,12 @@ struct Started {
 
 impl Runner {
     pub fn new() -> Result<Self> {
-        nix::sys::prctl::set_child_subreaper(true)?;
         // SAFETY: no handler is installed. If SIGCHLD were left ignored, the kernel would discard the children's usage.
         unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+        let guard = Guard::start();
+        nix::sys::prctl::set_child_subreaper(true)?;
         interrupt::listen()?;
-        Ok(Self { all_cores: sched_getaffinity(THIS_THREAD)? })
+        Ok(Self { all_cores: sched_getaffinity(THIS_THREAD)?, guard })
     }
 
     /// Confines this thread, and whatever it starts from now on, to the last core; or frees it again.
@@ -81,8 +84,10 @@ impl Runner {
         let (census, done) = (Mutex::new(Census::new()), AtomicBool::new(false));
         let watch = Mutex::new(watch);
         let watch = |index, tree: &[Process]| watch.lock().unwrap()(index, tree);
+        let servers = tree::groups();
         let runs: Vec<_> = commands.into_iter().map(start).collect::<Result<_>>()?;
         let leaders: Vec<_> = runs.iter().map(|run| run.leader).collect();
+        self.guard.cover(servers.into_iter().chain(leaders.iter().copied()));
         let (outcomes, tended) = thread::scope(|scope| {
             let tender = scope.spawn(|| {
                 while !done.load(Relaxed) {
@@ -110,6 +115,7 @@ impl Runner {
             watcher.thread().unpark();
             (outcomes, tender.join().expect("tending does not panic"))
         });
+        self.guard.cover(tree::groups());
         interrupt::check()?;
         tended.and(outcomes)
     }
@@ -118,6 +124,7 @@ impl Runner {
 impl Drop for Runner {
     fn drop(&mut self) {
         tree::end_all(&[]);
+        self.guard.cover([]);
     }
 }
 

@@ -77,6 +77,11 @@ pub fn children() -> Vec<Stat> {
     all_pids().into_iter().filter_map(stat).filter(|stat| stat.ppid == Pid::this().as_raw()).collect()
 }
 
+/// The process groups of our children.
+pub fn groups() -> Vec<i32> {
+    children().iter().map(|child| child.pgrp).collect()
+}
+
 /// Kills and reaps every descendant, but for `spared` and theirs. Returns the names of those that were still running.
 ///
 /// Only children are signalled, because their IDs cannot be reused before we reap them. Their own children then become
