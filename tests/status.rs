@@ -101,6 +101,14 @@ fn a_tree_is_grouped_by_program() {
 }
 
 #[test]
+fn a_process_lives_on_after_its_main_thread() {
+    let process = Waiting::start(shimmed(steps(), "auto").args(["end-main-thread", "fill", "wait"]));
+    let found = &json(&mut status_of(&process))["tree"][0];
+    assert_eq!((found["pid"].to_string(), &found["shim_loaded"]), (process.pid(), &true.into()));
+    assert!(found["anon_bytes"].as_u64().unwrap() > 30 * MIB && found["program"] == "steps", "{found:#}");
+}
+
+#[test]
 fn odd_bytes_in_a_name_or_path_stay_text() {
     use std::os::unix::ffi::OsStrExt;
     let folder = scratch();
@@ -113,7 +121,7 @@ fn odd_bytes_in_a_name_or_path_stay_text() {
 
 #[test]
 fn watching_repeats_until_the_process_ends() {
-    let process = Waiting::start(stock(steps()).arg("wait"));
+    let process = Waiting::start(stock(steps()).args(["end-main-thread", "wait"]));
     let mut watcher =
         status_of(&process).args(["--watch", "--interval", "0.02"]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(watcher.stdout.take().unwrap()).lines();

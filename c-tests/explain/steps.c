@@ -1,5 +1,6 @@
 /* Takes the steps that its arguments name, in order. Each one gives report, status or doctor something to explain. */
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,10 +100,30 @@ static void take(const char *step) {
     }
 }
 
-int main(int argc, char **argv) {
-    for (int i = 1; i < argc; i++) {
-        if (!strcmp(argv[i], "exec")) check(execvp(argv[i + 1], argv + i + 1) == 0, "exec");
-        take(argv[i]);
+static void take_all(char **steps);
+
+/* A join returns a moment before the kernel shows the main thread as a zombie, so this asks /proc. */
+static void *outlive_main(void *steps) {
+    for (char state = 0; state != 'Z'; usleep(1000)) {
+        FILE *stat = fopen("/proc/self/stat", "r");
+        check(stat != NULL && fscanf(stat, "%*d %*s %c", &state) == 1 && fclose(stat) == 0, "stat");
     }
+    take_all(steps);
+    exit(0);
+}
+
+static void take_all(char **steps) {
+    for (; *steps != NULL; steps++) {
+        if (!strcmp(*steps, "exec")) check(execvp(steps[1], steps + 1) == 0, "exec");
+        if (!strcmp(*steps, "end-main-thread")) {
+            check(pthread_create(&(pthread_t){0}, NULL, outlive_main, steps + 1) == 0, "pthread_create");
+            pthread_exit(NULL);
+        }
+        take(*steps);
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc > 0) take_all(argv + 1);
     return 0;
 }

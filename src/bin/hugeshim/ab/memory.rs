@@ -30,6 +30,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn poll(&mut self, tree: &[Process]) {
+        let tree: &Vec<_> = &tree.iter().filter_map(proc::live_thread).collect();
         let size = resident(tree);
         let due = self.next_reading.is_none_or(|next| Instant::now() >= next);
         if size > 0 && (due || size as f64 > GROWTH * self.read_at as f64) {

@@ -12,6 +12,14 @@ pub fn open(pid: i32) -> Result<Process> {
     Process::new(pid).map_err(|error| explain(pid, error))
 }
 
+/// A thread that is still running, through which to read the process. `None` if it has ended.
+///
+/// Once the main thread has ended, /proc/PID shows a zombie with no memory, and /proc/TID shows the whole process.
+pub fn live_thread(process: &Process) -> Option<Process> {
+    let mut threads = process.tasks().ok()?.flatten().filter_map(|task| Process::new(task.tid).ok());
+    threads.find(Process::is_alive)
+}
+
 fn explain(pid: i32, error: ProcError) -> anyhow::Error {
     match error {
         ProcError::NotFound(_) => anyhow!("there is no process {pid}"),

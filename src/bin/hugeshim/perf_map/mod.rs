@@ -35,7 +35,7 @@ pub fn run(Args { target }: Args) -> Result<ExitCode> {
     let (mut files, mut by_process) = (Files::default(), BTreeMap::<u32, Vec<TextCopy>>::new());
     let mut owner = None;
     if let Some(pid) = target.to_str().and_then(|text| text.trim().parse::<i32>().ok()) {
-        let process = proc::open(pid)?;
+        let process = proc::open(pid).map(|process| proc::live_thread(&process).unwrap_or(process))?;
         by_process.insert(pid.unsigned_abs(), live::copies(&process, &mut files)?);
         owner = process.uid().ok();
     } else {

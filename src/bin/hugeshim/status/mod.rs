@@ -73,10 +73,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
             std::thread::sleep(args.interval);
             match Status::take(&root, args.tree, &mut binaries) {
                 Ok(next) => break next,
-                Err(_) if !root.is_alive() => return Ok(ExitCode::SUCCESS),
+                Err(error) if is_off_limits(&root) => return Err(error),
+                Err(_) if proc::live_thread(&root).is_none() => return Ok(ExitCode::SUCCESS),
                 // It is in the middle of an exec or an exit.
-                Err(_) if proc::smaps(&root).is_ok() => {}
-                Err(error) => return if root.is_alive() { Err(error) } else { Ok(ExitCode::SUCCESS) },
+                Err(_) => {}
             }
         };
     }
@@ -90,7 +90,7 @@ impl Status {
         for process in others.into_iter().filter_map(|pid| Process::new(pid).ok()) {
             match Snapshot::take(&process, &thp, binaries) {
                 Ok(snapshot) => tree.push(snapshot),
-                Err(_) if process.is_alive() && proc::smaps(&process).is_err() => unreadable.push(process.pid),
+                Err(_) if is_off_limits(&process) => unreadable.push(process.pid),
                 Err(_) => {}
             }
         }
@@ -114,6 +114,11 @@ impl Status {
         }
         out + &render::details(&self.summary, all)
     }
+}
+
+/// Whether a process is running and cannot be read.
+fn is_off_limits(process: &Process) -> bool {
+    proc::live_thread(process).is_some_and(|thread| proc::smaps(&thread).is_err() && thread.is_alive())
 }
 
 /// Leaves out this command, which is a descendant of the user's shell.

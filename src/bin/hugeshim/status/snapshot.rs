@@ -44,12 +44,14 @@ pub type Binaries = HashMap<(u64, u64), Option<Binary>>;
 
 impl Snapshot {
     pub fn take(process: &Process, thp: &Thp, binaries: &mut Binaries) -> Result<Self> {
-        let (pid, mappings) = (process.pid, proc::smaps(process)?);
+        let (pid, thread) = (process.pid, proc::live_thread(process));
+        let process = thread.as_ref().unwrap_or(process);
+        let mappings = proc::smaps(process)?;
         ensure!(!mappings.is_empty(), "process {pid} has no memory: it has exited, or is a kernel thread");
         let (stat, memory) = (process.stat()?, Memory::of(&mappings, thp));
         let argv0 = proc::argv0(process).unwrap_or_else(|| stat.comm.clone().into());
         let variables = Variables::new(process.environ().unwrap_or_default());
-        let binary = executable(pid, thp, binaries);
+        let binary = executable(process.pid, thp, binaries);
 
         let mut states = binary.map(program::obstacles).unwrap_or_default();
         // 32-bit and musl programs map an empty stand-in of the same name.
