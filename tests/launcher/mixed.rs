@@ -5,7 +5,7 @@ use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::common::{self, LAUNCHER, compile, compile_with, launcher, stock, succeed};
+use crate::common::{self, compile, compile_with, launcher, stock, succeed};
 use crate::{NOBODY, have_root, install, private_mounts, public_folder, set_mode};
 
 /// `print_maps`, if this host can build and run a program of that kind.
@@ -114,7 +114,7 @@ fn children_that_change_user_are_in_the_summary() {
         return;
     }
     let folder = public_folder();
-    let mut command = stock(LAUNCHER);
+    let mut command = launcher();
     command.args(["--summary", "--report", "/dev/stdout", "--lib-dir"]).arg(folder.path());
     let records = crate::stdout(command.args(["setpriv", "--reuid", "65534", "true"]));
     assert!(records.contains(r#""true""#), "{records}");

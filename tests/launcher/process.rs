@@ -8,15 +8,8 @@ use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SIGUSR1};
 
-use crate::common::{self, LAUNCHER, compile, launcher, succeed};
+use crate::common::{self, LAUNCHER, compile, launcher, stock, succeed};
 use crate::{BOTH_WAYS, failure};
-
-/// Another program, with the variables that the launcher has in tests.
-fn beside_launcher(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let mut command = common::stock(program);
-    command.envs(launcher().get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command
-}
 
 /// `print_signals` under a launcher that stays as its parent.
 struct Supervised {
@@ -96,9 +89,7 @@ fn descriptors_dispositions_and_the_mask_are_inherited() {
         let chosen = steps.iter().filter(|_| random.bool());
         let setup: Vec<_> = chosen.flat_map(|(step, number)| [step.to_string(), number.to_string()]).collect();
         let state = |through: &[&str]| {
-            succeed(
-                beside_launcher(&start_with).args(&setup).arg("--").args(through).arg(&start_state).arg(file.path()),
-            );
+            succeed(stock(&start_with).args(&setup).arg("--").args(through).arg(&start_state).arg(file.path()));
             fs::read_to_string(&file).unwrap()
         };
         let stock = state(&[]);
@@ -109,7 +100,7 @@ fn descriptors_dispositions_and_the_mask_are_inherited() {
 
 #[test]
 fn a_pipe_that_the_command_closes_is_closed() {
-    let mut command = beside_launcher("sh");
+    let mut command = stock("sh");
     command.args(["-c", r#"exec "$0" --summary sh -c 'exec >&- 5>&-; read line' 5>&1"#, LAUNCHER]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
@@ -151,7 +142,7 @@ fn the_launcher_stops_and_continues_with_the_command() {
 
 #[test]
 fn ctrl_c_reaches_the_command_once() {
-    let mut command = beside_launcher(common::compile_with("cc", "launcher/in_terminal", &["-lutil"]));
+    let mut command = stock(common::compile_with("cc", "launcher/in_terminal", &["-lutil"]));
     let output = command.args([LAUNCHER, "--summary"]).arg(compile("launcher/print_signals")).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     if output.status.code() == Some(common::SKIPPED) {

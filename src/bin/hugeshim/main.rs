@@ -2,6 +2,7 @@
 
 mod ab;
 mod allocator;
+mod cause;
 mod doctor;
 mod environment;
 mod host;
@@ -14,6 +15,7 @@ mod print_lib;
 mod report;
 mod run;
 mod status;
+mod text;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};

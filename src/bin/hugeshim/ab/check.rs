@@ -11,10 +11,11 @@ use anyhow::{Result, bail, ensure};
 use procfs::process::{MMapPath, Process};
 
 use super::options::{Arm, Role};
+use crate::cause::Cause;
 use crate::host::elf::Binary;
 use crate::host::{Host, program};
-use crate::report::{Cause, Report, text};
-use crate::{environment, library};
+use crate::report::Report;
+use crate::{environment, library, text};
 
 /// With more of the CPU time than this in programs that a library cannot reach, the arms are as good as the same.
 const MOSTLY: f64 = 0.75;

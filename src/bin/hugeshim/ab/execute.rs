@@ -18,7 +18,7 @@ use super::results::Sample;
 use super::syntax::{Args, expand};
 use super::tree;
 use crate::host::Host;
-use crate::report::text;
+use crate::text;
 
 /// How much of a failed command's stderr is shown.
 const TAIL_LINES: usize = 10;

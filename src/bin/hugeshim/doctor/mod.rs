@@ -13,9 +13,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::cause::Cause;
 use crate::host::program;
 use crate::host::variables::Variables;
-use crate::report::{Cause, text};
+use crate::text;
 use subject::Subject;
 use system::System;
 

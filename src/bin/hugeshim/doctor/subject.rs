@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::probe::{self, Support};
 use super::system::System;
 use super::{follow, libraries};
+use crate::cause::Cause;
 use crate::host::elf::{Binary, Linkage, Text};
 use crate::host::program;
 use crate::host::variables::Variables;
-use crate::report::{Cause, text};
+use crate::text;
 
 #[derive(Serialize)]
 pub struct Subject {

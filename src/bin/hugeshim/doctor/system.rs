@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use super::probe::{self, Cost, Support};
 use super::region::Backing;
+use crate::cause::Cause;
+use crate::environment::Environment;
 use crate::host::limits::Limit;
 use crate::host::variables::Variables;
 use crate::host::{Host, proc};
-use crate::library;
-use crate::report::{Cause, text};
+use crate::text;
 
 #[derive(Serialize)]
 pub struct System {
@@ -69,7 +70,8 @@ impl System {
         let could_have_loaded = mappings.filter(|_| !cfg!(target_feature = "crt-static"));
         let preload =
             could_have_loaded.filter(|mappings| !proc::has_shim(mappings)).and_then(|_| variables.failed_preload());
-        let no_library = library::plain_path()
+        let no_library = Environment::inherit()
+            .library()
             .err()
             .map(|error| Cause::named("no-library").with(error.to_string().lines().next().unwrap_or_default()));
         [self.host.thp.unavailable(), variables.turned_off(), preload, no_library].into_iter().flatten().collect()

@@ -10,7 +10,7 @@ use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, ProgramHeader, Sym};
 use serde::Serialize;
 
-use crate::report::text;
+use crate::text;
 
 /// A part of a library's name, a symbol that the allocator defines, and the allocator.
 const ALLOCATORS: &[(&str, &[&str])] = &[

@@ -8,7 +8,8 @@ use procfs::{Current, Meminfo};
 use serde::Serialize;
 
 use super::proc;
-use crate::report::{Cause, text};
+use crate::cause::Cause;
+use crate::text;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Limit {

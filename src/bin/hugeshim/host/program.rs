@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail};
 
 use super::Thp;
 use super::elf::{self, Binary, Linkage};
-use crate::report::{Cause, text};
+use crate::cause::Cause;
+use crate::text;
 
 /// The kernel's limits on the length of a `#!` line, and on a chain of scripts.
 const MAX_SCRIPT_LINE: u64 = 256;

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde::Serialize;
 
-use crate::report::Cause;
+use crate::cause::Cause;
 
 const FOLDER: &str = "/sys/kernel/mm/transparent_hugepage";
 

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use hugeshim::settings::{self, Mode, Settings};
 
+use crate::cause::Cause;
 use crate::library;
-use crate::report::Cause;
 
 /// glibc's settings for how its heap grows: the variable, if there is one, and the tunable.
 const HEAP_SETTINGS: &[(&str, &str)] = &[

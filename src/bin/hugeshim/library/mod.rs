@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use nix::unistd::geteuid;
 
-use crate::environment::Environment;
 use tree::Tree;
 pub use trust::check_spelling;
 
@@ -104,9 +103,4 @@ fn digest(bytes: &[u8]) -> String {
     let mut hasher = DefaultHasher::new();
     hasher.write(bytes);
     format!("{:016x}", hasher.finish())
-}
-
-/// [`Library::plain_path`], with this process's `HUGESHIM_LIB_DIR`.
-pub fn plain_path() -> Result<PathBuf> {
-    Ok(Environment::inherit().library()?.plain_path())
 }

@@ -11,7 +11,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::host::proc;
-use crate::report::{Report, TextCopy, text};
+use crate::report::{Report, TextCopy};
+use crate::text;
 use symbols::Symbols;
 
 #[derive(clap::Args)]

@@ -7,7 +7,8 @@ use anyhow::Result;
 use goblin::elf::sym::{STT_FUNC, STT_GNU_IFUNC};
 
 use crate::host::elf;
-use crate::report::{TextCopy, text};
+use crate::report::TextCopy;
+use crate::text;
 
 pub struct Symbols {
     /// In order of address, without aliases.

@@ -1,12 +1,10 @@
 //! `hugeshim report`: the coverage of a finished process tree.
 
-mod cause;
 mod read;
 mod record;
 pub mod render;
 mod sample;
 mod summary;
-pub mod text;
 mod unseen;
 
 use std::path::PathBuf;
@@ -15,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-pub use cause::Cause;
+use crate::text;
 pub use read::Report;
 pub use record::{TextCopy, Usage};
 pub use sample::{Reason, Sample, Source};

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::record::{Record, VERSION};
-use super::{Sample, Summary, text};
+use super::{Sample, Summary};
+use crate::text;
 
 /// Enough to show what is wrong with a file, and few enough to leave the summary on the screen.
 const MAX_WARNINGS: usize = 10;

@@ -2,7 +2,7 @@
 
 use super::sample::Source;
 use super::summary::{Group, Miss, Program, Summary};
-use super::text::{self, percent, seconds, size};
+use crate::text::{self, percent, seconds, size};
 
 /// With these, the summary of a large build fits one screen. States are always explained.
 const MAX_PROGRAMS: usize = 10;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::cause::Cause;
 use super::record::Usage;
 use super::sample::{Reason, Sample, Source};
+use crate::cause::Cause;
 
 /// The resolution of `getrusage`. It keeps a sample that shows no time from having no weight.
 const LEAST_WEIGHT: f64 = 1e-6;

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::text::{self, percent, seconds};
-use super::{Cause, Report, render};
+use super::{Report, render};
+use crate::cause::Cause;
 use crate::host::program;
+use crate::text::{self, percent, seconds};
 
 /// A process writes its record before the kernel tears it down, which took up to 2 ms, and 0.13 ms for
 /// each MiB of small pages, on a VM. The share allows for slower hosts.

@@ -13,7 +13,8 @@ use procfs::process::Process;
 use serde::Serialize;
 
 use crate::host::{Thp, proc};
-use crate::report::{Summary, render, text};
+use crate::report::{Summary, render};
+use crate::text;
 use snapshot::{Binaries, Snapshot};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";

@@ -11,11 +11,12 @@ use procfs::process::{MemoryMap, Process, VmFlags};
 use serde::Serialize;
 
 use super::memory::Memory;
+use crate::cause::Cause;
 use crate::host::elf::{self, Binary};
 use crate::host::limits::Limit;
 use crate::host::variables::Variables;
 use crate::host::{Thp, proc, program};
-use crate::report::{Cause, Reason, Sample, Source, Usage};
+use crate::report::{Reason, Sample, Source, Usage};
 
 #[derive(Serialize)]
 pub struct Snapshot {

@@ -12,7 +12,7 @@ use super::options::Method;
 use super::results::{Comparison, Results};
 use super::stats::Verdict;
 use super::syntax::{Args, Pages};
-use crate::report::text;
+use crate::text;
 
 type Render = fn(&Results) -> Result<String>;
 

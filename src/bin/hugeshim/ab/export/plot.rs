@@ -7,7 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::super::results::Results;
 use super::super::stats::NEGLIGIBLE;
 use super::{command_line, interval, is_good, method_line, ratio};
-use crate::report::text;
+use crate::text;
 
 const WIDTH: u32 = 900;
 const ROW: u32 = 52;

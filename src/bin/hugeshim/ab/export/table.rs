@@ -6,7 +6,7 @@ use super::super::options::Method;
 use super::super::results::{Comparison, Metric, Results, Row};
 use super::super::stats::NEGLIGIBLE;
 use super::{command_line, conclusion, interval, method_line, ratio, title};
-use crate::report::text;
+use crate::text;
 
 const NOTHING_YET: &str = "No pair of runs was completed.";
 

@@ -1,8 +1,8 @@
-//! Every reason for memory not being huge, in plain words and with its remedy. All three commands share the names.
+//! Every reason for memory not being huge, in plain words and with its remedy. All the commands share the names.
 
 use serde::Serialize;
 
-use super::text;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
@@ -87,7 +87,7 @@ const CAUSES: &[Entry] = &[
     ("static", "A statically linked program cannot load the shim.",
         "Link it dynamically. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
     ("32-bit", "A 32-bit program cannot load the 64-bit shim.",
-        "Use a 64-bit build. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
+        "Use a 64-bit build. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 may help its heap."),
     ("foreign-cpu", "The program is built for another kind of CPU.", "Use a build for this CPU."),
     ("musl", "The program uses musl, and the shim works only with glibc.", "Use a glibc build."),
     ("set-id", "The loader ignores LD_PRELOAD when a program gains privileges (set-id or file capabilities).",

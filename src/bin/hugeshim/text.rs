@@ -1,4 +1,4 @@
-//! How `report`, `status` and `doctor` word numbers, names and tables.
+//! How the commands word numbers, names and tables.
 
 use std::io::{self, Write};
 use std::path::Path;
