@@ -1,10 +1,13 @@
 # shellcheck shell=bash
-# What the test scripts share. Sourcing it sets `repository` and `scratch`, and clears the shim's variables.
+# What the scripts share. Sourcing it sets `repository` and `scratch`, and clears the variables that steer the shim.
 
 repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-unset LD_PRELOAD GLIBC_TUNABLES "${!HUGESHIM@}"
+for variable in LD_PRELOAD GLIBC_TUNABLES "${!HUGESHIM@}"; do
+    # A user without a usable home needs this one.
+    [[ $variable == HUGESHIM_LIB_DIR ]] || unset "$variable"
+done
 export LC_ALL=C.UTF-8
 failures=0
 
