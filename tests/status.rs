@@ -135,6 +135,7 @@ fn watching_repeats_until_the_process_ends() {
 
 #[test]
 fn a_missing_process_is_refused() {
-    assert!(refusal(launcher().args(["status", "2147483647"])).contains("there is no process 2147483647"));
+    assert!(refusal(launcher().args(["status", " 2147483647"])).contains("there is no process 2147483647"));
+    assert!(refusal(launcher().args(["status", "redis"])).contains("pgrep"));
     assert!(refusal(launcher().args(["status", "1", "--watch", "--interval", "nan"])).contains("number of seconds"));
 }

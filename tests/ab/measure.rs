@@ -70,7 +70,7 @@ fn a_duet_runs_both_arms_at_once_on_one_core() {
 #[test]
 fn arms_are_paired_with_the_baselines_and_ablations_with_the_shim() {
     need_thp!();
-    assert_eq!(pairings(&json(&[], &["true"])), ["hugeshim / stock"]);
+    assert_eq!(pairings(&json(&["--peer", " ,"], &["true"])), ["hugeshim / stock"]);
     assert_eq!(pairings(&json(&["--a", "", "--b", ""], &["true"])), ["hugeshim (2) / hugeshim"]);
 
     let options = ["--plain", "pad: A=1", "--baseline", "Stock", "--baseline", "pad"];

@@ -21,6 +21,7 @@ fn a_failing_command() {
     refused(&mut ab(&[], &["sh", "-c", "kill -TERM $$"]), &["'stock'", "SIGTERM"]);
     refused(&mut ab(&[], &["mkdir", "{tmp}/only-once"]), &["the command failed"]);
     refused(&mut ab(&[], &["no-such-program"]), &["cannot run \"no-such-program\""]);
+    refused(&mut ab(&[], &["sleep 1"]), &["cannot run", "leave out the quotes"]);
     refused(&mut ab(&["--prepare", "exit 3"], &["true"]), &["--prepare failed", "3"]);
 }
 

@@ -22,6 +22,11 @@ fn an_allocator_goes_between_the_shim_and_other_preloads() {
 }
 
 #[test]
+fn an_empty_name_is_no_allocator() {
+    assert_eq!(variable(launcher().args(["--allocator", ""]), "LD_PRELOAD"), variable(&mut launcher(), "LD_PRELOAD"));
+}
+
+#[test]
 fn a_name_is_found_on_the_library_path_in_any_case() {
     let folder = tempfile::tempdir().unwrap();
     let installed = folder.path().canonicalize().unwrap().join("libjemalloc.so.2");

@@ -60,6 +60,8 @@ fn a_command_that_cannot_start_gets_a_shells_status() {
         for missing in ["no-such-program", "./no/such/program", ""] {
             assert!(failure(launcher().args(way).arg(missing), 127).contains("not found"));
         }
+        assert!(failure(launcher().args(way).arg("make -j8"), 127).contains("leave out the quotes"));
+        assert!(failure(launcher().args(way).args(["CC=gcc", "make"]), 127).contains("env NAME=VALUE"));
         assert!(failure(launcher().args(way).arg(&orphan), 127).contains("interpreter"));
         assert!(failure(launcher().args(way).arg(&data), 126).contains("Permission denied"));
         failure(launcher().args(way).arg("data").env("PATH", folder.path()), 126);

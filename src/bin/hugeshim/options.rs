@@ -36,7 +36,9 @@ impl Options {
                 .map_err(|problem| anyhow!("--{}: {problem}", spec.flag))?;
             environment.set(spec.variable, value);
         }
-        environment.add_shim(self.allocator.as_deref().map(allocator::find).transpose()?.as_ref())?;
+        // As with the settings, an empty value is the default.
+        let wanted = self.allocator.as_deref().filter(|wanted| !wanted.as_bytes().trim_ascii().is_empty());
+        environment.add_shim(wanted.map(allocator::find).transpose()?.as_ref())?;
         if self.glibc_tunable {
             environment.add_option("GLIBC_TUNABLES", "glibc.malloc.hugetlb", "1");
         }

@@ -112,7 +112,7 @@ impl Plan {
             spec.settings.push((toggle.variable.into(), "off".into()));
             self.add(Role::Ablation, format!("{}=off", toggle.variable), &spec)?;
         }
-        for wanted in &args.peer {
+        for wanted in args.peer.iter().filter(|wanted| !wanted.trim().is_empty()) {
             let spec = peer::spec(wanted)?;
             self.add(Role::Peer, spec.name(wanted), &spec)?;
         }

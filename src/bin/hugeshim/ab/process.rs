@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{self, SigHandler, Signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
@@ -19,6 +19,7 @@ use super::counter::Counter;
 use super::guard::Guard;
 use super::interrupt;
 use super::tree::{self, Census};
+use crate::host::program::shell_hint;
 use crate::host::thread_time;
 
 /// How often a run is tended: often enough to keep ahead of a program that faults in 20 GB a second.
@@ -132,8 +133,11 @@ impl Drop for Runner {
 fn start(mut command: Command) -> Result<Started> {
     let spawn = move || {
         let (counter, at) = (Counter::tlb_misses(), Instant::now());
-        let child =
-            command.process_group(0).spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+        let child = command.process_group(0).spawn().map_err(|error| {
+            let program = command.get_program();
+            let hint = if error.kind() == io::ErrorKind::NotFound { shell_hint(program) } else { "" };
+            anyhow!("cannot run {program:?}: {error}{hint}")
+        })?;
         Ok(Started { leader: child.id() as i32, at, counter })
     };
     thread::spawn(spawn).join().expect("spawning does not panic")

@@ -28,6 +28,18 @@ pub fn locate(name: &OsStr) -> Result<PathBuf> {
     which::which(name).ok().or_else(here).with_context(|| format!("{} is not on the PATH", text::path(path)))
 }
 
+/// What to add to "not found" if `name` is something that only a shell would understand.
+pub fn shell_hint(name: &OsStr) -> &'static str {
+    let name = name.to_string_lossy();
+    if name.trim().contains(' ') {
+        "; no shell is used, so leave out the quotes or write sh -c '...'"
+    } else if name.contains('=') {
+        "; to set a variable, write -- env NAME=VALUE COMMAND"
+    } else {
+        ""
+    }
+}
+
 /// `path` itself or, for a script, the program that its `#!` line leads to.
 pub fn behind_scripts(path: &Path) -> Result<PathBuf> {
     let mut current = path.to_path_buf();

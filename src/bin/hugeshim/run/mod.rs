@@ -15,6 +15,7 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::complain;
 use crate::environment::REPORT;
+use crate::host::program::shell_hint;
 use crate::options::Options;
 use crate::report::Tree;
 use summary::Collector;
@@ -67,7 +68,9 @@ fn did_not_start(program: &OsStr, error: &io::Error) -> ExitCode {
         env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
     };
     let (status, cause) = match error.kind() {
-        ErrorKind::NotFound | ErrorKind::PermissionDenied if !exists => (NOT_FOUND, "command not found".into()),
+        ErrorKind::NotFound | ErrorKind::PermissionDenied if !exists => {
+            (NOT_FOUND, format!("command not found{}", shell_hint(program)))
+        }
         ErrorKind::NotFound => (NOT_FOUND, "its interpreter or loader was not found".into()),
         _ => (CANNOT_RUN, error.to_string()),
     };

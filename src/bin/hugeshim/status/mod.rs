@@ -22,7 +22,7 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[derive(clap::Args)]
 pub struct Args {
     /// The process to look at. It need not run under the shim
-    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(value_parser = pid)]
     pid: i32,
     /// Include its descendants
     #[arg(long)]
@@ -49,6 +49,11 @@ struct Status {
     tree: Vec<Snapshot>,
     /// Descendants that may not be inspected.
     unreadable: Vec<i32>,
+}
+
+/// `ps -o pid=` pads its numbers with spaces.
+fn pid(text: &str) -> Result<i32, &'static str> {
+    text.trim().parse().ok().filter(|&pid| pid > 0).ok_or("it must be one process ID; `pgrep -o NAME` finds one")
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
