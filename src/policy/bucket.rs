@@ -11,6 +11,8 @@ pub const GRANT: Nanos = 4 * MILLISECOND;
 pub const CAPACITY: Nanos = 32 * MILLISECOND;
 /// The refill is 1% of the process's CPU time.
 pub const REFILL_SHARE: Nanos = 100;
+/// It is 2.3% while dense blocks are waiting and pages are warm, since that money is well spent.
+pub const CATCH_UP_SHARE: Nanos = 44;
 
 pub struct Bucket {
     above_grant: AtomicI64,
@@ -46,9 +48,9 @@ impl Bucket {
         self.spent.fetch_add(time.max(0), Relaxed);
     }
 
-    pub fn refill(&self, process_time: Nanos) {
+    pub fn refill(&self, process_time: Nanos, catching_up: bool) {
         let before = self.refilled_until.fetch_max(process_time, Relaxed);
-        self.credit((process_time - before).max(0) / REFILL_SHARE);
+        self.credit((process_time - before).max(0) / if catching_up { CATCH_UP_SHARE } else { REFILL_SHARE });
     }
 
     /// A child's CPU clock starts again. It keeps a debt, which says that pages are cold, but not the savings.

@@ -1,4 +1,4 @@
-use super::bucket::{Bucket, CAPACITY, GRANT, REFILL_SHARE};
+use super::bucket::{Bucket, CAPACITY, CATCH_UP_SHARE, GRANT, REFILL_SHARE};
 use super::*;
 use crate::units::{GIB, MICROSECOND, SECOND};
 
@@ -26,6 +26,7 @@ fn each_test_holds_a_block_back_by_itself() {
 fn the_loss_is_bounded_for_any_sequence_of_costs() {
     for seed in 0..300 {
         let (mut random, bucket) = (fastrand::Rng::with_seed(seed), Bucket::new());
+        let share = if seed % 2 == 1 { CATCH_UP_SHARE } else { REFILL_SHARE };
         let (mut time, mut saved, mut worst, mut usual) = (0, 0, 0, 1);
         for _ in 0..2_000 {
             // Costs come in runs, and the guess may be anything.
@@ -33,7 +34,7 @@ fn the_loss_is_bounded_for_any_sequence_of_costs() {
                 usual = 1 << random.u32(10..26);
             }
             time += random.i64(..).rem_euclid(3 * MILLISECOND);
-            bucket.refill(time);
+            bucket.refill(time, seed % 2 == 1);
             let guess = Candidate { cost: random.i64(0..usual), saving: random.i64(-9..9), ..WARM };
             if judge(guess, Standing { balance: bucket.balance(), ..standing() }).is_ok() {
                 let (cost, saving) = (random.i64(0..2 * usual), random.i64(0..2 * MILLISECOND));
@@ -41,7 +42,7 @@ fn the_loss_is_bounded_for_any_sequence_of_costs() {
                 bucket.credit(saving);
                 (time, saved, worst) = (time + cost, saved + saving, worst.max(cost));
             }
-            assert!(bucket.spent() - saved <= GRANT + OVERDRAFT + worst + time / REFILL_SHARE, "seed {seed}");
+            assert!(bucket.spent() - saved <= GRANT + OVERDRAFT + worst + time / share, "seed {seed}");
             assert!(bucket.balance() <= CAPACITY);
         }
     }

@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use spin::mutex::SpinMutex;
 
+use super::kernel::Sample;
 use super::{Source, focus, probation, release, standing, table};
 use crate::policy::bucket::Bucket;
 
@@ -29,6 +30,8 @@ pub struct Books {
     pub(super) focus: focus::Focus,
     pub table: table::Table,
     pub(super) scan: SpinMutex<probation::Scan>,
+    /// Too large for the stacks that hooks may run on.
+    pub(super) sample: SpinMutex<Sample>,
 }
 
 impl Books {
@@ -47,6 +50,7 @@ impl Books {
             focus: focus::Focus::new(),
             table: table::Table::new(),
             scan: SpinMutex::new(probation::Scan::new()),
+            sample: SpinMutex::new([0; _]),
         }
     }
 
@@ -58,13 +62,18 @@ impl Books {
         self.survey.dense.load(Relaxed) > 0 || self.table.has_huge()
     }
 
-    #[allow(unsafe_code)]
     pub fn after_fork_in_child(&self) {
         self.bucket.after_fork();
-        if self.scan.is_locked() {
-            // SAFETY: the holder did not come along, and any bytes are a valid `Scan`.
-            unsafe { self.scan.force_unlock() };
-        }
+        unlock_orphan(&self.scan);
+        unlock_orphan(&self.sample);
+    }
+}
+
+#[allow(unsafe_code)]
+fn unlock_orphan<T>(lock: &SpinMutex<T>) {
+    if lock.is_locked() {
+        // SAFETY: the holder did not come along through the fork, and both locks guard plain integers.
+        unsafe { lock.force_unlock() };
     }
 }
 

@@ -6,52 +6,59 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::kernel::Sample;
 use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
 use crate::policy::pace::MOST_LEAD;
 use crate::sys::pages::Census;
-use crate::units::{Nanos, Span};
+use crate::units::Span;
 
-const DENSE_PARTS: usize = 12;
+pub(super) const DENSE_PARTS: usize = 12;
 /// A block that was given back must be all but full again, so that a collapse does not refill it.
-const REFILLED_PARTS: usize = 14;
+pub(super) const REFILLED_PARTS: usize = 14;
 
 impl<K: Kernel> Promoter<'_, K> {
     /// Updates a block's entry. Returns how many blocks that showed to be dense for the first time.
-    pub(super) fn look(&self, block: Span, sample: &mut Sample) -> usize {
+    pub(super) fn look(&self, block: Span) -> usize {
+        self.look_by(block, |source| self.kernel.census(block, source))
+    }
+
+    /// The same for the next block of a dense run. If it is all in memory, a part will do to show that it was written.
+    pub(super) fn look_along(&self, block: Span) -> usize {
+        let (part, pages) =
+            (Span::at(block.start + block.len() / 2, block.len() / PARTS), self.sizes.pages_per_block());
+        self.look_by(block, |source| {
+            let is_written = |census: Census| census.written == pages / PARTS;
+            let is_full = source != Source::Shm
+                && self.kernel.present(block) == Some(pages)
+                && self.kernel.census(part, source).is_some_and(is_written);
+            if is_full { Some(Census { written: pages, borrowed: 0 }) } else { self.kernel.census(block, source) }
+        })
+    }
+
+    fn look_by(&self, block: Span, census: impl FnOnce(Source) -> Option<Census>) -> usize {
         let wanted = |entry: &Entry| match entry.status {
             _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
             Status::Huge => entry.unused > 0 || !entry.dense,
             status => status.is_waiting() && !entry.dense && (self.is_solvent() || self.is_witness(block)),
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };
-        // Most blocks that are not dense show it in the middle, which is quicker to read.
-        let middle = Span::at(block.start + block.len() / 16 * 7, block.len() / 8);
-        let is_probed = entry.status != Status::Huge && entry.source != Source::Shm;
-        if is_probed
-            && self
-                .kernel
-                .census(middle, entry.source)
-                .is_some_and(|census| 8 * census.written < self.sizes.pages_in(middle.len()))
-        {
+        if entry.status == Status::Huge {
+            let used = if self.split_if_cut(block, entry) { None } else { self.used_parts(block) };
+            return used.map_or(0, |used| self.note_use(block, entry, used).into());
+        }
+        if self.kernel.present(block).is_some_and(|pages| pages < self.pages_for_density(entry)) {
             return 0;
         }
-        let Some(census) = self.kernel.census(block, entry.source) else {
+        let Some(census) = census(entry.source) else {
             // It will not become readable, so there is nothing for the watcher to wait for.
             self.replace(block, entry, Entry { watched: false, ..entry });
             return 0;
         };
-        if entry.status != Status::Huge {
-            let dense = self.note_density(block, entry, census).dense;
-            return if dense { 1 + self.vouch(block, sample) } else { 0 };
-        }
-        if census.written + census.borrowed < self.sizes.pages_per_block() {
-            // glibc has trimmed it, or a raw system call has unmapped it.
-            self.replace(block, entry, Entry::new(entry.source, Status::Released));
-            self.split(block.start);
-            return 0;
-        }
-        self.used_parts(block, sample).map_or(0, |used| self.note_use(block, entry, used).into())
+        if self.note_density(block, entry, census).dense { 1 + self.vouch(block) } else { 0 }
+    }
+
+    fn pages_for_density(&self, entry: Entry) -> usize {
+        let parts = if entry.status == Status::Released { REFILLED_PARTS } else { DENSE_PARTS };
+        self.sizes.pages_per_block() * parts / PARTS
     }
 
     /// A look at a witness may settle a debt, so it goes ahead even when the bucket is empty.
@@ -67,8 +74,7 @@ impl<K: Kernel> Promoter<'_, K> {
 
     /// Records what a census of a small block shows, and returns the entry as it then is.
     pub(super) fn note_density(&self, block: Span, entry: Entry, census: Census) -> Entry {
-        let needed = if entry.status == Status::Released { REFILLED_PARTS } else { DENSE_PARTS };
-        let dense = census.written * PARTS >= self.sizes.pages_per_block() * needed && self.is_own(census);
+        let dense = census.written >= self.pages_for_density(entry) && self.is_own(census);
         let noted = Entry { dense, ..entry };
         if dense != entry.dense && self.replace(block, entry, noted) && dense {
             self.books.survey.dense.fetch_add(block.len(), Relaxed);
@@ -87,7 +93,7 @@ impl<K: Kernel> Promoter<'_, K> {
             return false;
         }
         let faults_saved = (entry.unused - unused) * self.sizes.pages_per_block() / PARTS;
-        self.books.bucket.credit(faults_saved as Nanos * self.fault_cost());
+        self.books.bucket.credit(self.saving_on_absent(faults_saved));
         if dense != entry.dense {
             self.change_trust(entry.source, |trust| trust + 2);
             if unused > 0 {
@@ -98,9 +104,10 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     /// Reads one page from each part, at a place that varies with the address so that no stride can hide from it.
-    fn used_parts(&self, block: Span, sample: &mut Sample) -> Option<usize> {
+    fn used_parts(&self, block: Span) -> Option<usize> {
         const ORDER: [usize; PARTS] = [0, 15, 5, 10, 1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14];
         const ENOUGH_IF_EMPTY: usize = 4;
+        let sample = &mut *self.books.sample.try_lock()?;
         let (part_size, mut used) = (block.len() / PARTS, 0);
         for (count, part) in ORDER.into_iter().enumerate() {
             if count == ENOUGH_IF_EMPTY && used == 0 {
@@ -116,16 +123,34 @@ impl<K: Kernel> Promoter<'_, K> {
 
     /// A program that writes zeroes looks idle in a sample. So a small block that is dense yet mostly zeroes vouches
     /// for the huge ones that lie between it and another dense block. Returns how many it vouched for.
-    fn vouch(&self, witness: Span, sample: &mut Sample) -> usize {
+    fn vouch(&self, witness: Span) -> usize {
         let mut vouched = 0;
         for step in [self.sizes.huge as isize, -(self.sizes.huge as isize)] {
             let entries = || self.walk(witness, step).map_while(|block| Some((block, self.get(block)?)));
             let gap = entries().take(2 * MOST_LEAD).take_while(|(_, entry)| entry.is_unproven()).count();
             let bounded = gap > 0 && entries().nth(gap).is_some_and(|(_, entry)| entry.dense);
-            if bounded && self.used_parts(witness, sample).is_some_and(|used| used < DENSE_PARTS) {
+            if bounded && self.used_parts(witness).is_some_and(|used| used < DENSE_PARTS) {
                 vouched += entries().take(gap).filter(|&(block, entry)| self.note_use(block, entry, PARTS)).count();
             }
         }
         vouched
+    }
+
+    /// Tables of zeroes make dense memory look partly unused, which in time takes up the whole allowance. A small block
+    /// that is all written shows how many of the program's pages are like that, and excuses as many in its neighbours.
+    pub(super) fn excuse_zeroes(&self, witness: Span, source: Source) {
+        let Some(zeroes) = self.used_parts(witness).map(|used| PARTS - used).filter(|&zeroes| zeroes > 0) else {
+            return;
+        };
+        for step in [self.sizes.huge as isize, -(self.sizes.huge as isize)] {
+            let entries = self.walk(witness, step).map_while(|block| Some((block, self.get(block)?)));
+            let is_alike = |entry: Entry| entry.status == Status::Huge && entry.source == source;
+            for (block, entry) in entries.take(2 * MOST_LEAD).take_while(|&(_, entry)| is_alike(entry)) {
+                // Beyond the noise of two samples, a neighbour is not like the witness.
+                if (1..=(zeroes + 2).min(PARTS / 2)).contains(&entry.unused) {
+                    self.note_use(block, entry, PARTS);
+                }
+            }
+        }
     }
 }

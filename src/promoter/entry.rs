@@ -78,13 +78,15 @@ pub struct Entry {
     pub watched: bool,
     /// It has been seen mostly in use.
     pub dense: bool,
+    /// Most of it was once discarded. If it is dense now, the program is reusing what it gave back.
+    pub emptied: bool,
     /// The parts of a huge block that have not been seen in use.
     pub unused: usize,
 }
 
 impl Entry {
     pub fn new(source: Source, status: Status) -> Self {
-        Self { status, source, watched: false, dense: false, unused: 0 }
+        Self { status, source, watched: false, dense: false, emptied: false, unused: 0 }
     }
 
     /// Huge on trust, with no evidence yet that the trust was right.
@@ -92,14 +94,20 @@ impl Entry {
         self.status == Status::Huge && !self.dense
     }
 
+    /// Mostly discarded, and not seen dense since.
+    pub fn is_empty_again(self) -> bool {
+        self.emptied && !self.dense
+    }
+
     /// No entry is 0.
     pub(super) fn pack(entry: Option<Self>) -> u16 {
-        entry.map_or(0, |Self { status, source, watched, dense, unused }| {
+        entry.map_or(0, |Self { status, source, watched, dense, emptied, unused }| {
             status as u16
                 | (source as u16) << 4
                 | u16::from(watched) << 7
                 | u16::from(dense) << 8
-                | (unused as u16) << 9
+                | u16::from(emptied) << 9
+                | (unused as u16) << 10
         })
     }
 
@@ -111,7 +119,8 @@ impl Entry {
             source: *Source::ALL.get(bits >> 4 & 7)?,
             watched: bits >> 7 & 1 == 1,
             dense: bits >> 8 & 1 == 1,
-            unused: bits >> 9,
+            emptied: bits >> 9 & 1 == 1,
+            unused: bits >> 10,
         })
     }
 }

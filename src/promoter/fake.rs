@@ -157,6 +157,12 @@ impl Kernel for &Machine {
         false
     }
 
+    fn present(&self, block: Span) -> Option<usize> {
+        self.spend(MICROSECOND);
+        let Block { written, only_read, huge } = self.block(block.start);
+        Some(if huge { self.sizes.pages_per_block() } else { written.max(only_read) })
+    }
+
     fn census(&self, block: Span, _: Source) -> Option<Census> {
         self.spend(8 * MICROSECOND);
         let Block { written, only_read, huge } = self.block(block.start);

@@ -3,8 +3,7 @@
 use core::iter::once;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::kernel::Sample;
-use super::{Entry, Kernel, Pass, Promoter, Source, Status};
+use super::{Entry, Kernel, Pass, Promoter, Reason, Source, Status};
 use crate::policy::Standing;
 use crate::policy::pace::{MOST_LEAD, lead_for};
 use crate::units::Span;
@@ -15,15 +14,15 @@ const LONGEST_RUN: usize = 128;
 impl<K: Kernel> Promoter<'_, K> {
     /// If `block` has become dense, follows the dense run each way and makes the blocks beyond its ends huge.
     /// Returns the length of the run.
-    pub(super) fn follow(&self, block: Span, pass: Pass, sample: &mut Sample) -> usize {
-        let mut filled = self.look(block, sample);
+    pub(super) fn follow(&self, block: Span, pass: Pass) -> usize {
+        let mut filled = self.look(block);
         if filled == 0 {
             return 0;
         }
         let (up, down) = (self.sizes.huge as isize, -(self.sizes.huge as isize));
         let [top, bottom] = [up, down].map(|step| {
             let beyond = self.walk(block, step).take(LONGEST_RUN);
-            let run = beyond.map(|next| (next, self.look(next, sample))).take_while(|&(_, count)| count > 0);
+            let run = beyond.map(|next| (next, self.look_along(next))).take_while(|&(_, count)| count > 0);
             run.inspect(|(_, count)| filled += count).last().map_or(block, |(end, _)| end)
         });
         self.survey();
@@ -32,7 +31,7 @@ impl<K: Kernel> Promoter<'_, K> {
         }
         if pass == Pass::InPassing {
             for dense in self.sizes.blocks_from(Span { start: bottom.start, end: top.end }) {
-                self.promote(dense, false, None);
+                self.promote(dense, Reason::Dense, None);
             }
         }
         filled
@@ -45,10 +44,13 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     fn run_ahead(&self, end: Span, step: isize, lead: usize) {
-        let Some(Entry { source, .. }) = self.get(end) else { return };
+        let Some(Entry { source, emptied: is_refilling, .. }) = self.get(end) else { return };
         let is_open = |block: &Span| {
-            let open =
-                |entry: Entry| entry.status.is_waiting() && entry.status != Status::Released || entry.is_unproven();
+            // Only a front that is itself refilling what was given back may run on into more of it.
+            let open = |entry: Entry| match entry.status {
+                Status::Released => is_refilling && entry.emptied,
+                status => status.is_waiting() || entry.is_unproven(),
+            };
             self.get(*block).is_some_and(|entry| entry.source == source && !entry.dense && open(entry))
         };
         let is_huge = |block| self.get(block).is_some_and(Entry::is_unproven);
@@ -70,7 +72,7 @@ impl<K: Kernel> Promoter<'_, K> {
         for block in ahead.take_while(|&block| block != end) {
             // A collapse fails while pages are being faulted in, as they are in the first block of a fast front.
             let is_in_use = lead == MOST_LEAD && Some(block) == front;
-            if !(is_huge(block) || !is_in_use && self.promote(block, true, None)) {
+            if !(is_huge(block) || !is_in_use && self.promote(block, Reason::Front, None)) {
                 witness = Some(block);
             }
         }

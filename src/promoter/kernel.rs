@@ -19,6 +19,8 @@ pub trait Kernel {
     /// Whether the program is waiting for us to stop.
     fn is_interrupted(&self) -> bool;
 
+    /// The pages that are in memory, written or not. It is far quicker than a census.
+    fn present(&self, block: Span) -> Option<usize>;
     fn census(&self, block: Span, source: Source) -> Option<Census>;
     /// Whether the page at `address` holds anything but zeroes.
     fn holds_data(&self, address: usize, sample: &mut Sample) -> Option<bool>;

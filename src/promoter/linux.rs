@@ -97,6 +97,17 @@ impl Kernel for Linux {
         process::is_paused()
     }
 
+    fn present(&self, block: Span) -> Option<usize> {
+        // Sandboxes often forbid `mincore`.
+        if host::is_confined() {
+            return self.inspector.census(self.sizes(), block).map(|census| census.written + census.borrowed);
+        }
+        match pages::resident(self.sizes(), block) {
+            Err(Errno(libc::ENOMEM)) => Some(0),
+            counted => counted.ok(),
+        }
+    }
+
     fn census(&self, block: Span, source: Source) -> Option<Census> {
         match source {
             Source::Shm => pages::shared_census(self.sizes(), block),
@@ -105,8 +116,14 @@ impl Kernel for Linux {
     }
 
     fn holds_data(&self, address: usize, sample: &mut Sample) -> Option<bool> {
-        self.inspector.read(address, sample)?;
-        Some(sample.as_chunks().0.iter().any(|word| u128::from_ne_bytes(*word) != 0))
+        /// Most pages in use show it at their start, which is quicker to read.
+        const HEAD: usize = 256;
+        let mut has_data = |len| {
+            let bytes = sample.get_mut(..len)?;
+            self.inspector.read(address, bytes)?;
+            Some(bytes.as_chunks().0.iter().any(|word| u128::from_ne_bytes(*word) != 0))
+        };
+        Some(has_data(HEAD)? || has_data(size_of::<Sample>())?)
     }
 
     fn collapses(&self) -> bool {
@@ -125,7 +142,7 @@ impl Kernel for Linux {
         }
         made?;
         // The kernel also reports success for a block that no one mapping covers.
-        let filled = self.census(block, source).is_none_or(|after| after.written == self.sizes().pages_per_block());
+        let filled = self.present(block).is_none_or(|pages| pages == self.sizes().pages_per_block());
         if filled { Ok(()) } else { Err(Status::Layout) }
     }
 

@@ -45,6 +45,17 @@ const UPKEEP_SHARE: Nanos = 3;
 /// A quicker attempt made no page: the block was refused, or huge already.
 const LEAST_REAL_COST: Nanos = 20 * MICROSECOND;
 
+/// Why a block that is not dense yet may go huge.
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    /// It may not.
+    Dense,
+    /// It is new, and expected to fill.
+    Offered,
+    /// It lies just ahead of a front.
+    Front,
+}
+
 /// One thread's visit to the books. From its first system call on, its time is charged to the bucket.
 pub struct Promoter<'a, K: Kernel = Linux> {
     books: &'a Books,
@@ -71,7 +82,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
     pub fn start_meter(&self) {
         if self.charged_until.get().is_none() {
             self.charged_until.set(Some(self.kernel.thread_time()));
-            self.books.bucket.refill(self.kernel.process_time());
+            let catching_up = self.books.table.has_backlog() && !self.are_pages_cold();
+            self.books.bucket.refill(self.kernel.process_time(), catching_up);
         }
     }
 
@@ -128,6 +140,12 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         Ok(policy::judge(self.candidate(source, promising, present), self.standing(source))?)
     }
 
+    /// What a huge page saves on pages that are not in memory yet.
+    fn saving_on_absent(&self, pages: usize) -> Nanos {
+        let faults = pages as Nanos * self.fault_cost();
+        faults + faults / UPKEEP_SHARE
+    }
+
     /// What small pages that are already in memory will still cost. Another process will fault shared ones in again.
     fn upkeep(&self, source: Source, pages: usize) -> Nanos {
         let faults = pages as Nanos * self.fault_cost();
@@ -136,9 +154,9 @@ impl<'a, K: Kernel> Promoter<'a, K> {
 
     fn candidate(&self, source: Source, promising: bool, present: usize) -> Candidate {
         let present = present.min(self.sizes.pages_per_block());
-        let (absent, fault) = (self.sizes.pages_per_block() - present, self.fault_cost());
+        let absent = self.sizes.pages_per_block() - present;
         let cost = self.last_cost(source).load(Relaxed);
-        let saved = absent as Nanos * fault + self.upkeep(source, present);
+        let saved = self.saving_on_absent(absent) + self.upkeep(source, present);
         let is_optional = match source {
             Source::Text => !self.copies_text,
             Source::Shm => false,
@@ -205,18 +223,21 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
     }
 
-    /// Makes a waiting block huge if it is dense, or if it is `expected` to become so. Returns whether it did.
-    fn promote(&self, block: Span, expected: bool, mapping: Option<Span>) -> bool {
+    /// Makes a waiting block huge if it is dense, or if there is a reason to expect that. Returns whether it did.
+    fn promote(&self, block: Span, reason: Reason, mapping: Option<Span>) -> bool {
         let waiting =
             |entry: &Entry| entry.status.is_waiting() && !self.kernel.is_interrupted() && !self.is_saving_up();
         let Some(entry) = self.get(block).filter(waiting) else { return false };
-        let expected = expected && (mapping.is_some() || self.kernel.collapses());
+        let expected = reason != Reason::Dense && (mapping.is_some() || self.kernel.collapses());
         // Without pagemap, as after setuid, only a block that is being offered is known to be empty.
         let Some(census) = self.kernel.census(block, entry.source).or(mapping.map(|_| Census::default())) else {
             return false;
         };
         let entry = self.note_density(block, entry, census);
-        let promising = entry.dense || expected && entry.status != Status::Released;
+        let promising = entry.dense || expected && (entry.status != Status::Released || reason == Reason::Front);
+        if census.written + self.sizes.pages_per_block() / 32 >= self.sizes.pages_per_block() && self.is_crowded() {
+            self.excuse_zeroes(block, entry.source);
+        }
         let make = || self.kernel.make_huge(block, entry.source, census, mapping);
         let status = self.promote_by((block, entry), promising && self.is_own(census), census.written, make);
         if status == Status::Huge && entry.dense && census.written < self.sizes.pages_per_block() {

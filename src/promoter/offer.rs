@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Entry, Kernel, PARTS, Pass, Promoter, Source, Status};
+use super::{Entry, Kernel, PARTS, Pass, Promoter, Reason, Source, Status};
 use crate::policy::pace::MOST_LEAD;
 use crate::units::{GIB, MIB, MICROSECOND, Nanos, Span, is_aligned};
 
@@ -140,7 +140,8 @@ impl<K: Kernel> Promoter<'_, K> {
             _ if offer.source == Source::Commit && block.end > offer.new.end => (false, false),
             _ => (self.is_trusted(offer.source), true),
         };
-        let promoted = (expected || self.is_solvent()) && self.promote(block, expected, Some(offer.whole));
+        let reason = if expected { Reason::Offered } else { Reason::Dense };
+        let promoted = (expected || self.is_solvent()) && self.promote(block, reason, Some(offer.whole));
         match self.get(block).filter(|_| promoted) {
             Some(entry) if offer.evidence == Evidence::Populated && is_new => _ = self.note_use(block, entry, PARTS),
             Some(entry) if entry.is_unproven() => {
@@ -173,12 +174,12 @@ impl<K: Kernel> Promoter<'_, K> {
         // Advice does nothing for shared memory unless the administrator has enabled it.
         if eager || offer.source == Source::Shm {
             for block in self.sizes.blocks_from(range).take_while(|_| has_room()) {
-                self.promote(block, true, Some(offer.whole));
+                self.promote(block, Reason::Offered, Some(offer.whole));
             }
         } else {
             // The block in which a grown mapping used to end has small pages already.
             if range.start < offer.new.start {
-                self.promote(self.sizes.block_of(range.start), true, None);
+                self.promote(self.sizes.block_of(range.start), Reason::Offered, None);
             }
             let status = self.kernel.advise_huge(offer.whole).err().unwrap_or(Status::Huge);
             let advised = Entry { dense: true, ..Entry::new(offer.source, status) };

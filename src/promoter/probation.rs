@@ -2,13 +2,17 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::kernel::Sample;
 use super::table::SLOTS;
-use super::{Entry, Kernel, Promoter, Source};
+use super::{Entry, Kernel, Promoter, Reason, Source, Status};
+use crate::policy;
 use crate::policy::bucket::CAPACITY;
+use crate::policy::pace::MOST_LEAD;
 
-/// A look at an empty block costs about as much as one fault, so a search adds 3% to the time spent in faults.
-const FAULTS_PER_LOOK: usize = 32;
+/// A look at a block that is not dense costs a quarter of a fault, so a search adds 3% to the time spent in faults.
+const FAULTS_PER_LOOK: usize = 8;
+/// Reading the clock costs as much as such a look.
+const LOOKS_PER_CHARGE: usize = 8;
+const LAPS_PER_RESAMPLE: usize = 8;
 
 /// How much a tick does beyond the blocks in focus.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,12 +29,11 @@ pub struct Scan {
     cursor: usize,
     /// The slots that the sweep has passed, over all its laps.
     swept: usize,
-    pub(super) sample: Sample,
 }
 
 impl Scan {
     pub const fn new() -> Self {
-        Self { cursor: 0, swept: 0, sample: [0; _] }
+        Self { cursor: 0, swept: 0 }
     }
 }
 
@@ -56,9 +59,12 @@ impl<K: Kernel> Promoter<'_, K> {
         self.books.focus.tick(|start| {
             let block = self.sizes.block_of(start);
             let last_look = self.get(block).is_none_or(|entry| entry.dense);
-            filled += self.follow(block, pass, &mut scan.sample);
+            filled += self.follow(block, pass);
             !last_look && self.get(block).is_some_and(|entry| entry.is_unproven() || entry.status.is_waiting())
         });
+        if pass != Pass::InPassing && filled == 0 && !self.has_surplus() {
+            filled += self.collect_earnings();
+        }
         let racing = filled > 0 && self.books.bucket.balance() < CAPACITY / 2;
         // Many faults and no known front: some block is filling unseen, and finding it is worth the last of the funds.
         let (looks, is_searching) = match pass {
@@ -67,15 +73,34 @@ impl<K: Kernel> Promoter<'_, K> {
             Pass::Thorough { .. } if racing => (0, false),
             Pass::Thorough { .. } if filled > 0 => (2 * filled, false),
             Pass::Thorough { faults } => {
-                ((faults / FAULTS_PER_LOOK).clamp(16, 512), faults >= self.sizes.pages_per_block())
+                ((faults / FAULTS_PER_LOOK).clamp(32, 1024), faults >= self.sizes.pages_per_block())
             }
         };
         let progress = self.sweep(looks, is_searching, pass, scan);
         Some(Progress { filled: filled + progress.filled, ..progress })
     }
 
+    /// Looks at the blocks that went huge on trust. With no funds for a sweep, their use would go uncredited for good.
+    fn collect_earnings(&self) -> usize {
+        let owing = self
+            .books
+            .table
+            .iter_from(self.sizes, 0)
+            .filter(|(_, _, entry)| entry.is_unproven() && entry.source != Source::Text);
+        owing.take(2 * MOST_LEAD).map(|(_, block, _)| self.follow(block, Pass::Thorough { faults: 0 })).sum()
+    }
+
+    /// Looks for more must not use up what is being saved for the dense blocks that have been found.
+    fn can_sweep(&self) -> bool {
+        let can_catch_up =
+            || policy::affords(self.candidate(Source::Heap, true, usize::MAX), self.books.bucket.balance());
+        self.has_surplus() && (self.always || !self.books.table.has_backlog() || can_catch_up())
+    }
+
     fn sweep(&self, looks: usize, is_searching: bool, pass: Pass, scan: &mut Scan) -> Progress {
-        let crowded = self.always || self.unused_bytes() > self.standing(Source::Heap).room.allowance / 2;
+        // Dense huge blocks seldom change and take long to sample, so they have a turn only now and then.
+        let is_their_turn = (scan.swept / SLOTS).is_multiple_of(LAPS_PER_RESAMPLE);
+        let crowded = self.always || self.is_crowded() && (is_their_turn || self.books.bucket.balance() > CAPACITY / 2);
         let can_catch_up = |source| self.judge(source, true, usize::MAX).is_ok();
         let starved = self.books.starved.load(Relaxed) && pass != Pass::InPassing;
         let worth_a_look = |entry: Entry| {
@@ -85,8 +110,8 @@ impl<K: Kernel> Promoter<'_, K> {
         };
         let mut blocks = self.books.table.iter_from(self.sizes, scan.cursor).filter(|found| worth_a_look(found.2));
         let (mut filled, mut caught_up) = (0, 0);
-        for _ in 0..looks {
-            if filled > 0 || !(self.has_surplus() || is_searching && self.is_solvent()) {
+        for look in 0..looks {
+            if filled > 0 || !(self.can_sweep() || is_searching && self.is_solvent()) {
                 break;
             }
             let found = blocks.next();
@@ -97,12 +122,14 @@ impl<K: Kernel> Promoter<'_, K> {
                 break;
             };
             if entry.dense && entry.status.is_waiting() {
-                caught_up += usize::from(self.promote(block, false, None));
+                caught_up += usize::from(self.promote(block, Reason::Dense, None));
             } else {
-                filled += self.follow(block, pass, &mut scan.sample);
+                filled += self.follow(block, pass);
                 self.retract_if_stale(block);
             }
-            self.charge();
+            if entry.status == Status::Huge || look % LOOKS_PER_CHARGE == 0 {
+                self.charge();
+            }
         }
         Progress { filled, caught_up, swept: scan.swept }
     }

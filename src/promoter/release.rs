@@ -6,7 +6,9 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::density::{DENSE_PARTS, REFILLED_PARTS};
 use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
+use crate::policy::Standing;
 use crate::policy::pace::MOST_LEAD;
 use crate::units::{MIB, Span};
 
@@ -51,7 +53,11 @@ impl Release {
             Self::Forbid | Self::Claim => Some(marked(Status::Program)),
             _ if entry.status == Status::Program => Some(entry),
             Self::Unmap => Some(marked(Status::Released)),
-            Self::Discard => Some(Entry { watched: entry.watched || span.covers(block), ..marked(Status::Released) }),
+            Self::Discard => {
+                let is_mostly = span.overlap(block) >= block.len() / 2;
+                let (watched, emptied) = (entry.watched || span.covers(block), is_mostly || entry.is_empty_again());
+                Some(Entry { watched, emptied, ..marked(Status::Released) })
+            }
         }
     }
 }
@@ -62,17 +68,33 @@ impl<K: Kernel> Promoter<'_, K> {
         self.books.table.each_in(self.sizes, span, |block, entry| {
             if entry.is_unproven() && !self.always {
                 self.start_meter();
-                self.books.scan.try_lock().map(|mut scan| self.look(block, &mut scan.sample));
+                self.look(block);
             }
-            self.books.table.update(self.sizes, block, |entry| how.applied(span, block, entry));
-            if entry.status == Status::Huge && entry.source != Source::Text {
-                match how {
-                    Release::Forbid => self.split(block.start),
-                    Release::Unmap | Release::Discard if !span.covers(block) => self.note_hole(block),
-                    _ => {}
-                }
+            // What is left of a huge page keeps all of it, and counts as unused until the page is split.
+            let is_held = entry.source != Source::Text && (entry.status == Status::Huge || entry.unused > 0);
+            let kept = self.tolerated_hole(span, block, entry).filter(|_| is_held && how == Release::Discard);
+            self.books.table.update(self.sizes, block, |entry| {
+                how.applied(span, block, entry).map(|new| Entry { unused: kept.unwrap_or(new.unused), ..new })
+            });
+            match how {
+                _ if !is_held || kept.is_some() => {}
+                Release::Forbid => self.split(block.start),
+                Release::Claim if entry.status != Status::Huge => self.split(block.start),
+                Release::Unmap | Release::Discard if !span.covers(block) => self.note_hole(block),
+                _ => {}
             }
         });
+    }
+
+    /// The unused parts of a block whose huge page may stay unsplit once `span` is discarded. Allocators that purge small
+    /// ranges soon reuse them, and the collapse that follows then frees the old page whole.
+    fn tolerated_hole(&self, span: Span, block: Span, entry: Entry) -> Option<usize> {
+        let hole = (span.overlap(block) * PARTS).div_ceil(block.len());
+
+        let Standing { unused, room, .. } = self.standing(entry.source);
+        let fits = unused + block.len() / PARTS * hole <= room.allowance.min(room.limit_allowance) / 4 * 3;
+        Some(entry.unused + hole)
+            .filter(|&parts| hole <= PARTS - REFILLED_PARTS && parts <= PARTS - DENSE_PARTS && fits)
     }
 
     /// Splits the huge pages from which glibc has cut pieces without our seeing it.
@@ -80,12 +102,20 @@ impl<K: Kernel> Promoter<'_, K> {
         self.start_meter();
         for (_, block, entry) in self.books.table.iter_from(self.sizes, 0) {
             let is_ours = entry.status == Status::Huge && matches!(entry.source, Source::Heap | Source::Chunk);
-            let census = is_ours.then(|| self.kernel.census(block, entry.source)).flatten();
-            if census.is_some_and(|census| census.written + census.borrowed < self.sizes.pages_per_block()) {
-                self.replace(block, entry, Entry::new(entry.source, Status::Released));
-                self.split(block.start);
+            if is_ours {
+                self.split_if_cut(block, entry);
             }
         }
+    }
+
+    /// Returns whether a huge block has lost pages, because glibc trimmed it or a raw system call unmapped it.
+    pub(super) fn split_if_cut(&self, block: Span, entry: Entry) -> bool {
+        let is_cut = self.kernel.present(block).is_some_and(|pages| pages < self.sizes.pages_per_block());
+        if is_cut {
+            self.replace(block, entry, Entry::new(entry.source, Status::Released));
+            self.split(block.start);
+        }
+        is_cut
     }
 
     /// Takes back a huge page that was made for a front which then stopped, if another front needs the allowance.

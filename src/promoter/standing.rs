@@ -109,6 +109,11 @@ impl<K: Kernel> Promoter<'_, K> {
         self.books.table.unused() * (self.sizes.huge / PARTS)
     }
 
+    /// Whether half of the allowance is taken.
+    pub(super) fn is_crowded(&self) -> bool {
+        !self.always && self.unused_bytes() > self.standing(Source::Heap).room.allowance / 2
+    }
+
     pub(super) fn standing(&self, source: Source) -> Standing {
         let [allowance, limit_allowance, free] = self.books.survey.room.each_ref().map(|fact| fact.load(Relaxed));
         let (anonymous, text) = (self.unused_bytes(), self.books.text_unused.load(Relaxed) * (self.sizes.huge / PARTS));
@@ -134,6 +139,11 @@ impl<K: Kernel> Promoter<'_, K> {
 
     fn least_for_looks(&self) -> Nanos {
         if self.books.has_seen_density() { 0 } else { RESERVE }
+    }
+
+    /// Whether even an empty block would cost more than it saves.
+    pub(super) fn are_pages_cold(&self) -> bool {
+        self.candidate(Source::Heap, true, 0).saving < 0
     }
 
     /// Whether even an empty block would fail the cost test, as after a cold page. Scanning would then only put off

@@ -22,6 +22,7 @@ const ADDRESS_LIMIT: usize = 1 << 48;
 pub struct Table {
     watched: AtomicIsize,
     huge: AtomicIsize,
+    backlog: AtomicIsize,
     unused: AtomicIsize,
     changes: AtomicUsize,
     /// Each leaf's number plus one, or 0 while it is free.
@@ -34,6 +35,7 @@ impl Table {
         Self {
             watched: AtomicIsize::new(0),
             huge: AtomicIsize::new(0),
+            backlog: AtomicIsize::new(0),
             unused: AtomicIsize::new(0),
             changes: AtomicUsize::new(0),
             owners: [const { AtomicUsize::new(0) }; LEAVES],
@@ -48,6 +50,11 @@ impl Table {
 
     pub fn has_huge(&self) -> bool {
         self.huge.load(Relaxed) > 0
+    }
+
+    /// Whether some dense block is waiting to go huge.
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.load(Relaxed) > 0
     }
 
     /// The sum of every entry's unused parts.
@@ -95,6 +102,7 @@ impl Table {
                 change(|entry| (entry.status == Status::Huge && entry.source != Source::Text).into()),
                 Relaxed,
             );
+            self.backlog.fetch_add(change(|entry| (entry.dense && entry.status.is_waiting()).into()), Relaxed);
             self.unused.fetch_add(change(|entry| entry.unused as isize), Relaxed);
             self.changes.fetch_add(1, Relaxed);
         }

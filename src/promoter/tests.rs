@@ -161,7 +161,8 @@ fn both_promises_hold_for_any_mix_of_density_and_cost() {
 fn an_entry_survives_packing() {
     for (status, source) in Status::ALL.into_iter().zip(Source::ALL.into_iter().cycle()) {
         for unused in 0..=PARTS {
-            let entry = Some(Entry { status, source, watched: unused % 2 == 0, dense: unused % 3 == 0, unused });
+            let [watched, dense, emptied] = [2, 3, 5].map(|period| unused % period == 0);
+            let entry = Some(Entry { status, source, watched, dense, emptied, unused });
             assert_eq!(Entry::unpack(Entry::pack(entry)), entry);
         }
     }

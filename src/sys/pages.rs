@@ -5,6 +5,7 @@ use core::cell::OnceCell;
 
 use super::file::File;
 use super::memory;
+use super::raw::Result;
 use crate::units::{KIB, Sizes, Span};
 
 /// The pages of a range that are in memory or in swap.
@@ -52,11 +53,22 @@ impl Inspector {
 
 /// The census of shared memory, whichever process brought its pages in.
 pub fn shared_census(sizes: Sizes, block: Span) -> Option<Census> {
-    let (mut census, mut pages, mut start) = (Census::default(), [0; 512], block.start);
+    resident(sizes, block).ok().map(|written| Census { written, borrowed: 0 })
+}
+
+/// The pages of a block that are in memory. It fails with ENOMEM if some of the block is not mapped.
+pub fn resident(sizes: Sizes, block: Span) -> Result<usize> {
+    let (mut count, mut pages, mut start) = (0, [0; 512], block.start);
     while start < block.end {
-        memory::residency(sizes, start, &mut pages).ok()?;
-        census.written += pages.iter().filter(|&&page| page & 1 == 1).count();
+        memory::residency(sizes, start, &mut pages)?;
+        count += pages.as_chunks().0.iter().map(|eight| count_flags(u64::from_ne_bytes(*eight))).sum::<usize>();
         start += pages.len() * sizes.page;
     }
-    Some(census)
+    Ok(count)
+}
+
+/// How many of the word's bytes have their low bit set. The product sums them into its top byte.
+fn count_flags(bytes: u64) -> usize {
+    const LOW_BITS: u64 = u64::MAX / 0xff;
+    ((bytes & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize
 }
