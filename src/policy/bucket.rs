@@ -11,8 +11,8 @@ pub const GRANT: Nanos = 4 * MILLISECOND;
 pub const CAPACITY: Nanos = 32 * MILLISECOND;
 /// The refill is 1% of the process's CPU time.
 pub const REFILL_SHARE: Nanos = 100;
-/// It is 2.3% while dense blocks are waiting and pages are warm, since that money is well spent.
-pub const CATCH_UP_SHARE: Nanos = 44;
+/// It is 2% while dense blocks are waiting and pages are warm, when it is surest to be well spent.
+pub const CATCH_UP_SHARE: Nanos = 50;
 
 pub struct Bucket {
     above_grant: AtomicI64,

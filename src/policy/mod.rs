@@ -22,6 +22,8 @@ const MOST_MARGIN: usize = 1024 * MIB;
 pub const OVERDRAFT: Nanos = 3 * MILLISECOND;
 /// Work that may well not pay leaves this much in the bucket for work that does.
 pub const RESERVE: Nanos = 2 * MILLISECOND;
+/// A balance that is clearly more than the process was given.
+pub const EARNED: Nanos = GRANT + MILLISECOND;
 
 /// The four tests, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +83,7 @@ pub fn margin(limit: usize) -> usize {
 /// The cost test.
 pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
     let least = match candidate {
-        Candidate { is_optional: true, .. } => GRANT,
+        Candidate { is_optional: true, .. } => EARNED,
         Candidate { saving: ..0, .. } => RESERVE,
         _ => -OVERDRAFT,
     };

@@ -12,11 +12,11 @@ const LONGEST_IDLE_NAP: Nanos = 2 * SECOND;
 /// The most blocks that go huge ahead of one front, or at once in a new mapping. It fits the least allowance.
 pub const MOST_LEAD: usize = 9;
 
-/// The next nap aims at two blocks of progress. With no progress, naps double, and later grow by a quarter each.
+/// The next nap aims at two blocks of progress. With no progress, naps triple, and later grow by a quarter each.
 pub fn next_nap(nap: Nanos, pages_filled: usize, pages_per_block: usize, busy: bool) -> Nanos {
     let paced = (nap * 2 * pages_per_block as Nanos).checked_div(pages_filled as Nanos).unwrap_or(Nanos::MAX);
     paced
-        .min(nap + if nap < COSTLY_NAP { nap } else { nap / 4 })
+        .min(nap + if nap < COSTLY_NAP { 2 * nap } else { nap / 4 })
         .min(if busy { LONGEST_BUSY_NAP } else { LONGEST_IDLE_NAP })
         .max(SHORTEST_NAP)
 }

@@ -4,9 +4,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::table::SLOTS;
 use super::{Entry, Kernel, Promoter, Reason, Source, Status};
-use crate::policy;
 use crate::policy::bucket::CAPACITY;
 use crate::policy::pace::MOST_LEAD;
+use crate::policy::{self, OVERDRAFT};
 
 /// A look at a block that is not dense costs a quarter of a fault, so a search adds 3% to the time spent in faults.
 const FAULTS_PER_LOOK: usize = 8;
@@ -62,7 +62,7 @@ impl<K: Kernel> Promoter<'_, K> {
             filled += self.follow(block, pass);
             !last_look && self.get(block).is_some_and(|entry| entry.is_unproven() || entry.status.is_waiting())
         });
-        if pass != Pass::InPassing && filled == 0 && !self.has_surplus() {
+        if pass != Pass::InPassing && filled == 0 && !self.has_surplus() && self.books.bucket.balance() > -OVERDRAFT {
             filled += self.collect_earnings();
         }
         let racing = filled > 0 && self.books.bucket.balance() < CAPACITY / 2;

@@ -4,8 +4,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use super::{Kernel, PARTS, Promoter, Source};
-use crate::policy::bucket::GRANT;
-use crate::policy::{self, RESERVE, Room, Standing};
+use crate::policy::{self, EARNED, RESERVE, Room, Standing};
+use crate::sys::room::Footprint;
 use crate::units::{MIB, MICROSECOND, Nanos};
 
 /// The limits are read again after this much has been judged, or a quarter of what was free if that is less.
@@ -64,10 +64,15 @@ impl<K: Kernel> Promoter<'_, K> {
         let Some(footprint) = self.kernel.footprint() else { return };
         survey.resident.store(footprint.resident, Relaxed);
         let past_floor = survey.was_past_floor() || footprint.anonymous.max(survey.dense.load(Relaxed)) >= self.floor;
-        let text_needs_it = self.is_past_floor(Source::Text) && survey.fresh_for.load(Relaxed) == 0;
-        if !past_floor && !text_needs_it {
-            return;
+        if (past_floor || self.is_past_floor(Source::Text)) && survey.fresh_for.load(Relaxed) == 0 {
+            self.read_room(footprint);
         }
+        // Last, since other threads take it to mean that the room is known.
+        survey.past_floor.store(past_floor, Relaxed);
+    }
+
+    fn read_room(&self, footprint: Footprint) {
+        let survey = &self.books.survey;
         if self.fault_cost() == 0 {
             let [least, most] = FAULT_COSTS.map(|cost| cost * (self.sizes.page / 4096) as Nanos);
             survey.fault_cost.store(self.kernel.fault_cost().min(most).max(least), Relaxed);
@@ -78,7 +83,6 @@ impl<K: Kernel> Promoter<'_, K> {
             fact.store(value, Relaxed);
         }
         survey.fresh_for.store((room.free / 4).clamp(self.sizes.huge.min(SURVEY_STEP), SURVEY_STEP), Relaxed);
-        survey.past_floor.store(past_floor, Relaxed);
     }
 
     /// Ages the survey by so many bytes. A large mapping counts as a few blocks, since most of it may never be used.
@@ -157,12 +161,11 @@ impl<K: Kernel> Promoter<'_, K> {
         self.always || self.books.bucket.balance() > RESERVE + self.least_for_looks() * 3 / 4 && !self.is_saving_up()
     }
 
-    /// Whether the bucket can pay for a pass over the text: it holds clearly more than it was given, or the user has
-    /// asked for copies.
+    /// Whether the bucket can pay for a pass over the text: it has earnings, or the user has asked for copies.
     pub fn can_pay_for_text(&self) -> bool {
         self.always
             || self.copies_text && self.is_solvent()
-            || self.books.bucket.balance() > GRANT + RESERVE / 2 && !self.is_saving_up()
+            || self.books.bucket.balance() > EARNED && !self.is_saving_up()
     }
 
     /// Whether this visit should make no system call. A program that maps and unmaps in a tight loop would otherwise

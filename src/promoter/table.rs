@@ -52,7 +52,7 @@ impl Table {
         self.huge.load(Relaxed) > 0
     }
 
-    /// Whether some dense block is waiting to go huge.
+    /// Whether some dense block, other than text, is waiting to go huge.
     pub fn has_backlog(&self) -> bool {
         self.backlog.load(Relaxed) > 0
     }
@@ -102,7 +102,10 @@ impl Table {
                 change(|entry| (entry.status == Status::Huge && entry.source != Source::Text).into()),
                 Relaxed,
             );
-            self.backlog.fetch_add(change(|entry| (entry.dense && entry.status.is_waiting()).into()), Relaxed);
+            self.backlog.fetch_add(
+                change(|entry| (entry.dense && entry.status.is_waiting() && entry.source != Source::Text).into()),
+                Relaxed,
+            );
             self.unused.fetch_add(change(|entry| entry.unused as isize), Relaxed);
             self.changes.fetch_add(1, Relaxed);
         }

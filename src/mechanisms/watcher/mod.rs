@@ -135,7 +135,7 @@ extern "C" fn main() -> ! {
 
 /// Returns the thread's exit status, once it has set the phase to `GONE`.
 fn watch() -> usize {
-    let mut round = Round::default();
+    let mut round = Round::first();
     let mut unwanted_for = 0;
     loop {
         if PHASE.compare_exchange(SUMMONED, RUNNING, SeqCst, SeqCst).is_ok() {

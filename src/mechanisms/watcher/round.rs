@@ -9,8 +9,8 @@ use crate::promoter::{BOOKS, Pass, Progress, Promoter, Source};
 use crate::sys::task;
 use crate::units::Nanos;
 
-/// The watcher's naps refill the bucket at 0.1%. An idle process would otherwise run up a debt from the wake-ups alone, and a
-/// server's idle master could not scan for its workers.
+/// The watcher's naps refill the bucket at 0.1%. An idle process would otherwise run up a debt from the wake-ups alone,
+/// and a server's idle master could not scan for its workers.
 const NAP_SHARE: Nanos = 1000;
 
 /// What the watcher carries from one tick to the next.
@@ -26,6 +26,11 @@ pub struct Round {
 }
 
 impl Round {
+    /// Faults from before the watcher's time say nothing of the program's pace.
+    pub fn first() -> Self {
+        Self { faults: task::usage().minor_faults, ..Self::default() }
+    }
+
     pub fn restart(&mut self, nap: Nanos) {
         (self.nap, self.sweep_until) = (nap, self.swept + Progress::LAP);
     }
