@@ -160,6 +160,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         let is_optional = match source {
             Source::Text => !self.copies_text,
             Source::Shm => false,
+            // The first shows what huge pages cost. See `try_out`.
+            Source::Heap if cost == 0 => false,
             _ => absent < self.sizes.pages_per_block() / 8,
         };
         Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, is_optional }
@@ -190,11 +192,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         let made = make();
         let cost = self.charge();
         if cost > LEAST_REAL_COST && made.is_ok() {
-            // A rise counts by half if it may be a cold page, and by an eighth if it looks like an interrupt.
-            let (expected, fault_cost) = (self.last_cost(entry.source), self.fault_cost());
-            let (before, is_loss) = (expected.load(Relaxed), cost > self.sizes.pages_per_block() as Nanos * fault_cost);
-            let share = if is_loss || before == 0 { 2 } else { 8 };
-            expected.store(cost.min(before + (cost - before) / share), Relaxed);
+            self.note_cost(entry.source, cost);
         }
         if let Err(status) = made {
             // A block gets the watcher's attention for one more try, and after that only the sweep's.
@@ -209,6 +207,28 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         self.books.text_unused.fetch_add(text_unused, Relaxed);
         self.note_promotion();
         Status::Huge
+    }
+
+    /// A fall counts whole. A rise counts by an eighth if it looks like an interrupt, by half if it may be a cold page,
+    /// and by more if no warm page speaks against that.
+    fn note_cost(&self, source: Source, cost: Nanos) {
+        let expected = self.last_cost(source);
+        let (before, is_loss) =
+            (expected.load(Relaxed), cost > self.sizes.pages_per_block() as Nanos * self.fault_cost());
+        let eighths = match (is_loss, before) {
+            (true, 0) => 6,
+            (true, _) | (_, 0) => 4,
+            _ => 1,
+        };
+        expected.store(cost.min(before + (cost - before) * eighths / 8), Relaxed);
+    }
+
+    /// If no private block has gone huge yet, learns the cost from this one, provided that it is dense.
+    pub fn try_out(&self, block: Span) {
+        if !self.always && self.last_cost(Source::Heap).load(Relaxed) == 0 {
+            self.survey();
+            self.is_past_floor(Source::Heap).then(|| self.promote(block, Reason::Dense, None));
+        }
     }
 
     pub fn refuse(&self, (block, entry): (Span, Entry), reason: Status) -> Status {

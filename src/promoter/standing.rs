@@ -15,7 +15,7 @@ const TEXT_FLOOR_FACTOR: usize = 4;
 /// Text and anonymous memory share the allowance, but each overlooks this much of the other, so neither starves.
 const GUARANTEED_SHARE: usize = 4 * MIB;
 /// Bounds on the measured cost of a fault, for each 4 KiB: bare metal is near the first, a slow VM near the second.
-const FAULT_COSTS: [Nanos; 2] = [250, 4 * MICROSECOND];
+const FAULT_COSTS: [Nanos; 2] = [250, 3 * MICROSECOND];
 /// A refill is worth its clock readings when it brings this much.
 const WORTHWHILE_REFILL: Nanos = 10 * MICROSECOND;
 const MOST_PATIENCE: usize = 1023;

@@ -49,6 +49,7 @@ pub fn carved(chunk: Chunk) {
         let peak = if heap == Heap::Main { MAIN_PEAK.fetch_max(target, Relaxed).max(target) } else { bounds.end };
         forget(Span { start: span.start + ahead, end: peak });
     }
+    offer_past(&promoter, heap, bounds, span);
     // Small chunks fill a block whatever the program does with them, since glibc writes a header on each.
     let evidence = if span.len() <= 2 * sizes.page { Evidence::Filling } else { Evidence::Record };
     let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap);
@@ -58,19 +59,8 @@ pub fn carved(chunk: Chunk) {
     let belongs_here = span.len() < tuning::mmap_threshold().max(sizes.huge);
     let padded =
         has_grown && is_useful && belongs_here && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
-    let whole = Span { start: bounds.start, end: if heap == Heap::Main { heap.end() } else { bounds.end } };
+    let whole = extent(heap, bounds);
 
-    // The blocks that filled below the floor, and an arena's first, have not been offered.
-    let head = sizes.block_of(span.start);
-    if head.start >= whole.start && !is_known(head.start) {
-        let start = head.start.saturating_sub(floor()).max(whole.start);
-        promoter.offer(Offer {
-            source: Source::Heap,
-            whole,
-            new: Span { start, end: head.end },
-            evidence: Evidence::Past,
-        });
-    }
     promoter.offer(Offer {
         source: Source::Heap,
         whole,
@@ -85,6 +75,24 @@ pub fn carved(chunk: Chunk) {
         unpadded.store(end, Relaxed);
     }
     follow_up(&promoter);
+}
+
+/// Offers the blocks that filled below the floor, and an arena's first.
+fn offer_past(promoter: &Promoter, heap: Heap, bounds: Span, span: Span) {
+    let (head, whole) = (host::sizes().block_of(span.start), extent(heap, bounds));
+    if head.start >= whole.start && BOOKS.table.get(host::sizes(), head.start).is_none() {
+        let new = Span { start: head.start.saturating_sub(floor()).max(whole.start), end: head.end };
+        promoter.offer(Offer { source: Source::Heap, whole, new, evidence: Evidence::Past });
+    }
+    // Padding moves later chunks, and that alone makes some programs 15% faster or slower. So a full block finds out
+    // first whether pages are cold, in which case the heap stays as it would be without us.
+    if heap == Heap::Main && head.start >= whole.start {
+        promoter.try_out(head);
+    }
+}
+
+fn extent(heap: Heap, bounds: Span) -> Span {
+    Span { end: if heap == Heap::Main { heap.end() } else { bounds.end }, ..bounds }
 }
 
 /// From the heap's first block to the furthest that it can grow, if `span` crosses a boundary worth our attention.
