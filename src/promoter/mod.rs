@@ -225,7 +225,7 @@ impl<'a, K: Kernel> Promoter<'a, K> {
 
     /// If no private block has gone huge yet, learns the cost from this one, provided that it is dense.
     pub fn try_out(&self, block: Span) {
-        if !self.always && self.last_cost(Source::Heap).load(Relaxed) == 0 {
+        if !self.always && self.last_cost(Source::Heap).load(Relaxed) == 0 && self.is_solvent() {
             self.survey();
             self.is_past_floor(Source::Heap).then(|| self.promote(block, Reason::Dense, None));
         }

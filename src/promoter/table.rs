@@ -96,17 +96,18 @@ impl Table {
         let Some(cell) = self.cell(sizes, block.start, new.is_some()) else { return false };
         let replaced = cell.compare_exchange(Entry::pack(old), Entry::pack(new), Relaxed, Relaxed).is_ok();
         if replaced && old != new {
-            let change = |field: fn(Entry) -> isize| new.map_or(0, field) - old.map_or(0, field);
-            self.watched.fetch_add(change(|entry| entry.watched.into()), Relaxed);
-            self.huge.fetch_add(
-                change(|entry| (entry.status == Status::Huge && entry.source != Source::Text).into()),
-                Relaxed,
-            );
-            self.backlog.fetch_add(
-                change(|entry| (entry.dense && entry.status.is_waiting() && entry.source != Source::Text).into()),
-                Relaxed,
-            );
-            self.unused.fetch_add(change(|entry| entry.unused as isize), Relaxed);
+            // Entering a large range changes few counts, and a locked addition is slow.
+            let count =
+                |total: &AtomicIsize, share: fn(Entry) -> isize| match new.map_or(0, share) - old.map_or(0, share) {
+                    0 => {}
+                    change => _ = total.fetch_add(change, Relaxed),
+                };
+            count(&self.watched, |entry| entry.watched.into());
+            count(&self.huge, |entry| (entry.status == Status::Huge && entry.source != Source::Text).into());
+            count(&self.backlog, |entry| {
+                (entry.dense && entry.status.is_waiting() && entry.source != Source::Text).into()
+            });
+            count(&self.unused, |entry| entry.unused as isize);
             self.changes.fetch_add(1, Relaxed);
         }
         replaced

@@ -19,6 +19,9 @@ enum Kind {
     Other,
 }
 
+/// Blocks are looked at afresh only in proportion to the memory in use, or a giant sparse heap would take seconds.
+const LEAST_LOOKS: usize = 1024;
+
 /// In the order of [`Kind`].
 pub const KIND_NAMES: [&str; 8] = ["heap", "mmap", "pack", "commit", "data", "shm", "text", "other"];
 
@@ -50,9 +53,9 @@ impl Snapshot {
                 snapshot.anonymous_huge += value("AnonHugePages:");
             }
         });
-        let inspector = Inspector::default();
+        let (inspector, mut looks) = (Inspector::default(), LEAST_LOOKS + 4 * host::sizes().blocks_in(resident));
         for (_, block, entry) in BOOKS.table.iter_from(host::sizes(), 0) {
-            let reason = current_reason(&inspector, block, entry);
+            let reason = current_reason(&inspector, &mut looks, block, entry);
             let position = Status::ALL.iter().position(|&status| status == reason);
             if let Some(bytes) = position.and_then(|position| snapshot.statuses.get_mut(position)) {
                 *bytes += block.len();
@@ -64,15 +67,22 @@ impl Snapshot {
 
 /// An entry gives the reason as of the scan's last look, which an empty bucket may have put off. A block that is dense
 /// by now waits only for funds, and one that is not waits for density, whatever held it back at first.
-fn current_reason(inspector: &Inspector, block: Span, entry: Entry) -> Status {
+fn current_reason(inspector: &Inspector, looks: &mut usize, block: Span, entry: Entry) -> Status {
     let sizes = host::sizes();
     let may_be_stale = matches!(entry.status, Status::Floor | Status::Density | Status::Cost) && BOOKS.was_past_floor();
     if !may_be_stale || entry.source == Source::Text {
         return entry.status;
     }
-    let census =
-        if entry.source == Source::Shm { pages::shared_census(sizes, block) } else { inspector.census(sizes, block) };
-    match census.is_some_and(|census| 4 * census.written >= 3 * sizes.pages_per_block()) {
+    let is_dense = || {
+        let census = if entry.source == Source::Shm {
+            pages::shared_census(sizes, block)
+        } else {
+            inspector.census(sizes, block)
+        };
+        census.is_some_and(|census| 4 * census.written >= 3 * sizes.pages_per_block())
+    };
+    *looks = looks.saturating_sub(1);
+    match if *looks > 0 { is_dense() } else { entry.dense } {
         true if host::collapses() => Status::Cost,
         true => Status::Unsupported,
         false => Status::Density,

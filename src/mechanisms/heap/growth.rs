@@ -52,7 +52,7 @@ pub fn carved(chunk: Chunk) {
     offer_past(&promoter, heap, bounds, span);
     // Small chunks fill a block whatever the program does with them, since glibc writes a header on each.
     let evidence = if span.len() <= 2 * sizes.page { Evidence::Filling } else { Evidence::Record };
-    let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap);
+    let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap) && !promoter.dozes();
     // Padding an arena that is filling saves time even on small pages.
     let is_useful = settings().mode == Mode::Always || is_expected && (heap != Heap::Main || !promoter.is_saving_up());
     // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.

@@ -45,9 +45,21 @@ pub fn after_fork_in_child() {
     INHERITED.store(REGIONS.iter().next().is_some(), Relaxed);
 }
 
+/// A child that is often on a slow path asks after the scanner only now and then.
+fn is_check_due() -> bool {
+    const PERIOD: u32 = 64;
+    static VISITS: AtomicU32 = AtomicU32::new(0);
+    let visits = VISITS.fetch_add(1, Relaxed);
+    visits < PERIOD || visits.is_multiple_of(PERIOD)
+}
+
 pub fn adopt_orphans(promoter: &Promoter) {
     let scanner = SCANNER.load(Relaxed);
-    if INHERITED.load(Relaxed) && !task::thread_exists(scanner, scanner) && INHERITED.swap(false, Relaxed) {
+    if INHERITED.load(Relaxed)
+        && is_check_due()
+        && !task::thread_exists(scanner, scanner)
+        && INHERITED.swap(false, Relaxed)
+    {
         SCANNER.store(task::pid(), Relaxed);
         REGIONS.iter().for_each(|region| promoter.offer(Offer::mapping(Source::Shm, region)));
     }
