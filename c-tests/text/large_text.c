@@ -39,6 +39,8 @@ static void shape(size_t total) {
         small_mallocs(total / 16);
         usleep(15 * 1000);
     }
+    /* On a busy machine the watcher, which is the third thread, may not have finished with the text yet. */
+    for (int naps = 0; naps < 2000 && sum_of("/proc/self/status", "Threads:") > 2; naps++) usleep(10 * 1000);
     done = 1;
     pthread_join(thread, NULL);
 }

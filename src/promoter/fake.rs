@@ -24,7 +24,8 @@ pub struct Machine {
     pub sizes: Sizes,
     pub huge_cost: Cell<Nanos>,
     pub limit: Option<usize>,
-    pub writes_zeroes: bool,
+    /// So many sixteenths of each block are written with nothing but zeroes.
+    pub zeroes: usize,
     pub time: Cell<Nanos>,
     /// The time that the same program would have taken on small pages.
     pub stock_time: Cell<Nanos>,
@@ -41,7 +42,7 @@ impl Machine {
             sizes: Sizes { page: 4096, huge: 2 * MIB },
             huge_cost: Cell::new(huge_cost),
             limit: None,
-            writes_zeroes: false,
+            zeroes: 0,
             time: Cell::new(0),
             stock_time: Cell::new(0),
             splits: Cell::new(0),
@@ -177,7 +178,8 @@ impl Kernel for &Machine {
 
     fn holds_data(&self, address: usize, _: &mut Sample) -> Option<bool> {
         self.spend(2 * MICROSECOND);
-        Some(!self.writes_zeroes && self.sizes.pages_in(address % self.sizes.huge) < self.block(address).written)
+        let page = self.sizes.pages_in(address % self.sizes.huge);
+        Some(page * PARTS / self.sizes.pages_per_block() >= self.zeroes && page < self.block(address).written)
     }
 
     fn collapses(&self) -> bool {

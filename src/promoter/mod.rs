@@ -223,6 +223,14 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         expected.store(cost.min(before + (cost - before) * eighths / 8), Relaxed);
     }
 
+    /// A huge page that has just been freed is the next to be given out, so a cold spell may be over.
+    fn note_warm_page(&self) {
+        if self.are_pages_cold() {
+            let expected = self.last_cost(Source::Heap);
+            expected.store(expected.load(Relaxed) / 4 * 3, Relaxed);
+        }
+    }
+
     /// If no private block has gone huge yet, learns the cost from this one, provided that it is dense.
     pub fn try_out(&self, block: Span) {
         if !self.always && self.last_cost(Source::Heap).load(Relaxed) == 0 && self.is_solvent() {

@@ -81,6 +81,7 @@ impl<K: Kernel> Promoter<'_, K> {
                 Release::Forbid => self.split(block.start),
                 Release::Claim if entry.status != Status::Huge => self.split(block.start),
                 Release::Unmap | Release::Discard if !span.covers(block) => self.note_hole(block),
+                Release::Unmap | Release::Discard => self.note_warm_page(),
                 _ => {}
             }
         });

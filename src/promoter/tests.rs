@@ -47,7 +47,7 @@ fn growing_memory_goes_huge_ahead_of_use() {
 fn a_big_mapping_goes_huge_in_either_direction_whatever_is_written() {
     for (writes_zeroes, downwards) in [(false, false), (false, true), (true, false), (true, true)] {
         let mut machine = Machine::new(WARM);
-        machine.writes_zeroes = writes_zeroes;
+        machine.zeroes = if writes_zeroes { PARTS } else { 0 };
         let mut blocks = machine.map(150);
         downwards.then(|| blocks.reverse());
         fill_watched(&machine, blocks.into_iter());
@@ -118,6 +118,66 @@ fn what_is_given_back_is_split_and_not_refilled() {
     (0..30).for_each(|_| machine.watch());
     assert_eq!((machine.resident(), machine.count(Status::Released)), (machine.written(), 40));
     assert!(machine.splits.get() >= 37);
+}
+
+#[test]
+fn small_holes_wait_unsplit_within_the_allowance() {
+    let machine = Machine::new(WARM);
+    let blocks = machine.map(150);
+    fill_watched(&machine, blocks.iter().copied());
+    blocks[..20].iter().for_each(|&block| machine.discard(block, 14));
+    assert_eq!(machine.splits.get(), 0);
+    blocks[20..].iter().for_each(|&block| machine.discard(block, 14));
+    let waiting = (blocks.len() - machine.splits.get()) * machine.sizes.huge / 8;
+    assert!(waiting <= 22 * MIB, "{waiting}");
+}
+
+#[test]
+fn a_front_that_refills_discarded_memory_gets_huge_pages_ahead() {
+    let machine = Machine::new(WARM);
+    let blocks = machine.map(150);
+    fill_watched(&machine, blocks.iter().copied());
+    blocks.iter().for_each(|&block| machine.discard(block, 0));
+    let before = machine.time.get() - machine.stock_time.get();
+    fill_watched(&machine, blocks.iter().copied());
+    let saved = before - (machine.time.get() - machine.stock_time.get());
+    assert!(huge_percent(&machine) >= 90 && saved > 50 * MILLISECOND, "{saved}");
+}
+
+#[test]
+fn a_front_that_meets_discarded_memory_leaves_it_empty() {
+    let machine = Machine::new(WARM);
+    let blocks = machine.map(40);
+    blocks[20..].iter().for_each(|&block| machine.discard(block, 0));
+    fill_watched(&machine, blocks[..20].iter().copied());
+    assert_eq!((machine.resident(), machine.count(Status::Released)), (machine.written(), 20));
+}
+
+#[test]
+fn tables_of_zeroes_do_not_use_up_the_allowance() {
+    let mut machine = Machine::new(WARM);
+    machine.zeroes = 3;
+    grow(&machine, 400, 0);
+    assert!(
+        machine.time.get() < machine.stock_time.get() / 2,
+        "{} of {}",
+        machine.time.get(),
+        machine.stock_time.get()
+    );
+}
+
+#[test]
+fn freed_huge_pages_end_a_cold_spell() {
+    let machine = Machine::new(WARM);
+    let blocks = machine.map(20);
+    fill_watched(&machine, blocks.iter().copied());
+    machine.huge_cost.set(COLD);
+    grow(&machine, 20, 0);
+    machine.huge_cost.set(WARM);
+    blocks.iter().for_each(|&block| machine.discard(block, 0));
+    let before = machine.huge();
+    grow(&machine, 40, 0);
+    assert!(machine.huge() - before >= 70 * MIB, "{}", machine.huge() - before);
 }
 
 #[test]
