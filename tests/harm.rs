@@ -45,6 +45,7 @@ within! {
     alternating: 32,
     freed_heap: 32,
     discarded_pages: 32,
+    discarded_by_steps: 32,
     unmapped_holes: 32,
     freed_blocks: 32,
 }

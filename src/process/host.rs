@@ -18,6 +18,7 @@ const ADDRESS_SPACE_MARGIN: usize = 64 * MIB;
 static HUGE: AtomicUsize = AtomicUsize::new(LEAST_HUGE);
 static COLLAPSES: AtomicBool = AtomicBool::new(false);
 static HUGE_UNASKED: AtomicBool = AtomicBool::new(false);
+static FILTERED: AtomicBool = AtomicBool::new(false);
 static CONFINED: AtomicBool = AtomicBool::new(false);
 static LOCKS_MEMORY: AtomicBool = AtomicBool::new(false);
 
@@ -43,6 +44,11 @@ pub fn is_huge_unasked() -> bool {
     HUGE_UNASKED.load(Relaxed)
 }
 
+/// Whether any seccomp filter was inherited, a container's included.
+pub fn is_filtered() -> bool {
+    FILTERED.load(Relaxed)
+}
+
 /// Whether an unknown seccomp filter was inherited. We then keep to the calls that libc makes in any program.
 pub fn is_confined() -> bool {
     CONFINED.load(Relaxed)
@@ -66,10 +72,11 @@ pub fn is_unlimited() -> bool {
 #[cold]
 pub(super) fn read() -> State {
     let Some(status) = sandbox::status() else { return State::ThpUnavailable };
-    match status.filter {
-        Filter::Lethal => return State::Sealed,
-        filter => CONFINED.store(filter == Filter::Unknown, Relaxed),
+    if status.filter == Filter::Lethal {
+        return State::Sealed;
     }
+    FILTERED.store(status.filter != Filter::None, Relaxed);
+    CONFINED.store(status.filter == Filter::Unknown, Relaxed);
     let huge = file::find(c"/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", |line| parse::number(line, 0));
     let Some(huge) = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE) else {
         return State::ThpUnavailable;

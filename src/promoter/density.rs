@@ -57,7 +57,12 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     fn pages_for_density(&self, entry: Entry) -> usize {
-        let parts = if entry.status == Status::Released { REFILLED_PARTS } else { DENSE_PARTS };
+        let parts = match entry.status {
+            // Each collapse would otherwise fill the latest hole, and make room for the next.
+            _ if entry.holed => PARTS,
+            Status::Released => REFILLED_PARTS,
+            _ => DENSE_PARTS,
+        };
         self.sizes.pages_per_block() * parts / PARTS
     }
 
@@ -104,7 +109,7 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     /// Reads one page from each part, at a place that varies with the address so that no stride can hide from it.
-    fn used_parts(&self, block: Span) -> Option<usize> {
+    pub(super) fn used_parts(&self, block: Span) -> Option<usize> {
         const ORDER: [usize; PARTS] = [0, 15, 5, 10, 1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14];
         const ENOUGH_IF_EMPTY: usize = 4;
         let sample = &mut *self.books.sample.try_lock()?;
@@ -147,8 +152,8 @@ impl<K: Kernel> Promoter<'_, K> {
             let is_alike = |entry: Entry| entry.status == Status::Huge && entry.source == source;
             for (block, entry) in entries.take(2 * MOST_LEAD).take_while(|&(_, entry)| is_alike(entry)) {
                 // Beyond the noise of two samples, a neighbour is not like the witness.
-                if (1..=(zeroes + 2).min(PARTS / 2)).contains(&entry.unused) {
-                    self.note_use(block, entry, PARTS);
+                if entry.dense && entry.unused <= zeroes + 2 {
+                    self.replace(block, entry, Entry { unused: entry.unused.saturating_sub(zeroes), ..entry });
                 }
             }
         }

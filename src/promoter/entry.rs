@@ -80,13 +80,15 @@ pub struct Entry {
     pub dense: bool,
     /// Most of it was once discarded. If it is dense now, the program is reusing what it gave back.
     pub emptied: bool,
-    /// The parts of a huge block that have not been seen in use.
+    /// It was given back in part while it held pages that the program never used. Those still look written.
+    pub holed: bool,
+    /// The parts of a huge block that have not been seen in use, or that were given back and not yet split off.
     pub unused: usize,
 }
 
 impl Entry {
     pub fn new(source: Source, status: Status) -> Self {
-        Self { status, source, watched: false, dense: false, emptied: false, unused: 0 }
+        Self { status, source, watched: false, dense: false, emptied: false, holed: false, unused: 0 }
     }
 
     /// Huge on trust, with no evidence yet that the trust was right.
@@ -101,13 +103,14 @@ impl Entry {
 
     /// No entry is 0.
     pub(super) fn pack(entry: Option<Self>) -> u16 {
-        entry.map_or(0, |Self { status, source, watched, dense, emptied, unused }| {
+        entry.map_or(0, |Self { status, source, watched, dense, emptied, holed, unused }| {
             status as u16
                 | (source as u16) << 4
                 | u16::from(watched) << 7
                 | u16::from(dense) << 8
                 | u16::from(emptied) << 9
-                | (unused as u16) << 10
+                | u16::from(holed) << 10
+                | (unused as u16) << 11
         })
     }
 
@@ -120,7 +123,8 @@ impl Entry {
             watched: bits >> 7 & 1 == 1,
             dense: bits >> 8 & 1 == 1,
             emptied: bits >> 9 & 1 == 1,
-            unused: bits >> 10,
+            holed: bits >> 10 & 1 == 1,
+            unused: bits >> 11,
         })
     }
 }

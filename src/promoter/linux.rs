@@ -99,12 +99,10 @@ impl Kernel for Linux {
 
     fn present(&self, block: Span) -> Option<usize> {
         // Sandboxes often forbid `mincore`.
-        if host::is_confined() {
-            return self.inspector.census(self.sizes(), block).map(|census| census.written + census.borrowed);
-        }
-        match pages::resident(self.sizes(), block) {
-            Err(Errno(libc::ENOMEM)) => Some(0),
-            counted => counted.ok(),
+        match (!host::is_filtered()).then(|| pages::resident(self.sizes(), block)) {
+            Some(Ok(count)) => Some(count),
+            Some(Err(Errno(libc::ENOMEM))) => Some(0),
+            _ => self.inspector.census(self.sizes(), block).map(|census| census.written + census.borrowed),
         }
     }
 

@@ -3,7 +3,7 @@
 //! - `offer`: new memory.
 //! - `probation`, `density` and `front`: the scan, what it learns of a block, and what follows from that.
 //! - `release`: memory that the program gives back.
-//! - `standing`: the facts that the policy needs.
+//! - `standing` and `worth`: the facts that the policy needs, about the process and about a block.
 
 mod books;
 mod density;
@@ -17,9 +17,9 @@ mod probation;
 mod release;
 mod standing;
 mod table;
+mod worth;
 
 use core::cell::Cell;
-use core::sync::atomic::AtomicI64;
 use core::sync::atomic::Ordering::Relaxed;
 
 pub use books::BOOKS;
@@ -32,16 +32,13 @@ pub use offer::{Evidence, Offer};
 pub use probation::{Pass, Progress};
 pub use release::Release;
 
+use crate::policy;
 use crate::policy::pace::MOST_LEAD;
-use crate::policy::{self, Candidate};
 use crate::process::{self, config};
 use crate::settings::{Mode, Settings, Text};
 use crate::sys::pages::Census;
 use crate::units::{MICROSECOND, Nanos, Sizes, Span};
 
-/// Beyond its fault, a small page costs a third as much again, in TLB misses and in being freed. That comes from how
-/// much of its cost a collapse of full blocks wins back in a program that only fills them and exits.
-const UPKEEP_SHARE: Nanos = 3;
 /// A quicker attempt made no page: the block was refused, or huge already.
 const LEAST_REAL_COST: Nanos = 20 * MICROSECOND;
 
@@ -123,48 +120,12 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         self.books.trust.get(source as usize).is_some_and(|trust| trust.load(Relaxed) > 0)
     }
 
-    fn last_cost(&self, source: Source) -> &AtomicI64 {
-        let [private, shared, text] = &self.books.last_cost;
-        match source {
-            Source::Text => text,
-            Source::Shm => shared,
-            _ => private,
-        }
-    }
-
     /// The policy's verdict on a block of which `present` pages are in memory.
     pub fn judge(&self, source: Source, promising: bool, present: usize) -> Result<(), Status> {
         if self.always {
             return if promising { Ok(()) } else { Err(Status::Density) };
         }
         Ok(policy::judge(self.candidate(source, promising, present), self.standing(source))?)
-    }
-
-    /// What a huge page saves on pages that are not in memory yet.
-    fn saving_on_absent(&self, pages: usize) -> Nanos {
-        let faults = pages as Nanos * self.fault_cost();
-        faults + faults / UPKEEP_SHARE
-    }
-
-    /// What small pages that are already in memory will still cost. Another process will fault shared ones in again.
-    fn upkeep(&self, source: Source, pages: usize) -> Nanos {
-        let faults = pages as Nanos * self.fault_cost();
-        faults / UPKEEP_SHARE + if source == Source::Shm { faults } else { 0 }
-    }
-
-    fn candidate(&self, source: Source, promising: bool, present: usize) -> Candidate {
-        let present = present.min(self.sizes.pages_per_block());
-        let absent = self.sizes.pages_per_block() - present;
-        let cost = self.last_cost(source).load(Relaxed);
-        let saved = self.saving_on_absent(absent) + self.upkeep(source, present);
-        let is_optional = match source {
-            Source::Text => !self.copies_text,
-            Source::Shm => false,
-            // The first shows what huge pages cost. See `try_out`.
-            Source::Heap if cost == 0 => false,
-            _ => absent < self.sizes.pages_per_block() / 8,
-        };
-        Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, is_optional }
     }
 
     /// Makes a block huge by `make`, if the policy agrees, and records the outcome. `present` is as for `judge`.
@@ -181,9 +142,10 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
         let pages = self.sizes.pages_per_block();
         let unused = (pages.saturating_sub(present) * PARTS).div_ceil(pages.max(1));
+        let unused = if entry.holed { unused.max(PARTS - self.used_parts(block).unwrap_or(0)) } else { unused };
         // Text is never sampled, so its unused part is booked apart, for good.
         let (unused, text_unused) = if entry.source == Source::Text { (0, unused) } else { (unused, 0) };
-        let huge = Entry { status: Status::Huge, watched: false, unused, ..entry };
+        let huge = Entry { status: Status::Huge, watched: false, holed: false, unused, ..entry };
         // Claiming the entry first keeps out other threads, and notices a block that has just been unmapped.
         self.charge();
         if !self.replace(block, entry, huge) {
@@ -196,47 +158,21 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         }
         if let Err(status) = made {
             // A block gets the watcher's attention for one more try, and after that only the sweep's.
-            let watched = entry.watched && status == Status::Busy && entry.status != Status::Busy;
-            self.replace(block, huge, Entry { status, watched, ..entry });
+            let watched = entry.watched && status == Status::Busy && entry.status.is_held_back();
+            let stays_released = status == Status::Busy && entry.status == Status::Released;
+            let kept = if stays_released { entry.status } else { status };
+            self.replace(block, huge, Entry { status: kept, watched, ..entry });
             return status;
         }
-        if entry.source != Source::Text {
-            // The faults that it saves are credited later, as the block is seen in use.
+        // Another thread that looked during the collapse took the block for one that glibc had cut.
+        self.replace(block, Entry::new(entry.source, Status::Released), huge);
+        // The faults that it saves are credited later, as the block is seen in use. One that was holed may soon be again.
+        if entry.source != Source::Text && !entry.holed {
             self.books.bucket.credit(cost.min(self.upkeep(entry.source, present)));
         }
         self.books.text_unused.fetch_add(text_unused, Relaxed);
         self.note_promotion();
         Status::Huge
-    }
-
-    /// A fall counts whole. A rise counts by an eighth if it looks like an interrupt, by half if it may be a cold page,
-    /// and by more if no warm page speaks against that.
-    fn note_cost(&self, source: Source, cost: Nanos) {
-        let expected = self.last_cost(source);
-        let (before, is_loss) =
-            (expected.load(Relaxed), cost > self.sizes.pages_per_block() as Nanos * self.fault_cost());
-        let eighths = match (is_loss, before) {
-            (true, 0) => 6,
-            (true, _) | (_, 0) => 4,
-            _ => 1,
-        };
-        expected.store(cost.min(before + (cost - before) * eighths / 8), Relaxed);
-    }
-
-    /// A huge page that has just been freed is the next to be given out, so a cold spell may be over.
-    fn note_warm_page(&self) {
-        if self.are_pages_cold() {
-            let expected = self.last_cost(Source::Heap);
-            expected.store(expected.load(Relaxed) / 4 * 3, Relaxed);
-        }
-    }
-
-    /// If no private block has gone huge yet, learns the cost from this one, provided that it is dense.
-    pub fn try_out(&self, block: Span) {
-        if !self.always && self.last_cost(Source::Heap).load(Relaxed) == 0 && self.is_solvent() {
-            self.survey();
-            self.is_past_floor(Source::Heap).then(|| self.promote(block, Reason::Dense, None));
-        }
     }
 
     pub fn refuse(&self, (block, entry): (Span, Entry), reason: Status) -> Status {
@@ -263,7 +199,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         };
         let entry = self.note_density(block, entry, census);
         let promising = entry.dense || expected && (entry.status != Status::Released || reason == Reason::Front);
-        if census.written + self.sizes.pages_per_block() / 32 >= self.sizes.pages_per_block() && self.is_crowded() {
+        let is_all_written = census.written + self.sizes.pages_per_block() / 32 >= self.sizes.pages_per_block();
+        if is_all_written && !entry.holed && self.is_crowded() {
             self.excuse_zeroes(block, entry.source);
         }
         let make = || self.kernel.make_huge(block, entry.source, census, mapping);

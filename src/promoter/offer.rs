@@ -128,7 +128,9 @@ impl<K: Kernel> Promoter<'_, K> {
         // A block that runs past the end is often never completed, unless mappings of this kind have neighbours.
         let complete = block.end <= offer.new.end || matches!(offer.source, Source::Chunk | Source::Pack);
         let watched = complete && offer.evidence == Evidence::Record && self.kernel.collapses();
-        self.books.table.replace(self.sizes, block, old, Some(Entry { watched, ..Entry::new(offer.source, status) }))
+        let (holed, unused) = old.map_or((false, 0), |old| (old.holed, old.unused));
+        let new = Entry { watched, holed, unused, ..Entry::new(offer.source, status) };
+        self.books.table.replace(self.sizes, block, old, Some(new))
     }
 
     fn try_on_trust(&self, block: Span, offer: Offer) {

@@ -29,11 +29,13 @@ pub struct Scan {
     cursor: usize,
     /// The slots that the sweep has passed, over all its laps.
     swept: usize,
+    /// The slot at which the collection of earnings goes on.
+    collected: usize,
 }
 
 impl Scan {
     pub const fn new() -> Self {
-        Self { cursor: 0, swept: 0 }
+        Self { cursor: 0, swept: 0, collected: 0 }
     }
 }
 
@@ -63,7 +65,7 @@ impl<K: Kernel> Promoter<'_, K> {
             !last_look && self.get(block).is_some_and(|entry| entry.is_unproven() || entry.status.is_waiting())
         });
         if pass != Pass::InPassing && filled == 0 && !self.has_surplus() && self.books.bucket.balance() > -OVERDRAFT {
-            filled += self.collect_earnings();
+            filled += self.collect_earnings(scan);
         }
         let racing = filled > 0 && self.books.bucket.balance() < CAPACITY / 2;
         // Many faults and no known front: some block is filling unseen, and finding it is worth the last of the funds.
@@ -81,13 +83,13 @@ impl<K: Kernel> Promoter<'_, K> {
     }
 
     /// Looks at the blocks that went huge on trust. With no funds for a sweep, their use would go uncredited for good.
-    fn collect_earnings(&self) -> usize {
-        let owing = self
-            .books
-            .table
-            .iter_from(self.sizes, 0)
-            .filter(|(_, _, entry)| entry.is_unproven() && entry.source != Source::Text);
-        owing.take(2 * MOST_LEAD).map(|(_, block, _)| self.follow(block, Pass::Thorough { faults: 0 })).sum()
+    fn collect_earnings(&self, scan: &mut Scan) -> usize {
+        let known = self.books.table.iter_from(self.sizes, scan.collected);
+        let mut owing = known.filter(|(_, _, entry)| entry.is_unproven() && entry.source != Source::Text);
+        let turn = owing.by_ref().take(2 * MOST_LEAD);
+        let filled = turn.map(|(_, block, _)| self.follow(block, Pass::Thorough { faults: 0 })).sum();
+        scan.collected = owing.next().map_or(0, |(slot, ..)| slot);
+        filled
     }
 
     /// Looks for more must not use up what is being saved for the dense blocks that have been found.
@@ -121,6 +123,7 @@ impl<K: Kernel> Promoter<'_, K> {
                 self.books.starved.store(false, Relaxed);
                 break;
             };
+            self.split_if_holed(block);
             if entry.dense && entry.status.is_waiting() {
                 caught_up += usize::from(self.promote(block, Reason::Dense, None));
             } else {

@@ -44,19 +44,24 @@ impl Holes {
 }
 
 impl Release {
-    /// The entry of `block` once `span` has been released.
+    /// The entry of `block` once `span` has been released. What is unused stays on the books until a split.
     pub fn applied(self, span: Span, block: Span, entry: Entry) -> Option<Entry> {
         let marked = |status| Entry::new(entry.source, status);
+        let is_mostly = span.overlap(block) >= block.len() / 2;
+        let released = Entry {
+            holed: !is_mostly && (entry.holed || entry.unused > 0),
+            unused: if span.covers(block) { 0 } else { entry.unused },
+            ..marked(Status::Released)
+        };
         match self {
             Self::Unmap if span.contains(block.start) => None,
             Self::Claim if entry.status == Status::Huge => Some(entry),
             Self::Forbid | Self::Claim => Some(marked(Status::Program)),
             _ if entry.status == Status::Program => Some(entry),
-            Self::Unmap => Some(marked(Status::Released)),
+            Self::Unmap => Some(released),
             Self::Discard => {
-                let is_mostly = span.overlap(block) >= block.len() / 2;
                 let (watched, emptied) = (entry.watched || span.covers(block), is_mostly || entry.is_empty_again());
-                Some(Entry { watched, emptied, ..marked(Status::Released) })
+                Some(Entry { watched, emptied, ..released })
             }
         }
     }
@@ -74,7 +79,12 @@ impl<K: Kernel> Promoter<'_, K> {
             let is_held = entry.source != Source::Text && (entry.status == Status::Huge || entry.unused > 0);
             let kept = self.tolerated_hole(span, block, entry).filter(|_| is_held && how == Release::Discard);
             self.books.table.update(self.sizes, block, |entry| {
-                how.applied(span, block, entry).map(|new| Entry { unused: kept.unwrap_or(new.unused), ..new })
+                let new = how.applied(span, block, entry)?;
+                Some(match kept {
+                    _ if new.status != Status::Released => new,
+                    Some(unused) => Entry { unused, holed: true, ..new },
+                    None => Entry { unused: 0, ..new },
+                })
             });
             match how {
                 _ if !is_held || kept.is_some() => {}
@@ -91,7 +101,6 @@ impl<K: Kernel> Promoter<'_, K> {
     /// ranges soon reuse them, and the collapse that follows then frees the old page whole.
     fn tolerated_hole(&self, span: Span, block: Span, entry: Entry) -> Option<usize> {
         let hole = (span.overlap(block) * PARTS).div_ceil(block.len());
-
         let Standing { unused, room, .. } = self.standing(entry.source);
         let fits = unused + block.len() / PARTS * hole <= room.allowance.min(room.limit_allowance) / 4 * 3;
         Some(entry.unused + hole)
@@ -117,6 +126,17 @@ impl<K: Kernel> Promoter<'_, K> {
             self.split(block.start);
         }
         is_cut
+    }
+
+    /// Splits a huge page whose holes were left waiting, if a front needs the allowance.
+    pub(super) fn split_if_holed(&self, block: Span) {
+        let is_holed = |entry: &Entry| entry.status != Status::Huge && entry.unused > 0;
+        let Some(entry) = self.get(block).filter(|entry| self.books.starved.load(Relaxed) && is_holed(entry)) else {
+            return;
+        };
+        if self.replace(block, entry, Entry { unused: 0, ..entry }) {
+            self.kernel.split(block);
+        }
     }
 
     /// Takes back a huge page that was made for a front which then stopped, if another front needs the allowance.

@@ -68,7 +68,7 @@ impl<K: Kernel> Promoter<'_, K> {
             self.read_room(footprint);
         }
         // Last, since other threads take it to mean that the room is known.
-        survey.past_floor.store(past_floor, Relaxed);
+        survey.past_floor.fetch_or(past_floor, Relaxed);
     }
 
     fn read_room(&self, footprint: Footprint) {

@@ -52,7 +52,7 @@ impl Table {
         self.huge.load(Relaxed) > 0
     }
 
-    /// Whether some dense block, other than text, is waiting to go huge.
+    /// Whether some dense block, other than text, waits only for the time to make it huge.
     pub fn has_backlog(&self) -> bool {
         self.backlog.load(Relaxed) > 0
     }
@@ -105,7 +105,9 @@ impl Table {
             count(&self.watched, |entry| entry.watched.into());
             count(&self.huge, |entry| (entry.status == Status::Huge && entry.source != Source::Text).into());
             count(&self.backlog, |entry| {
-                (entry.dense && entry.status.is_waiting() && entry.source != Source::Text).into()
+                let needs_only_time =
+                    entry.status.is_waiting() && !matches!(entry.status, Status::Headroom | Status::Busy);
+                (entry.dense && needs_only_time && entry.source != Source::Text).into()
             });
             count(&self.unused, |entry| entry.unused as isize);
             self.changes.fetch_add(1, Relaxed);

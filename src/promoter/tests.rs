@@ -1,6 +1,7 @@
 //! The promoter and the policy together, against the fake kernel.
 
 use super::fake::{COLD, Machine, WARM};
+use super::worth::UPKEEP_SHARE;
 use super::*;
 use crate::policy::OVERDRAFT;
 use crate::policy::bucket::GRANT;
@@ -221,8 +222,8 @@ fn both_promises_hold_for_any_mix_of_density_and_cost() {
 fn an_entry_survives_packing() {
     for (status, source) in Status::ALL.into_iter().zip(Source::ALL.into_iter().cycle()) {
         for unused in 0..=PARTS {
-            let [watched, dense, emptied] = [2, 3, 5].map(|period| unused % period == 0);
-            let entry = Some(Entry { status, source, watched, dense, emptied, unused });
+            let [watched, dense, emptied, holed] = [2, 3, 5, 7].map(|period| unused % period == 0);
+            let entry = Some(Entry { status, source, watched, dense, emptied, holed, unused });
             assert_eq!(Entry::unpack(Entry::pack(entry)), entry);
         }
     }

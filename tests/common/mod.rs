@@ -71,6 +71,15 @@ pub fn succeed(command: &mut Command) -> Output {
     output
 }
 
+pub fn stdout(command: &mut Command) -> String {
+    String::from_utf8(succeed(command).stdout).unwrap()
+}
+
+/// Copies a program by another process. A descriptor of ours could leak into a fork, and make the copy too busy to run.
+pub fn install(program: impl AsRef<Path>, to: &Path) {
+    succeed(stock("install").arg("-D").arg(program.as_ref()).arg(to));
+}
+
 /// Builds `c-tests/NAME.c` as a program.
 pub fn compile(name: &str) -> PathBuf {
     compile_with("cc", name, &[])

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::common::{compile, compile_with, have, skip, stock, succeed};
+pub use crate::common::{install, stdout};
 
 pub const THP_FOLDER: &str = "/sys/kernel/mm/transparent_hugepage";
 
@@ -49,11 +50,6 @@ pub fn unreachable_builds() -> Vec<(&'static str, PathBuf)> {
         ("musl", "musl-gcc", &[]),
     ];
     ways.into_iter().filter_map(|(cause, compiler, flags)| Some((cause, steps_built(compiler, flags)?))).collect()
-}
-
-/// Another process does the writing. A descriptor of ours could leak into a fork, and make the file too busy to run.
-pub fn install(from: &Path, to: &Path) {
-    succeed(stock("install").arg("-D").arg(from).arg(to));
 }
 
 /// A copy of `steps` that runs in another group, which only root can make.
@@ -107,10 +103,6 @@ pub const HOSTS_WITHOUT_THP: [(&str, &str); 3] = [
     ),
     ("thp-unavailable", "true"),
 ];
-
-pub fn stdout(command: &mut Command) -> String {
-    String::from_utf8(succeed(command).stdout).unwrap()
-}
 
 pub fn json(command: &mut Command) -> Value {
     let document: Value = serde_json::from_str(&stdout(command)).unwrap();

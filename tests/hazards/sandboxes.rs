@@ -47,6 +47,14 @@ fn inherited_seccomp_filter() {
     Case::program("exec_with_watcher").inside(&filtered).matches_stock();
 }
 
+/// A filter that process 1 has too passes for a container's, but a heap still needs only the basic calls.
+#[test]
+fn inherited_seccomp_filter_as_process_one() {
+    let filtered = Case::new(wrapper("preload/wrappers/inherited_filter"));
+    let first = Case::new(wrapper("preload/wrappers/as_process_one"));
+    Case::program("grows_the_heap").inside(&filtered.inside(&first)).matches_stock();
+}
+
 #[test]
 fn no_proc_or_sys() {
     for folder in ["/proc", "/sys"] {

@@ -16,15 +16,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::Command;
 
+use common::{install, stdout};
 use tempfile::TempDir;
 
 /// The launcher execs the command in the first, and stays as its parent in the second.
 const BOTH_WAYS: [&[&str]; 2] = [&["run"], &["run", "--summary"]];
 const NOBODY: u32 = 65534;
-
-fn stdout(command: &mut Command) -> String {
-    String::from_utf8(common::succeed(command).stdout).unwrap()
-}
 
 /// The message of a command that must exit with `status` and print nothing on stdout.
 fn failure(command: &mut Command, status: i32) -> String {
@@ -53,11 +50,6 @@ fn public_folder() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     set_mode(&folder, 0o755);
     folder
-}
-
-/// Copies a program by another process. One that this process had written could be busy in a child of another test.
-fn install(program: impl AsRef<Path>, to: &Path) {
-    common::succeed(Command::new("install").arg("-D").arg(program.as_ref()).arg(to));
 }
 
 fn is_root() -> bool {
