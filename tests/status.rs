@@ -113,7 +113,7 @@ fn odd_bytes_in_a_name_or_path_stay_text() {
     use std::os::unix::ffi::OsStrExt;
     let folder = scratch();
     let path = folder.path().join(std::ffi::OsStr::from_bytes(b"x\xff\x1b[2J\ny"));
-    install(&steps(), &path);
+    install(steps(), &path);
     let process = Waiting::start(stock(&path).args(["odd-name", "wait"]));
     let text = stdout(launcher().args(["status", &process.pid()]));
     assert!(text.starts_with("x\u{fffd}\\u{1b}[2J\\ny (PID") && !text.contains('\x1b'), "{text}");

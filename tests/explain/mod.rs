@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::common::{compile, compile_with, have, skip, stock, succeed};
+use crate::common::{compile, compile_with, have, skip, stock};
 pub use crate::common::{install, stdout};
 
 pub const THP_FOLDER: &str = "/sys/kernel/mm/transparent_hugepage";
@@ -55,7 +55,7 @@ pub fn unreachable_builds() -> Vec<(&'static str, PathBuf)> {
 /// A copy of `steps` that runs in another group, which only root can make.
 pub fn set_id_steps(folder: &Path) -> Option<PathBuf> {
     let copy = folder.join("steps");
-    install(&steps(), &copy);
+    install(steps(), &copy);
     if chown(&copy, None, Some(65534)).is_err()
         || fs::read_to_string("/proc/self/status").unwrap().contains("NoNewPrivs:\t1")
     {
