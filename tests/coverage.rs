@@ -87,6 +87,23 @@ fn auto_covers_every_shape_when_pages_are_warm() {
 }
 
 #[test]
+fn in_a_container_shared_memory_that_only_workers_touch_is_found_dense() {
+    let container = || {
+        let mut command = stock(compile("preload/wrappers/as_process_one"));
+        command.arg(compile("preload/wrappers/lenient_filter"));
+        command
+    };
+    if !have_collapse() {
+        return;
+    } else if !container().arg("/bin/true").output().unwrap().status.success() {
+        return skip("PID namespaces or seccomp are not available");
+    }
+    let _alone = alone();
+    let outcome = run(&mut wrapped(container(), shape("shared_by_workers", "auto", SIZE).arg("500")));
+    assert!(outcome.get("shared_huge") > 0 || outcome.reported("/held_back/cost") > 0, "{outcome:?}");
+}
+
+#[test]
 fn large_initialised_data_is_moved_intact() {
     if have_collapse() {
         let outcome = run(&mut shape("initialised_array", "always", 8));

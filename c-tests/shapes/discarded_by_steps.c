@@ -2,7 +2,7 @@
 #include "shape.h"
 
 static void shape(size_t total) {
-    total /= 3; /* so that the first holes are few enough to wait unsplit */
+    total = total / 3 / BLOCK * BLOCK; /* so that the first holes are few enough to wait unsplit */
     char *memory = fill(map(total), total);
     usleep(100 * 1000);
     for (size_t hole = 0; hole < BLOCK / 8 * 7; hole += BLOCK / 8) {

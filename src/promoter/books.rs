@@ -26,6 +26,8 @@ pub struct Books {
     /// A front has lately been cut short by the allowance.
     pub(super) starved: AtomicBool,
     pub(super) splits_keep_zeroes: AtomicBool,
+    /// The start of the latest block to be booked as huge while the kernel is still at work on it, or 0.
+    pub(super) collapsing: AtomicUsize,
     pub(super) holes: release::Holes,
     pub(super) focus: focus::Focus,
     pub table: table::Table,
@@ -46,6 +48,7 @@ impl Books {
             text_unused: AtomicUsize::new(0),
             starved: AtomicBool::new(false),
             splits_keep_zeroes: AtomicBool::new(false),
+            collapsing: AtomicUsize::new(0),
             holes: release::Holes::new(),
             focus: focus::Focus::new(),
             table: table::Table::new(),

@@ -37,7 +37,7 @@ impl<K: Kernel> Promoter<'_, K> {
     fn look_by(&self, block: Span, census: impl FnOnce(Source) -> Option<Census>) -> usize {
         let wanted = |entry: &Entry| match entry.status {
             _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
-            Status::Huge => entry.unused > 0 || !entry.dense,
+            Status::Huge => (entry.unused > 0 || !entry.dense) && !self.is_collapsing(block),
             status => status.is_waiting() && !entry.dense && (self.is_solvent() || self.is_witness(block)),
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };
@@ -45,7 +45,9 @@ impl<K: Kernel> Promoter<'_, K> {
             let used = if self.split_if_cut(block, entry) { None } else { self.used_parts(block) };
             return used.map_or(0, |used| self.note_use(block, entry, used).into());
         }
-        if self.kernel.present(block).is_some_and(|pages| pages < self.pages_for_density(entry)) {
+        // Shared pages that other processes filled need not be present in this one.
+        let is_thin = || self.kernel.present(block).is_some_and(|pages| pages < self.pages_for_density(entry));
+        if entry.source != Source::Shm && is_thin() {
             return 0;
         }
         let Some(census) = census(entry.source) else {
@@ -152,8 +154,10 @@ impl<K: Kernel> Promoter<'_, K> {
             let is_alike = |entry: Entry| entry.status == Status::Huge && entry.source == source;
             for (block, entry) in entries.take(2 * MOST_LEAD).take_while(|&(_, entry)| is_alike(entry)) {
                 // Beyond the noise of two samples, a neighbour is not like the witness.
-                if entry.dense && entry.unused <= zeroes + 2 {
-                    self.replace(block, entry, Entry { unused: entry.unused.saturating_sub(zeroes), ..entry });
+                if entry.dense && (1..=zeroes + 2).contains(&entry.unused) {
+                    // From a new sample, since the entry may have been excused before.
+                    let unused = self.used_parts(block).map_or(PARTS, |used| (PARTS - used).saturating_sub(zeroes));
+                    self.replace(block, entry, Entry { unused: entry.unused.min(unused), ..entry });
                 }
             }
         }

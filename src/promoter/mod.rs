@@ -151,7 +151,9 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         if !self.replace(block, entry, huge) {
             return Status::Busy;
         }
+        self.books.collapsing.store(block.start, Relaxed);
         let made = make();
+        let _ = self.books.collapsing.compare_exchange(block.start, 0, Relaxed, Relaxed);
         let cost = self.charge();
         if cost > LEAST_REAL_COST && made.is_ok() {
             self.note_cost(entry.source, cost);
@@ -164,8 +166,8 @@ impl<'a, K: Kernel> Promoter<'a, K> {
             self.replace(block, huge, Entry { status: kept, watched, ..entry });
             return status;
         }
-        // Another thread that looked during the collapse took the block for one that glibc had cut.
-        self.replace(block, Entry::new(entry.source, Status::Released), huge);
+        // Another thread may have given some of it back meanwhile.
+        self.split_unless_huge(block.start);
         // The faults that it saves are credited later, as the block is seen in use. One that was holed may soon be again.
         if entry.source != Source::Text && !entry.holed {
             self.books.bucket.credit(cost.min(self.upkeep(entry.source, present)));
@@ -173,6 +175,11 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         self.books.text_unused.fetch_add(text_unused, Relaxed);
         self.note_promotion();
         Status::Huge
+    }
+
+    /// Such a block lacks pages though nothing was given back. To miss that costs only a split.
+    fn is_collapsing(&self, block: Span) -> bool {
+        self.books.collapsing.load(Relaxed) == block.start
     }
 
     pub fn refuse(&self, (block, entry): (Span, Entry), reason: Status) -> Status {

@@ -88,8 +88,8 @@ impl<K: Kernel> Promoter<'_, K> {
             });
             match how {
                 _ if !is_held || kept.is_some() => {}
-                Release::Forbid => self.split(block.start),
-                Release::Claim if entry.status != Status::Huge => self.split(block.start),
+                Release::Forbid => self.split_unless_huge(block.start),
+                Release::Claim if entry.status != Status::Huge => self.split_unless_huge(block.start),
                 Release::Unmap | Release::Discard if !span.covers(block) => self.note_hole(block),
                 Release::Unmap | Release::Discard => self.note_warm_page(),
                 _ => {}
@@ -112,7 +112,7 @@ impl<K: Kernel> Promoter<'_, K> {
         self.start_meter();
         for (_, block, entry) in self.books.table.iter_from(self.sizes, 0) {
             let is_ours = entry.status == Status::Huge && matches!(entry.source, Source::Heap | Source::Chunk);
-            if is_ours {
+            if is_ours && !self.is_collapsing(block) {
                 self.split_if_cut(block, entry);
             }
         }
@@ -123,7 +123,7 @@ impl<K: Kernel> Promoter<'_, K> {
         let is_cut = self.kernel.present(block).is_some_and(|pages| pages < self.sizes.pages_per_block());
         if is_cut {
             self.replace(block, entry, Entry::new(entry.source, Status::Released));
-            self.split(block.start);
+            self.split_unless_huge(block.start);
         }
         is_cut
     }
@@ -166,11 +166,11 @@ impl<K: Kernel> Promoter<'_, K> {
         let can_wait = WAITING_HOLES * self.sizes.huge <= MOST_WAITING_BYTES;
         match if can_wait { self.books.holes.exchange(block.start) } else { block.start } {
             0 => {}
-            oldest => self.split(oldest),
+            oldest => self.split_unless_huge(oldest),
         }
     }
 
-    pub(super) fn split(&self, start: usize) {
+    pub(super) fn split_unless_huge(&self, start: usize) {
         let block = self.sizes.block_of(start);
         if self.get(block).is_none_or(|entry| entry.status != Status::Huge) {
             self.start_meter();

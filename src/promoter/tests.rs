@@ -134,6 +134,22 @@ fn small_holes_wait_unsplit_within_the_allowance() {
 }
 
 #[test]
+fn a_hole_that_is_made_during_a_collapse_is_split_off() {
+    let machine = Machine::new(WARM);
+    grow(&machine, 1, SECOND);
+    let block = machine.map(1)[0];
+    machine.write(block, PARTS);
+    let promoter = machine.promoter();
+    promoter.survey();
+    let collapse = || {
+        machine.discard(block, 12);
+        promoter.kernel.make_huge(block, Source::Mmap, Census::default(), None)
+    };
+    let status = promoter.promote_by((block, promoter.get(block).unwrap()), true, 512, collapse);
+    assert_eq!((status, machine.count(Status::Released), machine.resident()), (Status::Huge, 1, machine.written()));
+}
+
+#[test]
 fn a_front_that_refills_discarded_memory_gets_huge_pages_ahead() {
     let machine = Machine::new(WARM);
     let blocks = machine.map(150);
