@@ -6,6 +6,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::kernel::SAMPLE_HEAD;
 use super::{Entry, Kernel, PARTS, Promoter, Source, Status};
 use crate::policy::pace::MOST_LEAD;
 use crate::sys::pages::Census;
@@ -34,6 +35,14 @@ impl<K: Kernel> Promoter<'_, K> {
         })
     }
 
+    /// Credits a huge block that its heap has just outgrown. Among many busy threads, no tick may come at the right time.
+    pub fn look_back(&self, block: Span) {
+        if !self.always && self.get(block).is_some_and(|entry| entry.status == Status::Huge && entry.unused > 0) {
+            self.start_meter();
+            self.look(block);
+        }
+    }
+
     fn look_by(&self, block: Span, census: impl FnOnce(Source) -> Option<Census>) -> usize {
         let wanted = |entry: &Entry| match entry.status {
             _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
@@ -42,7 +51,7 @@ impl<K: Kernel> Promoter<'_, K> {
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };
         if entry.status == Status::Huge {
-            let used = if self.split_if_cut(block, entry) { None } else { self.used_parts(block) };
+            let used = if self.split_if_cut(block, entry) { None } else { self.least_used_parts(block) };
             return used.map_or(0, |used| self.note_use(block, entry, used).into());
         }
         // Shared pages that other processes filled need not be present in this one.
@@ -110,11 +119,22 @@ impl<K: Kernel> Promoter<'_, K> {
         dense != entry.dense
     }
 
-    /// Reads one page from each part, at a place that varies with the address so that no stride can hide from it.
     pub(super) fn used_parts(&self, block: Span) -> Option<usize> {
+        self.sample(block, &mut *self.books.sample.try_lock()?)
+    }
+
+    /// The same, or a lower bound while another thread has the buffer.
+    fn least_used_parts(&self, block: Span) -> Option<usize> {
+        match self.books.sample.try_lock() {
+            Some(mut buffer) => self.sample(block, &mut *buffer),
+            None => self.sample(block, &mut [0; SAMPLE_HEAD]),
+        }
+    }
+
+    /// Reads one page from each part, at a place that varies with the address so that no stride can hide from it.
+    fn sample(&self, block: Span, buffer: &mut [u8]) -> Option<usize> {
         const ORDER: [usize; PARTS] = [0, 15, 5, 10, 1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14];
         const ENOUGH_IF_EMPTY: usize = 4;
-        let sample = &mut *self.books.sample.try_lock()?;
         let (part_size, mut used) = (block.len() / PARTS, 0);
         for (count, part) in ORDER.into_iter().enumerate() {
             if count == ENOUGH_IF_EMPTY && used == 0 {
@@ -123,7 +143,7 @@ impl<K: Kernel> Promoter<'_, K> {
             let start = block.start + part * part_size;
             let scrambled = (start / 4096).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
             let offset = scrambled & (part_size - 1) & !(self.sizes.page - 1);
-            used += usize::from(self.kernel.holds_data(start + offset, sample)?);
+            used += usize::from(self.kernel.holds_data(start + offset, buffer)?);
         }
         Some(used)
     }

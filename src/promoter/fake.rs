@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use super::kernel::Sample;
 use super::*;
 use crate::sys::room::{Footprint, Limit};
 use crate::units::{MIB, MILLISECOND};
@@ -176,7 +175,7 @@ impl Kernel for &Machine {
         })
     }
 
-    fn holds_data(&self, address: usize, _: &mut Sample) -> Option<bool> {
+    fn holds_data(&self, address: usize, _: &mut [u8]) -> Option<bool> {
         self.spend(2 * MICROSECOND);
         let page = self.sizes.pages_in(address % self.sizes.huge);
         Some(page * PARTS / self.sizes.pages_per_block() >= self.zeroes && page < self.block(address).written)

@@ -7,6 +7,8 @@ use crate::units::{Nanos, Sizes, Span};
 
 /// Room for the start of one page.
 pub type Sample = [u8; 4096];
+/// Most pages in use show it in this many bytes at their start, which are quicker to read.
+pub const SAMPLE_HEAD: usize = 256;
 
 pub trait Kernel {
     fn sizes(&self) -> Sizes;
@@ -23,7 +25,7 @@ pub trait Kernel {
     fn present(&self, block: Span) -> Option<usize>;
     fn census(&self, block: Span, source: Source) -> Option<Census>;
     /// Whether the page at `address` holds anything but zeroes.
-    fn holds_data(&self, address: usize, sample: &mut Sample) -> Option<bool>;
+    fn holds_data(&self, address: usize, sample: &mut [u8]) -> Option<bool>;
 
     /// Whether a block can go huge once it is in use, and without knowing the mapping around it.
     fn collapses(&self) -> bool;

@@ -8,7 +8,7 @@ use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::entry::{Source, Status};
-use super::kernel::{Kernel, Sample};
+use super::kernel::{Kernel, SAMPLE_HEAD};
 use crate::process::{self, Permit, host};
 use crate::sys::memory::{self, Advice};
 use crate::sys::pages::{self, Census, Inspector};
@@ -113,15 +113,14 @@ impl Kernel for Linux {
         }
     }
 
-    fn holds_data(&self, address: usize, sample: &mut Sample) -> Option<bool> {
-        /// Most pages in use show it at their start, which is quicker to read.
-        const HEAD: usize = 256;
+    fn holds_data(&self, address: usize, sample: &mut [u8]) -> Option<bool> {
+        let whole = sample.len();
         let mut has_data = |len| {
             let bytes = sample.get_mut(..len)?;
             self.inspector.read(address, bytes)?;
             Some(bytes.as_chunks().0.iter().any(|word| u128::from_ne_bytes(*word) != 0))
         };
-        Some(has_data(HEAD)? || has_data(size_of::<Sample>())?)
+        Some(has_data(SAMPLE_HEAD)? || whole > SAMPLE_HEAD && has_data(whole)?)
     }
 
     fn collapses(&self) -> bool {

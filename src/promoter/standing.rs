@@ -73,8 +73,9 @@ impl<K: Kernel> Promoter<'_, K> {
 
     fn read_room(&self, footprint: Footprint) {
         let survey = &self.books.survey;
-        if self.fault_cost() == 0 {
-            let [least, most] = FAULT_COSTS.map(|cost| cost * (self.sizes.page / 4096) as Nanos);
+        let [least, most] = FAULT_COSTS.map(|cost| cost * (self.sizes.page / 4096) as Nanos);
+        // It can be measured only once: a second thread would find the pages in memory.
+        if survey.fault_cost.compare_exchange(0, least, Relaxed, Relaxed).is_ok() {
             survey.fault_cost.store(self.kernel.fault_cost().min(most).max(least), Relaxed);
         }
         let mut room = Room::unlimited(footprint.anonymous);

@@ -82,6 +82,18 @@ fn a_front_that_has_stopped_gives_way_to_one_that_runs() {
 }
 
 #[test]
+fn an_outgrown_block_is_credited_while_another_thread_holds_both_locks() {
+    let machine = Machine::new(WARM);
+    grow(&machine, 20, 0);
+    let (block, promoter) = (machine.map(1)[0], machine.promoter());
+    machine.write(block, PARTS);
+    let before = (promoter.unused_bytes(), promoter.get(block).unwrap().is_unproven());
+    let _held = (promoter.books.scan.try_lock().unwrap(), promoter.books.sample.try_lock().unwrap());
+    promoter.look_back(block);
+    assert_eq!((before, promoter.unused_bytes()), ((2 * MIB, true), 0));
+}
+
+#[test]
 fn memory_that_was_only_read_stays_small() {
     let machine = Machine::new(WARM);
     let blocks = machine.map(100);

@@ -88,6 +88,8 @@ fn offer_past(promoter: &Promoter, heap: Heap, bounds: Span, span: Span) {
     // first whether pages are cold, in which case the heap stays as it would be without us.
     if heap == Heap::Main && head.start >= whole.start {
         promoter.try_out(head);
+    } else if head.start >= whole.start {
+        promoter.look_back(head);
     }
 }
 
