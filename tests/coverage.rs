@@ -104,6 +104,15 @@ fn in_a_container_shared_memory_that_only_workers_touch_is_found_dense() {
 }
 
 #[test]
+fn threads_do_not_discard_one_anothers_slabs() {
+    if have_collapse() {
+        let _alone = alone();
+        let outcome = run(&mut shape("threaded_mmaps", "always", SIZE));
+        assert!(outcome.huge_percent() >= 75, "{outcome:?}");
+    }
+}
+
+#[test]
 fn large_initialised_data_is_moved_intact() {
     if have_collapse() {
         let outcome = run(&mut shape("initialised_array", "always", 8));

@@ -44,6 +44,28 @@ static inline void small_mallocs(size_t total) {
         fill(malloc(size), size);
 }
 
+static inline void small_mmaps(size_t total) {
+    for (size_t used = 0, size = 5000; used < total; used += size, size = 5000 + size * 31 % (300 * KIB - 1))
+        fill(map(size), size);
+}
+
+struct share {
+    void (*use)(size_t);
+    size_t size;
+};
+
+static inline void *use_share(void *share) {
+    ((struct share *)share)->use(((struct share *)share)->size);
+    return NULL;
+}
+
+static inline void in_four_threads(void (*use)(size_t), size_t total) {
+    pthread_t threads[4];
+    struct share share = {use, total / 4};
+    for (int i = 0; i < 4; i++) REQUIRE(!pthread_create(&threads[i], NULL, use_share, &share));
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+}
+
 /* The sum of the numbers on a file's lines that start with the label. With no label, the number of lines. */
 static inline size_t sum_of(const char *path, const char *label) {
     FILE *file = fopen(path, "r");

@@ -5,21 +5,34 @@
 //! already. They are cut from the top down, as the kernel would place them, and are ordinary mappings from then on.
 //! The uncut rest is unmapped as soon as any call names an address in it.
 
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use libc::{MAP_NORESERVE, c_int};
+use spin::mutex::SpinMutex;
 
-use crate::mechanisms::{follow_up, forget, settings};
+use crate::mechanisms::{follow_up, forget, release, settings};
 use crate::process::host;
-use crate::promoter::{self, Offer, Source};
+use crate::promoter::{self, Offer, Promoter, Release, Source};
 use crate::settings::Mode;
 use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
-use crate::units::{Span, align_down};
+use crate::units::{MIB, Span, align_down};
 
-/// The top of each slab's uncut rest, which runs down to a block boundary. Whoever swaps one out owns that rest.
-/// Mappings with and without MAP_NORESERVE are accounted differently, so each has a slab.
-static TOPS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+/// A thread that finds another making a slab makes one of its own, up to this many. The kernel serves the others.
+const MOST_MAKERS: usize = 4;
+/// A further run of slabs starts this far down, which leaves room for the earlier ones to grow.
+const ROOM_FOR_RUN: usize = 256 * MIB;
+
+struct Slab {
+    /// The top of the uncut rest, which runs down to a block boundary. Whoever swaps it out owns that rest.
+    top: AtomicUsize,
+    making: SpinMutex<()>,
+}
+
+/// Mappings with and without MAP_NORESERVE are accounted differently, so each sort has its own.
+static SLABS: [[Slab; MOST_MAKERS]; 2] =
+    [const { [const { Slab { top: AtomicUsize::new(0), making: SpinMutex::new(()) } }; _] }; _];
+static WAS_CONTENDED: AtomicBool = AtomicBool::new(false);
 /// After the policy has refused a slab, this many more bytes go to the kernel before it is asked again.
 static UNTIL_RETRY: AtomicUsize = AtomicUsize::new(0);
 
@@ -29,34 +42,51 @@ fn rest(top: usize) -> Span {
 
 /// The address of `len` fresh bytes, which is less than a block.
 pub fn carve(len: usize, flags: c_int) -> Option<usize> {
-    let slot = TOPS.get(usize::from(flags & MAP_NORESERVE != 0)).filter(|_| flags & !MAP_NORESERVE == PRIVATE)?;
-    if let Ok(top) = slot.fetch_update(SeqCst, SeqCst, |top| (rest(top).len() >= len).then(|| top - len)) {
-        return Some(top - len);
+    let slabs = SLABS.get(usize::from(flags & MAP_NORESERVE != 0)).filter(|_| flags & !MAP_NORESERVE == PRIVATE)?;
+    if let Some(piece) = slabs.iter().find_map(|slab| slab.cut(len)) {
+        return Some(piece);
     }
     if UNTIL_RETRY.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len).filter(|&left| left > 0)).is_ok() {
         return None;
     }
     let promoter = promoter::enter()?;
-    let sizes = host::sizes();
-    let allowed = promoter.would_promote(Source::Pack) && host::can_spare(sizes.huge);
-    UNTIL_RETRY.store(if allowed { 0 } else { sizes.huge }, Relaxed);
+    let huge = host::sizes().huge;
+    let allowed = promoter.would_promote(Source::Pack) && host::can_spare(huge);
+    UNTIL_RETRY.store(if allowed { 0 } else { huge }, Relaxed);
     allowed.then_some(())?;
 
-    // A block directly below the old rest lets the piece span both, so that nothing is wasted.
-    let old = rest(slot.swap(0, SeqCst));
-    let below = old.start.checked_sub(sizes.huge).filter(|_| old.len() < len).and_then(|start| map_block(start, flags));
-    // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
-    let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
-    if !spans_both {
-        discard(old);
-    }
-    let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge, 0)?, flags))?;
-    let piece = if spans_both { old.end } else { block.end } - len;
-    forget(block);
-    promoter.offer(Offer::mapping(Source::Pack, block));
-    discard(rest(slot.swap(piece, SeqCst)));
+    let piece = slabs.iter().find_map(|slab| {
+        let making = slab.making.try_lock();
+        WAS_CONTENDED.fetch_or(making.is_none(), Relaxed);
+        making.map(|_held| slab.cut(len).or_else(|| slab.renew(&promoter, len, flags)))
+    });
     follow_up(&promoter);
-    Some(piece)
+    piece?
+}
+
+impl Slab {
+    fn cut(&self, len: usize) -> Option<usize> {
+        Some(self.top.fetch_update(SeqCst, SeqCst, |top| (rest(top).len() >= len).then(|| top - len)).ok()? - len)
+    }
+
+    /// Cuts a piece from a new block. The caller holds `making`.
+    fn renew(&self, promoter: &Promoter, len: usize, flags: c_int) -> Option<usize> {
+        // A block directly below the old rest lets the piece span both, so that nothing is wasted.
+        let (sizes, old) = (host::sizes(), rest(self.top.swap(0, SeqCst)));
+        let below = old.start.checked_sub(sizes.huge).and_then(|start| map_block(start, flags));
+        // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
+        let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
+        if !spans_both {
+            discard(old);
+        }
+        let room = || if WAS_CONTENDED.load(Relaxed) && host::is_unlimited() { ROOM_FOR_RUN } else { 0 };
+        let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge + room(), 0)?, flags))?;
+        let piece = if spans_both { old.end } else { block.end } - len;
+        forget(block);
+        promoter.offer(Offer::mapping(Source::Pack, block));
+        self.top.store(piece, SeqCst);
+        Some(piece)
+    }
 }
 
 /// Without MADV_COLLAPSE, promotion leaves advice on a slab. The next one merges with it only if it has the same.
@@ -71,15 +101,15 @@ fn map_block(start: usize, flags: c_int) -> Option<Span> {
 
 fn discard(rest: Span) {
     if !rest.is_empty() {
-        forget(rest);
+        release(rest, Release::Unmap);
         // SAFETY: the caller has swapped it out, and the program has never been given any of it.
         unsafe { memory::unmap(rest) };
     }
 }
 
 fn drop_if(condition: impl Fn(Span) -> bool) -> bool {
-    let taken = TOPS.iter().filter_map(|slot| {
-        slot.fetch_update(SeqCst, SeqCst, |top| (!rest(top).is_empty() && condition(rest(top))).then_some(0)).ok()
+    let taken = SLABS.as_flattened().iter().filter_map(|slab| {
+        slab.top.fetch_update(SeqCst, SeqCst, |top| (!rest(top).is_empty() && condition(rest(top))).then_some(0)).ok()
     });
     taken.map(|top| discard(rest(top))).count() > 0
 }
