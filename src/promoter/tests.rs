@@ -148,7 +148,7 @@ fn small_holes_wait_unsplit_within_the_allowance() {
 #[test]
 fn a_hole_that_is_made_during_a_collapse_is_split_off() {
     let machine = Machine::new(WARM);
-    grow(&machine, 1, SECOND);
+    grow(&machine, 2, SECOND);
     let block = machine.map(1)[0];
     machine.write(block, PARTS);
     let promoter = machine.promoter();

@@ -77,7 +77,7 @@ impl<'a> Settings<'a> {
         watch: true,
         text: Text::Shared,
         top_pad: 2 * MIB,
-        floor: 4 * MIB,
+        floor: 6 * MIB,
         only: b"",
         skip: b"",
         report: b"",

@@ -21,7 +21,7 @@ use crate::units::{KIB, MILLISECOND, Nanos};
 const LEAST_WATCHED: usize = 4;
 /// With nothing to watch it stays this long, since programs that free a large block often allocate another.
 const LINGER: Nanos = 20 * MILLISECOND;
-/// About what a program takes to fill the default floor.
+/// A little less than a program takes to fill the default floor.
 const FIRST_NAP: Nanos = 2 * MILLISECOND;
 /// With only a few blocks to watch, it leaves once its naps have grown this long.
 const IDLE_NAP: Nanos = 50 * MILLISECOND;
