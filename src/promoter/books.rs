@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use spin::mutex::SpinMutex;
 
 use super::kernel::Sample;
-use super::{Source, focus, probation, release, standing, table};
+use super::{Source, collapses, focus, probation, release, standing, table};
 use crate::policy::bucket::Bucket;
 
 /// Everything that the promoter remembers. It is all zeroes at first, so an idle process never touches it.
@@ -26,8 +26,7 @@ pub struct Books {
     /// A front has lately been cut short by the allowance.
     pub(super) starved: AtomicBool,
     pub(super) splits_keep_zeroes: AtomicBool,
-    /// The start of the latest block to be booked as huge while the kernel is still at work on it, or 0.
-    pub(super) collapsing: AtomicUsize,
+    pub(super) collapses: collapses::Collapses,
     pub(super) holes: release::Holes,
     pub(super) focus: focus::Focus,
     pub table: table::Table,
@@ -48,7 +47,7 @@ impl Books {
             text_unused: AtomicUsize::new(0),
             starved: AtomicBool::new(false),
             splits_keep_zeroes: AtomicBool::new(false),
-            collapsing: AtomicUsize::new(0),
+            collapses: collapses::Collapses::new(),
             holes: release::Holes::new(),
             focus: focus::Focus::new(),
             table: table::Table::new(),
@@ -67,6 +66,7 @@ impl Books {
 
     pub fn after_fork_in_child(&self) {
         self.bucket.after_fork();
+        self.collapses.after_fork();
         unlock_orphan(&self.scan);
         unlock_orphan(&self.sample);
     }

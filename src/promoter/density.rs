@@ -46,7 +46,7 @@ impl<K: Kernel> Promoter<'_, K> {
     fn look_by(&self, block: Span, census: impl FnOnce(Source) -> Option<Census>) -> usize {
         let wanted = |entry: &Entry| match entry.status {
             _ if entry.source == Source::Text || self.kernel.is_interrupted() => false,
-            Status::Huge => (entry.unused > 0 || !entry.dense) && !self.is_collapsing(block),
+            Status::Huge => (entry.unused > 0 || !entry.dense) && !self.books.collapses.has(block.start),
             status => status.is_waiting() && !entry.dense && (self.is_solvent() || self.is_witness(block)),
         };
         let Some(entry) = self.get(block).filter(wanted) else { return 0 };

@@ -6,6 +6,7 @@
 //! - `standing` and `worth`: the facts that the policy needs, about the process and about a block.
 
 mod books;
+mod collapses;
 mod density;
 mod entry;
 mod focus;
@@ -146,14 +147,14 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         // Text is never sampled, so its unused part is booked apart, for good.
         let (unused, text_unused) = if entry.source == Source::Text { (0, unused) } else { (unused, 0) };
         let huge = Entry { status: Status::Huge, watched: false, holed: false, unused, ..entry };
+        let under_way = self.books.collapses.begin(block.start);
         // Claiming the entry first keeps out other threads, and notices a block that has just been unmapped.
         self.charge();
         if !self.replace(block, entry, huge) {
             return Status::Busy;
         }
-        self.books.collapsing.store(block.start, Relaxed);
         let made = make();
-        let _ = self.books.collapsing.compare_exchange(block.start, 0, Relaxed, Relaxed);
+        drop(under_way);
         let cost = self.charge();
         if cost > LEAST_REAL_COST && made.is_ok() {
             self.note_cost(entry.source, cost);
@@ -175,11 +176,6 @@ impl<'a, K: Kernel> Promoter<'a, K> {
         self.books.text_unused.fetch_add(text_unused, Relaxed);
         self.note_promotion();
         Status::Huge
-    }
-
-    /// Such a block lacks pages though nothing was given back. To miss that costs only a split.
-    fn is_collapsing(&self, block: Span) -> bool {
-        self.books.collapsing.load(Relaxed) == block.start
     }
 
     pub fn refuse(&self, (block, entry): (Span, Entry), reason: Status) -> Status {

@@ -112,7 +112,7 @@ impl<K: Kernel> Promoter<'_, K> {
         self.start_meter();
         for (_, block, entry) in self.books.table.iter_from(self.sizes, 0) {
             let is_ours = entry.status == Status::Huge && matches!(entry.source, Source::Heap | Source::Chunk);
-            if is_ours && !self.is_collapsing(block) {
+            if is_ours && !self.books.collapses.has(block.start) {
                 self.split_if_cut(block, entry);
             }
         }
@@ -162,7 +162,8 @@ impl<K: Kernel> Promoter<'_, K> {
         }
     }
 
-    fn note_hole(&self, block: Span) {
+    /// Has the huge page of a block split, now or soon, because part of it is gone.
+    pub fn note_hole(&self, block: Span) {
         let can_wait = WAITING_HOLES * self.sizes.huge <= MOST_WAITING_BYTES;
         match if can_wait { self.books.holes.exchange(block.start) } else { block.start } {
             0 => {}

@@ -42,7 +42,7 @@ impl<K: Kernel> Promoter<'_, K> {
             Source::Text => !self.copies_text,
             Source::Shm => false,
             // The first shows what huge pages cost. See `try_out`.
-            Source::Heap if cost == 0 && self.books.collapsing.load(Relaxed) == 0 => false,
+            Source::Heap if cost == 0 && self.books.collapses.is_empty() => false,
             _ => absent < self.sizes.pages_per_block() / 8,
         };
         Candidate { promising, untouched: absent * self.sizes.page, cost, saving: saved - cost, is_optional }

@@ -11,17 +11,19 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::{MAP_NORESERVE, c_int};
 use spin::mutex::SpinMutex;
 
-use crate::mechanisms::{follow_up, forget, release, settings};
+use crate::mechanisms::{follow_up, forget, settings};
 use crate::process::host;
-use crate::promoter::{self, Offer, Promoter, Release, Source};
+use crate::promoter::{self, BOOKS, Offer, Promoter, Source, Status};
 use crate::settings::Mode;
 use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
 use crate::units::{MIB, Span, align_down};
 
 /// A thread that finds another making a slab makes one of its own, up to this many. The kernel serves the others.
 const MOST_MAKERS: usize = 4;
-/// A further run of slabs starts this far down, which leaves room for the earlier ones to grow.
+/// Among such threads, a run of slabs that meets another goes on this far down, which leaves room for both.
 const ROOM_FOR_RUN: usize = 256 * MIB;
+/// That happens only so often, since it uses up address space and the table's leaves.
+const MOST_JUMPS: usize = 32;
 
 struct Slab {
     /// The top of the uncut rest, which runs down to a block boundary. Whoever swaps it out owns that rest.
@@ -33,6 +35,7 @@ struct Slab {
 static SLABS: [[Slab; MOST_MAKERS]; 2] =
     [const { [const { Slab { top: AtomicUsize::new(0), making: SpinMutex::new(()) } }; _] }; _];
 static WAS_CONTENDED: AtomicBool = AtomicBool::new(false);
+static JUMPS: AtomicUsize = AtomicUsize::new(0);
 /// After the policy has refused a slab, this many more bytes go to the kernel before it is asked again.
 static UNTIL_RETRY: AtomicUsize = AtomicUsize::new(0);
 
@@ -77,9 +80,11 @@ impl Slab {
         // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
         let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
         if !spans_both {
-            discard(old);
+            discard(old, |cut| promoter.note_hole(cut));
         }
-        let room = || if WAS_CONTENDED.load(Relaxed) && host::is_unlimited() { ROOM_FOR_RUN } else { 0 };
+        let is_in_the_way = old.start != 0 && WAS_CONTENDED.load(Relaxed);
+        let jumps = || is_in_the_way && JUMPS.fetch_add(1, Relaxed) < MOST_JUMPS && host::is_unlimited();
+        let room = || if jumps() { ROOM_FOR_RUN } else { 0 };
         let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge + room(), 0)?, flags))?;
         let piece = if spans_both { old.end } else { block.end } - len;
         forget(block);
@@ -99,11 +104,16 @@ fn map_block(start: usize, flags: c_int) -> Option<Span> {
     Some(block)
 }
 
-fn discard(rest: Span) {
+/// Unmaps a rest at once, since `vacate` can no longer see it. Then calls `on_cut` with its block, if that was huge.
+fn discard(rest: Span, on_cut: impl FnOnce(Span)) {
     if !rest.is_empty() {
-        release(rest, Release::Unmap);
+        let was_huge = BOOKS.table.get(host::sizes(), rest.start).is_some_and(|entry| entry.status == Status::Huge);
+        forget(rest);
         // SAFETY: the caller has swapped it out, and the program has never been given any of it.
         unsafe { memory::unmap(rest) };
+        if was_huge {
+            on_cut(host::sizes().block_of(rest.start));
+        }
     }
 }
 
@@ -111,7 +121,8 @@ fn drop_if(condition: impl Fn(Span) -> bool) -> bool {
     let taken = SLABS.as_flattened().iter().filter_map(|slab| {
         slab.top.fetch_update(SeqCst, SeqCst, |top| (!rest(top).is_empty() && condition(rest(top))).then_some(0)).ok()
     });
-    taken.map(|top| discard(rest(top))).count() > 0
+    let note_hole = |cut| promoter::enter().into_iter().for_each(|promoter| promoter.note_hole(cut));
+    taken.map(|top| discard(rest(top), note_hole)).count() > 0
 }
 
 pub fn vacate(span: Span) {
