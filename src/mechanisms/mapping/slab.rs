@@ -5,6 +5,7 @@
 //! already. They are cut from the top down, as the kernel would place them, and are ordinary mappings from then on.
 //! The uncut rest is unmapped as soon as any call names an address in it.
 
+use core::mem::replace;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -20,7 +21,7 @@ use crate::units::{MIB, Span, align_down};
 
 /// A thread that finds another making a slab makes one of its own, up to this many. The kernel serves the others.
 const MOST_MAKERS: usize = 4;
-/// Among such threads, a run of slabs that meets another goes on this far down, which leaves room for both.
+/// Among such threads, a run of slabs that is new, or that meets another, starts this far down to leave room.
 const ROOM_FOR_RUN: usize = 256 * MIB;
 /// That happens only so often, since it uses up address space and the table's leaves.
 const MOST_JUMPS: usize = 32;
@@ -28,12 +29,13 @@ const MOST_JUMPS: usize = 32;
 struct Slab {
     /// The top of the uncut rest, which runs down to a block boundary. Whoever swaps it out owns that rest.
     top: AtomicUsize,
-    making: SpinMutex<()>,
+    /// Holds whether one has been made before.
+    making: SpinMutex<bool>,
 }
 
 /// Mappings with and without MAP_NORESERVE are accounted differently, so each sort has its own.
 static SLABS: [[Slab; MOST_MAKERS]; 2] =
-    [const { [const { Slab { top: AtomicUsize::new(0), making: SpinMutex::new(()) } }; _] }; _];
+    [const { [const { Slab { top: AtomicUsize::new(0), making: SpinMutex::new(false) } }; _] }; _];
 static WAS_CONTENDED: AtomicBool = AtomicBool::new(false);
 static JUMPS: AtomicUsize = AtomicUsize::new(0);
 /// After the policy has refused a slab, this many more bytes go to the kernel before it is asked again.
@@ -61,7 +63,7 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
     let piece = slabs.iter().find_map(|slab| {
         let making = slab.making.try_lock();
         WAS_CONTENDED.fetch_or(making.is_none(), Relaxed);
-        making.map(|_held| slab.cut(len).or_else(|| slab.renew(&promoter, len, flags)))
+        making.map(|mut made| slab.cut(len).or_else(|| slab.renew(&promoter, len, flags, !replace(&mut made, true))))
     });
     follow_up(&promoter);
     piece?
@@ -73,7 +75,7 @@ impl Slab {
     }
 
     /// Cuts a piece from a new block. The caller holds `making`.
-    fn renew(&self, promoter: &Promoter, len: usize, flags: c_int) -> Option<usize> {
+    fn renew(&self, promoter: &Promoter, len: usize, flags: c_int, is_first: bool) -> Option<usize> {
         // A block directly below the old rest lets the piece span both, so that nothing is wasted.
         let (sizes, old) = (host::sizes(), rest(self.top.swap(0, SeqCst)));
         let below = old.start.checked_sub(sizes.huge).and_then(|start| map_block(start, flags));
@@ -82,7 +84,7 @@ impl Slab {
         if !spans_both {
             discard(old, |cut| promoter.note_hole(cut));
         }
-        let is_in_the_way = old.start != 0 && WAS_CONTENDED.load(Relaxed);
+        let is_in_the_way = (is_first || old.start != 0) && WAS_CONTENDED.load(Relaxed);
         let jumps = || is_in_the_way && JUMPS.fetch_add(1, Relaxed) < MOST_JUMPS && host::is_unlimited();
         let room = || if jumps() { ROOM_FOR_RUN } else { 0 };
         let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge + room(), 0)?, flags))?;
