@@ -10,8 +10,8 @@ use crate::units::{MIB, MICROSECOND, Nanos};
 
 /// The limits are read again after this much has been judged, or a quarter of what was free if that is less.
 const SURVEY_STEP: usize = 64 * MIB;
-/// Text counts towards the floor at this many eighths of its size, since a short run maps much that it barely uses.
-const TEXT_FLOOR_EIGHTHS: usize = 3;
+/// Text counts towards the floor at this many sixteenths of its size, since a short run maps much that it barely uses.
+const TEXT_FLOOR_SIXTEENTHS: usize = 5;
 /// Text and anonymous memory share the allowance, but each overlooks this much of the other, so neither starves.
 const GUARANTEED_SHARE: usize = 4 * MIB;
 /// Bounds on the measured cost of a fault, for each 4 KiB: bare metal is near the first, a slow VM near the second.
@@ -103,7 +103,7 @@ impl<K: Kernel> Promoter<'_, K> {
     pub fn is_past_floor(&self, source: Source) -> bool {
         let survey = &self.books.survey;
         let text_counts =
-            source == Source::Text && survey.resident.load(Relaxed) / 8 * TEXT_FLOOR_EIGHTHS >= self.floor;
+            source == Source::Text && survey.resident.load(Relaxed) / 16 * TEXT_FLOOR_SIXTEENTHS >= self.floor;
         self.always || survey.was_past_floor() || text_counts
     }
 

@@ -77,7 +77,7 @@ impl<'a> Settings<'a> {
         watch: true,
         text: Text::Shared,
         top_pad: 2 * MIB,
-        floor: 6 * MIB,
+        floor: 5 * MIB,
         only: b"",
         skip: b"",
         report: b"",

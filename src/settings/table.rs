@@ -60,7 +60,7 @@ table! {
     Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data";
     TopPad "HUGESHIM_TOP_PAD" "top-pad" "2M"     "a size up to 1G, such as 64M, 64MiB or 2097152",
         "The step by which the heap grows, rounded up to whole huge pages";
-    Floor  "HUGESHIM_FLOOR"   "floor"   "6M"     "a size, such as 64M, 64MiB, 1g or 2097152",
+    Floor  "HUGESHIM_FLOOR"   "floor"   "5M"     "a size, such as 64M, 64MiB, 1g or 2097152",
         "How much a process or thread arena uses before it gets huge pages";
     Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";
     Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
