@@ -80,15 +80,18 @@ pub fn carved(chunk: Chunk) {
 /// Offers the blocks that filled below the floor, and an arena's first.
 fn offer_past(promoter: &Promoter, heap: Heap, bounds: Span, span: Span) {
     let (head, whole) = (host::sizes().block_of(span.start), extent(heap, bounds));
-    if head.start >= whole.start && BOOKS.table.get(host::sizes(), head.start).is_none() {
+    if head.start < whole.start {
+        return;
+    }
+    if BOOKS.table.get(host::sizes(), head.start).is_none() {
         let new = Span { start: head.start.saturating_sub(floor()).max(whole.start), end: head.end };
         promoter.offer(Offer { source: Source::Heap, whole, new, evidence: Evidence::Past });
     }
     // Padding moves later chunks, and that alone makes some programs 15% faster or slower. So a full block finds out
     // first whether pages are cold, in which case the heap stays as it would be without us.
-    if heap == Heap::Main && head.start >= whole.start {
+    if heap == Heap::Main {
         promoter.try_out(head);
-    } else if head.start >= whole.start {
+    } else {
         promoter.look_back(head);
     }
 }
