@@ -115,7 +115,7 @@ pub(super) fn read() -> State {
     }
     // SAFETY: libc keeps it null or a terminated string.
     let argv0 = unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes();
-    config.settings = Settings { only: b"", skip: b"", report: b"", lib_dir: b"", ..settings };
+    config.settings = Settings { only: b"", skip: b"", report: b"", ledger: b"", lib_dir: b"", ..settings };
     config.page = page as usize;
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
 

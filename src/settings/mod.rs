@@ -50,12 +50,15 @@ pub struct Settings<'a> {
     pub data: bool,
     pub shm: bool,
     pub watch: bool,
+    pub prefault: bool,
+    pub overrides_thp_disable: bool,
     pub text: Text,
     pub top_pad: usize,
     pub floor: usize,
     pub only: &'a [u8],
     pub skip: &'a [u8],
     pub report: &'a [u8],
+    pub ledger: &'a [u8],
     pub lib_dir: &'a [u8],
 }
 
@@ -75,12 +78,15 @@ impl<'a> Settings<'a> {
         data: true,
         shm: true,
         watch: true,
+        prefault: true,
+        overrides_thp_disable: false,
         text: Text::Shared,
         top_pad: 2 * MIB,
         floor: 5 * MIB,
         only: b"",
         skip: b"",
         report: b"",
+        ledger: b"",
         lib_dir: b"",
     };
 
@@ -108,12 +114,15 @@ impl<'a> Settings<'a> {
             Key::Data => self.data = value::parse_switch(text)?,
             Key::Shm => self.shm = value::parse_switch(text)?,
             Key::Watch => self.watch = value::parse_switch(text)?,
+            Key::Prefault => self.prefault = value::parse_switch(text)?,
+            Key::ThpDisable => self.overrides_thp_disable = value::parse_override(text)?,
             Key::Text => self.text = value::parse_text(text)?,
             Key::TopPad => self.top_pad = parse_size(text).filter(|&size| size <= MAX_TOP_PAD)?,
             Key::Floor => self.floor = parse_size(text)?,
             Key::Only => self.only = glob::checked(text)?,
             Key::Skip => self.skip = glob::checked(text)?,
             Key::Report => self.report = path()?,
+            Key::Ledger => self.ledger = if value::parse_switch(text).is_some() { b"" } else { path()? },
             Key::LibDir => self.lib_dir = path()?,
         }
         Some(())

@@ -9,12 +9,15 @@ pub enum Key {
     Data,
     Shm,
     Watch,
+    Prefault,
+    ThpDisable,
     Text,
     TopPad,
     Floor,
     Only,
     Skip,
     Report,
+    Ledger,
     LibDir,
 }
 
@@ -57,6 +60,9 @@ table! {
     Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large .data and .bss";
     Shm    "HUGESHIM_SHM"     "shm"     "on"     SWITCH, "Shared anonymous memory and SysV segments";
     Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches memory on probation";
+    Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Batched faults, where a huge page is dearer or not allowed";
+    ThpDisable "HUGESHIM_THP_DISABLE" "thp-disable" "respect" "respect, override",
+        "What to do when a process has turned huge pages off with PR_SET_THP_DISABLE";
     Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data";
     TopPad "HUGESHIM_TOP_PAD" "top-pad" "2M"     "a size up to 1G, such as 64M, 64MiB or 2097152",
         "The step by which the heap grows, rounded up to whole huge pages";
@@ -65,5 +71,6 @@ table! {
     Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";
     Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
     Report "HUGESHIM_REPORT"  "report"  ""       PATH, "A file to which each process appends one JSON line";
+    Ledger "HUGESHIM_LEDGER"  "ledger"  ""       PATH, "The file through which a process tree shares what it learns, or off";
     LibDir "HUGESHIM_LIB_DIR" "lib-dir" ""       PATH, "The folder into which the launcher extracts the library";
 }

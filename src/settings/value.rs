@@ -31,6 +31,11 @@ pub fn parse_text(text: &[u8]) -> Option<Text> {
     }
 }
 
+pub fn parse_override(text: &[u8]) -> Option<bool> {
+    let overrides = is_one_of(text, "override ignore");
+    (overrides || is_one_of(text, "respect obey")).then_some(overrides)
+}
+
 /// Reads `2097152`, `64M`, `64 MiB` or `1.5g`. Units are binary however they are spelt.
 pub fn parse_size(text: &[u8]) -> Option<usize> {
     let text = text.trim_ascii();

@@ -53,7 +53,7 @@ fn flag(spec: &Spec) -> Arg {
     let (value_name, hint) = match spec.key {
         Key::TopPad | Key::Floor => ("SIZE".into(), ValueHint::Other),
         Key::Only | Key::Skip => ("GLOBS".into(), ValueHint::Other),
-        Key::Report => ("FILE".into(), ValueHint::FilePath),
+        Key::Report | Key::Ledger => ("FILE".into(), ValueHint::FilePath),
         Key::LibDir => ("FOLDER".into(), ValueHint::DirPath),
         _ => (spec.accepts.replace(", ", "|"), ValueHint::Other),
     };
