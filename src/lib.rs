@@ -10,6 +10,8 @@ pub mod units;
 
 mod sys;
 
+mod sync;
+
 pub mod settings;
 
 mod process;
@@ -17,7 +19,7 @@ mod process;
 mod policy;
 pub use policy::margin;
 
-mod promoter;
+mod engine;
 
 mod mechanisms;
 

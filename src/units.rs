@@ -7,7 +7,7 @@ pub const GIB: usize = 1 << 30;
 /// The smallest huge page of any supported platform. Fast paths test against it; slow paths use [`Sizes`].
 pub const LEAST_HUGE: usize = 2 * MIB;
 
-/// A time or a duration. It is signed because the token bucket can go into debt.
+/// A time or a duration. It is signed because the time account can be overdrawn.
 pub type Nanos = i64;
 pub const MICROSECOND: Nanos = 1_000;
 pub const MILLISECOND: Nanos = 1_000_000;
@@ -21,6 +21,8 @@ pub struct Span {
 }
 
 impl Span {
+    pub const ALL: Self = Self { start: 0, end: usize::MAX };
+
     /// A length that would overflow, as a program may pass to test for an error, ends at the last address.
     pub fn at(start: usize, len: usize) -> Self {
         Self { start, end: start.saturating_add(len) }
@@ -42,9 +44,14 @@ impl Span {
         self.start <= other.start && other.end <= self.end
     }
 
+    /// The part that lies in `other`.
+    pub fn within(self, other: Self) -> Self {
+        Self { start: self.start.max(other.start), end: self.end.min(other.end) }
+    }
+
     /// The number of bytes in both.
     pub fn overlap(self, other: Self) -> usize {
-        self.end.min(other.end).saturating_sub(self.start.max(other.start))
+        self.within(other).len()
     }
 
     pub fn overlaps(self, other: Self) -> bool {

@@ -1,11 +1,12 @@
 //! Hooks that do their work first and then jump to the next definition, leaving the caller's frame as it was.
 //!
-//! `dlopen` and `dlsym` take their search path from the return address, and the others are variadic.
+//! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
-use crate::mechanisms::image;
+use crate::mechanisms::{image, lifecycle, small_pages, watcher};
+use crate::process::host;
 use crate::report::{self, End};
 use crate::sys::file;
-use crate::sys::link::Next;
+use crate::sys::link::{self, Next};
 
 /// Exports `$name`. It calls `$route` with its first six arguments, and jumps to the address that comes back.
 macro_rules! jumping {
@@ -54,10 +55,37 @@ macro_rules! jumping {
 
 jumping!(syscall => crate::entry::process::route_syscall);
 jumping!(dlopen: |_| image::before_dlopen());
-jumping!(dlsym: |_| image::before_dlsym());
+jumping!(dlsym: |_| image::after_dlopen());
 jumping!(sigaltstack: |_| report::note_signal_stack());
+jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_ioctl(request as u32, argument));
+jumping!(setrlimit setrlimit64 prlimit prlimit64: |_| host::forget_limits());
+jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM));
+jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
+jumping!(system popen posix_spawn posix_spawnp: |_| lifecycle::before_child());
+jumping!(wait waitpid poll select epoll_wait sleep usleep nanosleep: |_| watcher::resume());
 jumping!(execve execv execl execle: before_exec_of_path);
 jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
+
+/// liburing makes its own system calls. It may be loaded late and unloaded again, so no address is kept.
+macro_rules! liburing {
+    ($($name:ident($($argument:pat),*) => $before:expr;)*) => {$(
+        jumping!($name => |&[$($argument),*, ..]: &[usize; 6]| {
+            $before;
+            link::next_definition(c_name!($name)).map_or(no_liburing as *const () as usize, |(_, address)| address)
+        });
+    )*};
+}
+
+extern "C" fn no_liburing() -> i32 {
+    -libc::ENOSYS
+}
+
+liburing! {
+    io_uring_register_buffers(_, vectors, count) => small_pages::before_pinning(vectors, count as u32);
+    io_uring_register_buffers_tags(_, vectors, _, count) => small_pages::before_pinning(vectors, count as u32);
+    io_uring_register_buffers_update_tag(_, _, vectors, _, count) => small_pages::before_pinning(vectors, count as u32);
+    io_uring_register(_, opcode, argument, count) => small_pages::before_io_uring_register(opcode as u32, argument, count as u32);
+}
 
 /// Shells try each folder of the PATH in turn, and only an attempt that can succeed deserves a line.
 fn before_exec_of_path(&[path, ..]: &[usize; 6]) {

@@ -133,5 +133,5 @@ pub extern "C" fn mallopt(parameter: c_int, value: c_int) -> c_int {
 pub extern "C" fn malloc_trim(pad: usize) -> c_int {
     report::note_size(usize::MAX);
     // SAFETY: the signature is C's, and it takes any pad.
-    heap::around_trim(|| unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) })
+    heap::trim::around(|| unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) != 0 }).into()
 }

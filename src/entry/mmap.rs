@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use super::{errno, keeping_errno};
 use crate::mechanisms::lifecycle;
 use crate::mechanisms::mapping::{self, Remap, Request, shared};
-use crate::process::host;
+use crate::process::host::Fact;
 use crate::report;
 use crate::sys::Errno;
 
@@ -109,6 +109,6 @@ pub extern "C" fn mlockall(flags: c_int) -> c_int {
     lifecycle::before_mlockall();
     // SAFETY: the signature is C's, and it takes any flags.
     let result = unsafe { next!(c"mlockall", fn(c_int) -> c_int)(flags) };
-    host::set_locks_memory(result == 0 && flags & libc::MCL_FUTURE != 0);
+    Fact::LocksMemory.set(result == 0 && flags & libc::MCL_FUTURE != 0);
     result
 }

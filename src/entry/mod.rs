@@ -28,6 +28,18 @@ mod start;
 
 use core::ffi::c_int;
 
+use crate::mechanisms::lifecycle;
+use crate::report::{self, End};
+
+/// The process is about to exit.
+#[inline(always)]
+fn end() {
+    if crate::process::is_active() && report::has_stack_to_spare() {
+        lifecycle::before_exit();
+    }
+    report::write(End::Exit);
+}
+
 fn errno() -> c_int {
     // SAFETY: libc gives every thread an errno.
     unsafe { *libc::__errno_location() }

@@ -2,8 +2,10 @@
 
 use core::ffi::{c_int, c_long, c_void};
 
-use crate::mechanisms::{image, lifecycle, mapping};
-use crate::process::{self, State};
+use super::end;
+use crate::mechanisms::{image, lifecycle, mapping, small_pages};
+use crate::process;
+use crate::process::host::{self, Fact};
 use crate::report::{self, End};
 use crate::sys::link::Next;
 
@@ -26,7 +28,7 @@ macro_rules! exiting {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         pub extern "C" fn $name(status: c_int) -> ! {
-            report::write(End::Exit);
+            end();
             // SAFETY: the signature is C's.
             unsafe { next!(c_name!($name), fn(c_int) -> !)(status) }
         }
@@ -34,6 +36,14 @@ macro_rules! exiting {
 }
 
 exiting!(_exit _Exit quick_exit);
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pthread_create(thread: usize, attributes: usize, main: usize, argument: usize) -> c_int {
+    // SAFETY: the signature is C's, and the arguments are the program's.
+    lifecycle::around_new_thread(|| unsafe {
+        next!(c"pthread_create", fn(usize, usize, usize, usize) -> c_int)(thread, attributes, main, argument)
+    })
+}
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
@@ -56,10 +66,9 @@ fn around_prctl(option: c_int, a: usize, b: usize, call: &dyn Fn() -> c_long) ->
         }
         libc::PR_SET_THP_DISABLE => {
             let result = call();
-            match (result, a) {
-                (0, 0) => _ = process::change_state(State::ThpDisabled, State::Dormant),
-                (0, _) => lifecycle::stand_down(State::ThpDisabled),
-                _ => {}
+            // With a flag, it spares advised memory and collapses.
+            if result == 0 && process::configure() {
+                host::note_thp_disable(a != 0 && b == 0);
             }
             result
         }
@@ -80,7 +89,7 @@ static SYSCALL: Next = Next::new(c"syscall");
 
 /// Chooses where `syscall` goes on to. Most calls, `clone` among them, must reach libc with the caller's own frame.
 #[allow(non_upper_case_globals, reason = "libc names them so")]
-pub fn route_syscall(&[number, a, b, c, _, e]: &[usize; 6]) -> usize {
+pub fn route_syscall(&[number, a, b, c, d, e]: &[usize; 6]) -> usize {
     use libc::*;
     match number as c_long {
         SYS_seccomp
@@ -98,14 +107,20 @@ pub fn route_syscall(&[number, a, b, c, _, e]: &[usize; 6]) -> usize {
         | SYS_setgroups => {
             return wrapped_syscall as *const () as usize;
         }
-        // Such a program expects to see the first touch of every page.
-        SYS_userfaultfd => lifecycle::stand_down(State::Userfaultfd),
+        SYS_userfaultfd => small_pages::before_userfaultfd(),
+        SYS_ioctl => small_pages::before_ioctl(b as u32, c),
+        SYS_io_uring_register => small_pages::before_io_uring_register(b as u32, c, d as u32),
+        SYS_mbind => small_pages::before_mbind(a, b, c as c_int),
+        SYS_set_mempolicy => Fact::Interleaves.set(host::interleaves(a as c_int)),
+        SYS_setrlimit | SYS_prlimit64 => host::forget_limits(),
+        SYS_clone => lifecycle::before_clone(a as c_int),
+        SYS_clone3 => lifecycle::before_clone(-1),
         SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),
         SYS_mremap => [(a, b.max(c)), (e, c)].into_iter().for_each(|(at, len)| mapping::before_use(at, len)),
         SYS_mprotect | SYS_mincore | SYS_msync => mapping::before_use(a, b),
         SYS_madvise => mapping::before_advice(a, b, c as c_int),
         SYS_mlockall => lifecycle::before_mlockall(),
-        SYS_exit_group => report::write(End::Exit),
+        SYS_exit_group => end(),
         SYS_execve | SYS_execveat => report::write(End::Exec),
         _ => {}
     }

@@ -5,7 +5,7 @@
 use core::ffi::{c_char, c_int};
 
 use crate::mechanisms::{image, lifecycle};
-use crate::report::{self, End};
+use crate::report;
 use crate::sys::link::weak;
 
 ctor::declarative::ctor! {
@@ -13,7 +13,7 @@ ctor::declarative::ctor! {
     unsafe fn load() {
         crate::process::configure();
         register_fork_handlers();
-        image::note_objects();
+        image::note_objects(true);
     }
 }
 
@@ -23,7 +23,7 @@ ctor::declarative::ctor! {
 static UNLOAD: extern "C" fn() = {
     #[unsafe(link_section = "startup")]
     extern "C" fn unload() {
-        report::write(End::Exit);
+        super::end();
     }
     unload
 };
@@ -35,19 +35,16 @@ fn register_fork_handlers() {
     extern "C" fn before() {
         lifecycle::before_fork();
     }
-    extern "C" fn in_parent() {
-        lifecycle::after_fork_in_parent();
-    }
     extern "C" fn in_child() {
         lifecycle::after_fork_in_child();
         report::after_fork_in_child();
     }
     let address = weak!("__register_atfork");
     // SAFETY: this is glibc's signature, and an optional function pointer is null where the symbol is missing.
-    let register: Option<extern "C" fn(Handler, Handler, Handler, usize) -> c_int> =
+    let register: Option<extern "C" fn(Handler, Option<Handler>, Handler, usize) -> c_int> =
         unsafe { core::mem::transmute(address) };
     if let Some(register) = register.filter(|_| crate::process::state().is_live() || report::is_wanted()) {
-        register(before, in_parent, in_child, 0);
+        register(before, None, in_child, 0);
     }
 }
 

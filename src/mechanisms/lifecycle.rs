@@ -5,64 +5,88 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{sock_filter, sock_fprog};
 
+use super::heap::tuning;
 use super::mapping::{self, shared};
 use super::watcher;
-use crate::process::{self, State, host, sandbox};
-use crate::promoter::{self, BOOKS};
-use crate::sys::link::weak;
+use crate::engine::{self, ledger};
+use crate::policy::Change;
+use crate::process::host::Fact;
+use crate::process::{self, State, sandbox, tasks};
 use crate::sys::pages::Inspector;
-
-/// After a fork, fewer blocks than this wait for the next slow path to bring the watcher back.
-const LEAST_WATCHED_AFTER_FORK: usize = 16;
+use crate::sys::task;
+use crate::units::Span;
 
 /// The one filter installed so far spares our calls, so another on top of it can still be marked.
 static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
-static WATCHED_BEFORE_FORK: AtomicBool = AtomicBool::new(false);
-
-/// Returns whether a watcher was at work.
-fn step_aside() -> bool {
-    process::pause();
-    process::state() != State::Sealed && watcher::stop()
-}
-
-fn bring_watcher_back() {
-    if let Some(promoter) = promoter::enter() {
-        shared::adopt_orphans(&promoter);
-        watcher::summon(&promoter);
-    }
-}
 
 /// Runs a call that fails in a process with threads, such as `unshare`, or that would leave the watcher with
 /// privileges that the program has dropped, such as `setuid`. The next watcher inherits the new ones.
 pub fn without_watcher<T>(call: impl FnOnce() -> T) -> T {
-    let was_watching = step_aside();
+    process::pause();
+    process::await_permits();
+    let was_watching = process::is_active() && watcher::stop();
     let result = call();
     process::resume();
-    was_watching.then(bring_watcher_back);
+    was_watching.then(watcher::resume);
     result
 }
 
-pub fn before_fork() {
-    WATCHED_BEFORE_FORK.store(step_aside(), Relaxed);
+/// The watcher must not take the child's place under a limit on tasks, and programs count their threads around a fork.
+/// It comes back when the program next waits or allocates.
+pub fn before_child() {
+    if process::is_active() {
+        process::pause();
+        watcher::stop();
+        process::resume();
+    }
 }
 
-pub fn after_fork_in_parent() {
-    process::resume();
-    // CPython counts its threads just after a fork, and prints a warning if it has several.
-    if WATCHED_BEFORE_FORK.load(Relaxed) && weak!("Py_Version") == 0 {
-        (BOOKS.table.watched() >= LEAST_WATCHED_AFTER_FORK || shared::is_scanned_here()).then(bring_watcher_back);
+pub fn before_clone(flags: i32) {
+    if flags & libc::CLONE_FILES != 0 {
+        tasks::before_thread();
     }
+    // Such a child may run our hooks on our variables.
+    if flags & libc::CLONE_VM != 0 && process::configure() {
+        tasks::claim();
+    }
+    before_child();
+}
+
+/// `create` returns an error number.
+pub fn around_new_thread(create: impl Fn() -> i32) -> i32 {
+    tasks::before_thread();
+    match create() {
+        libc::EAGAIN if process::is_active() => {
+            watcher::retire();
+            without_watcher(create)
+        }
+        result => result,
+    }
+}
+
+pub fn before_fork() {
+    before_child();
+    engine::note(Span::ALL, Change::Forked);
 }
 
 pub fn after_fork_in_child() {
+    let was_threaded = tasks::is_threaded();
+    engine::after_fork_in_child();
     process::after_fork_in_child();
-    if BOOKS.table.changes() > 0 {
-        BOOKS.after_fork_in_child();
+    if process::is_active() {
+        was_threaded.then(tuning::after_fork_in_child);
         watcher::after_fork_in_child();
         shared::after_fork_in_child();
-        (WATCHED_BEFORE_FORK.load(Relaxed) && BOOKS.table.watched() >= LEAST_WATCHED_AFTER_FORK)
-            .then(bring_watcher_back);
     }
+}
+
+#[inline(never)]
+pub fn before_exit() {
+    // Children would be handed to the watcher first, and get their parent-death signal twice.
+    if shared::is_scanned_here() && task::has_children() {
+        before_child();
+    }
+    ledger::write();
 }
 
 /// Runs `install`, which puts the process under seccomp and returns whether it did. `program` is the address of the
@@ -90,6 +114,7 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
 
 /// The program may pass a bad address to test for EFAULT, so the kernel reads it first. If it cannot, assume the worst.
 fn is_lethal(program: usize) -> bool {
+    // /proc, since a filter that is in place already may forbid other ways.
     let inspector = Inspector::default();
     let read = || {
         inspector.read(program, &mut [0; size_of::<sock_fprog>()])?;
@@ -103,17 +128,8 @@ fn is_lethal(program: usize) -> bool {
     read().is_none_or(sandbox::would_kill_us)
 }
 
-/// Ends the shim's work in this process.
-pub fn stand_down(reason: State) {
-    process::configure();
-    without_watcher(|| {
-        mapping::drop_slabs();
-        let _ = process::change_state(State::Dormant, reason) || process::change_state(State::Active, reason);
-    });
-}
-
 /// Locked memory counts against a limit, so none is mapped that the program did not ask for.
 pub fn before_mlockall() {
-    host::set_locks_memory(true);
+    Fact::LocksMemory.set(true);
     mapping::drop_slabs();
 }

@@ -1,124 +1,211 @@
-//! The policy: huge pages are earned. It makes no system calls; the promoter brings it the facts.
+//! The policy: one pure function, [`Policy::step`], from an event to the next action.
+//!
+//! It has no globals, and no access to the kernel or a clock. `learn` takes an event into the table, the prices and
+//! the accounts, and `plan` chooses what to do.
 
-pub mod bucket;
-pub mod pace;
+mod events;
+mod learn;
+pub mod params;
+mod plan;
+mod prices;
+mod regions;
+mod room;
 
-use bucket::GRANT;
+use arrayvec::ArrayVec;
+pub use events::{Action, Change, Event, Job, Look, Method, Order};
+pub use params::Params;
+use params::{ALLOWANCE_SHARE, HOLE_ALLOWANCE, IDLE_GRANT, LEAST_WATCHED, WHOLE};
+use prices::Habit;
+pub use prices::{Price, Prices};
+pub use regions::{Backing, Kind, Refusal, Region, Regions, Stage};
+pub use room::{Room, margin};
 
-use crate::sys::room::Limit;
-use crate::units::{MIB, MILLISECOND, Nanos};
+use crate::units::{Nanos, Span};
 
-/// Memory that huge pages may hold unused. With the heap's padding and unsplit holes, it stays under the promised
-/// 32 MiB or 8%.
-const LEAST_ALLOWANCE: usize = 22 * MIB;
-const ALLOWANCE_PERCENT: usize = 6;
-/// The part of a memory limit that all the processes under it may hold unused. A job with 10% to spare still fits.
-const LIMIT_ALLOWANCE_PERCENT: usize = 4;
-/// Nothing is promoted in the last eighth of a limit, or the last 1 GiB of a large one.
-const MARGIN_SHARE: usize = 8;
-const MOST_MARGIN: usize = 1024 * MIB;
-/// Scanning stops at a balance of zero. This lets a run of warm huge pages, which soon pay for themselves, go ahead
-/// even then.
-pub const OVERDRAFT: Nanos = 3 * MILLISECOND;
-/// Work that may well not pay leaves this much in the bucket for work that does.
-pub const RESERVE: Nanos = 2 * MILLISECOND;
-/// A balance that is clearly more than the process was given.
-pub const EARNED: Nanos = GRANT + MILLISECOND;
-
-/// The four tests, in the order in which they are applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Test {
-    Floor,
-    Density,
-    Headroom,
-    Cost,
+/// What earlier processes have learned. The default is to know nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    pub prices: Prices,
+    /// The time account's distance from its grant.
+    pub savings: Nanos,
+    /// Of this executable: its peak size, its CPU time, and the density of each kind, or 0.
+    pub peak: usize,
+    pub cpu: Nanos,
+    pub densities: [usize; Kind::ALL.len()],
 }
 
-/// A block that could go huge.
-#[derive(Clone, Copy, Debug)]
-pub struct Candidate {
-    /// It is dense, or lies just ahead of memory that has been filling densely.
-    pub promising: bool,
-    /// The bytes that a huge page would add now.
-    pub untouched: usize,
-    /// What the last huge page of this sort cost. Cold pages come in runs, so that is the best guess.
-    pub cost: Nanos,
-    /// The time that it should save, less that cost.
-    pub saving: Nanos,
-    /// It saves no faults and nobody asked for it, so only earnings pay for it and a short job loses nothing.
-    pub is_optional: bool,
+/// A huge page that has lost `bytes` of its pages, which the kernel keeps until it is split.
+#[derive(Clone, Copy)]
+struct Hole {
+    block: Span,
+    bytes: usize,
 }
 
-/// The state of the process.
-#[derive(Clone, Copy, Debug)]
-pub struct Standing {
-    pub past_floor: bool,
-    pub balance: Nanos,
-    /// Bytes of our huge pages that have not been seen in use.
-    pub unused: usize,
-    pub room: Room,
+/// It is all zeroes until [`Policy::begin`], so that a process which never wakes does not touch it.
+pub struct Policy {
+    pub regions: Regions,
+    holes: ArrayVec<Hole, 64>,
+    prices: Prices,
+    habits: [Habit; Kind::ALL.len()],
+    /// The jobs begun. Looks are scheduled by it.
+    tick: usize,
+
+    // The time account.
+    balance: Nanos,
+    idle_grant: Nanos,
+    cpu: Nanos,
+    earlier_cpu: Nanos,
+    spent: Nanos,
+
+    // The memory account. The charges are in `regions` and `holes`.
+    anonymous: usize,
+    shared: usize,
+    peak: usize,
+    /// A size that the process is known to be heading for.
+    expected_size: usize,
+    past_floor: bool,
+    room: Option<Room>,
+    until_survey: usize,
+    needs_timing: bool,
+    /// Holes that could not be split.
+    stuck: usize,
+    /// Something was not made for lack of allowance.
+    starved: bool,
+    splits_keep_zeroes: bool,
+    /// Pages that may have been copied out of huge pages since a fork. The kernel keeps the originals.
+    copied: usize,
+
+    /// The sweep over waiting regions: where it is, and how many times it must still pass the end.
+    cursor: usize,
+    laps: u8,
+    /// The jobs in a row that came to nothing.
+    fruitless: u32,
+    batched: usize,
 }
 
-pub fn judge(candidate: Candidate, standing: Standing) -> Result<(), Test> {
-    let unused = standing.unused + candidate.untouched;
-    let exceeds = |allowance| candidate.untouched > 0 && unused > allowance;
-    if !standing.past_floor {
-        Err(Test::Floor)
-    } else if !candidate.promising || exceeds(standing.room.allowance) {
-        Err(Test::Density)
-    } else if standing.room.free == 0 || exceeds(standing.room.limit_allowance) {
-        Err(Test::Headroom)
-    } else if !affords(candidate, standing.balance) {
-        Err(Test::Cost)
-    } else {
-        Ok(())
-    }
-}
-
-/// The part of a memory limit in which nothing is promoted.
-pub fn margin(limit: usize) -> usize {
-    (limit / MARGIN_SHARE).min(MOST_MARGIN)
-}
-
-/// The cost test.
-pub fn affords(candidate: Candidate, balance: Nanos) -> bool {
-    let least = match candidate {
-        Candidate { is_optional: true, .. } => EARNED,
-        Candidate { saving: ..0, .. } => RESERVE,
-        _ => -OVERDRAFT,
-    };
-    balance - candidate.cost >= least
-}
-
-/// What the size of the process and its memory limits allow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Room {
-    /// The most unused bytes that the memory promise allows.
-    pub allowance: usize,
-    /// The most unused bytes that the limits allow.
-    pub limit_allowance: usize,
-    /// Bytes left before the margin of the nearest limit.
-    pub free: usize,
-}
-
-impl Room {
-    pub fn unlimited(anonymous: usize) -> Self {
-        let allowance = LEAST_ALLOWANCE.max(anonymous / 100 * ALLOWANCE_PERCENT);
-        Self { allowance, limit_allowance: usize::MAX, free: usize::MAX }
-    }
-
-    /// The processes under a limit share its allowance by their size, so that together they stay within it.
-    pub fn under(self, limit: Limit, resident: usize) -> Self {
-        const WHOLE: usize = 1 << 16;
-        let share = resident.saturating_mul(WHOLE).checked_div(limit.used).unwrap_or(WHOLE).min(WHOLE);
-        // While most of the limit is free, a fair share of what is in use would be needlessly small.
-        let spare = limit.size.saturating_sub(limit.used.saturating_mul(2)) / 256;
-        let allowed = (limit.size / 100 * LIMIT_ALLOWANCE_PERCENT / WHOLE * share).max(spare);
+impl Policy {
+    pub const fn new() -> Self {
         Self {
-            allowance: self.allowance,
-            limit_allowance: self.limit_allowance.min(allowed),
-            free: self.free.min(limit.size.saturating_sub(limit.used).saturating_sub(margin(limit.size))),
+            regions: Regions::new(),
+            holes: ArrayVec::new_const(),
+            prices: Prices::UNKNOWN,
+            habits: [Habit::NONE; _],
+            tick: 0,
+            balance: 0,
+            idle_grant: 0,
+            cpu: 0,
+            earlier_cpu: 0,
+            spent: 0,
+            anonymous: 0,
+            shared: 0,
+            peak: 0,
+            expected_size: 0,
+            past_floor: false,
+            room: None,
+            until_survey: 0,
+            needs_timing: false,
+            stuck: 0,
+            starved: false,
+            splits_keep_zeroes: false,
+            copied: 0,
+            cursor: 0,
+            laps: 0,
+            fruitless: 0,
+            batched: 0,
         }
+    }
+
+    pub fn begin(&mut self, params: &Params, history: &History) {
+        self.prices = history.prices;
+        self.needs_timing = history.prices.batch.best == 0;
+        self.balance = (params.grant + history.savings).clamp(-params.grant / 2, 4 * params.grant);
+        (self.idle_grant, self.expected_size, self.earlier_cpu) = (IDLE_GRANT, history.peak, history.cpu);
+        for ((habit, kind), known) in self.habits.iter_mut().zip(Kind::ALL).zip(history.densities) {
+            // A heap grows only once it is full. Of a mapping, nothing is known.
+            let unknown = if kind == Kind::Heap { WHOLE } else { WHOLE / 2 };
+            habit.density = if known == 0 { unknown } else { known.min(WHOLE) };
+        }
+    }
+
+    /// Takes in `event`, and returns what the caller is to do next. The outcome of that is the next event.
+    pub fn step(&mut self, params: &Params, job: &mut Job, event: Event) -> Option<Action> {
+        self.learn(params, job, event);
+        self.plan(params, job)
+    }
+
+    /// What this process has to pass on as it ends.
+    pub fn history(&self, params: &Params) -> History {
+        let mut prices = self.prices;
+        prices
+            .note_freed_huge(self.regions.bytes(Span::ALL, |it| it.backing == Backing::Huge && it.kind != Kind::Text));
+        let peak = self.peak.max(self.anonymous);
+        let densities = self.habits.map(|habit| habit.density.max(1));
+        History { prices, savings: self.balance - params.grant, peak, cpu: self.earlier_cpu + self.cpu, densities }
+    }
+
+    /// A child's CPU clock starts again, and it does not scan its parent's shared memory.
+    pub fn become_child(&mut self, params: &Params) {
+        (self.cpu, self.spent, self.batched, self.balance) = (0, 0, 0, self.balance.min(params.grant));
+        self.regions.edit(Span::ALL, &mut |region| (region.kind == Kind::Shm).then(|| region.remove()).unwrap_or(()));
+    }
+
+    fn habit(&self, kind: Kind) -> Habit {
+        self.habits.get(kind as usize).copied().unwrap_or_default()
+    }
+
+    fn hole_bytes(&self) -> usize {
+        self.holes.iter().map(|hole| hole.bytes).sum()
+    }
+
+    /// The most that may be made ahead and not seen in use.
+    fn allowance(&self, params: &Params) -> usize {
+        let used = (self.anonymous + self.shared).saturating_sub(self.regions.unused());
+        let own = params.least_allowance.max(used / WHOLE * ALLOWANCE_SHARE);
+        self.room(params).allowance.min(own).saturating_sub(self.stuck)
+    }
+
+    fn room(&self, params: &Params) -> Room {
+        self.room.filter(|_| params.heeds_limits).unwrap_or(Room::UNLIMITED)
+    }
+
+    fn hole_allowance(&self, params: &Params) -> usize {
+        if self.stuck > 0 { 0 } else { HOLE_ALLOWANCE.min(self.room(params).allowance / 4) }
+    }
+
+    pub fn has_headroom(&self, params: &Params) -> bool {
+        self.room(params).free > 0
+    }
+
+    pub fn is_past_floor(&self, params: &Params) -> bool {
+        self.past_floor || params.floor == 0
+    }
+
+    /// Work that is expected to save time may overdraw the account by its grant. Nothing is done beyond that.
+    pub fn is_solvent(&self, params: &Params) -> bool {
+        self.balance > -params.grant
+    }
+
+    /// Whether there is work that no hook may come for.
+    pub fn wants_watcher(&self, params: &Params) -> bool {
+        let may_catch_up = params.huge && params.collapse;
+        let watched = |region: &Region| match region.stage {
+            _ if region.kind == Kind::Text => false,
+            Stage::Used if region.backing == Backing::Huge => region.forked && region.refusal.is_none() && may_catch_up,
+            Stage::Used => region.refusal.is_none() && may_catch_up && self.prices.huge.is_warm(),
+            Stage::Ahead => false,
+            _ => region.is_waiting() && (may_catch_up || params.batch) && region.span.len() >= params.sizes.huge,
+        };
+        self.regions.bytes(Span::ALL, watched) >= LEAST_WATCHED
+    }
+
+    /// How many of the next notices need no visit. The count is even, so that it keeps step with no loop of two calls.
+    pub fn rest(&self) -> u32 {
+        (1 << (self.fruitless / 4).clamp(1, 8)) - 2
+    }
+
+    /// All the time that was charged, and all the bytes that were faulted in batches.
+    pub fn totals(&self) -> (Nanos, usize) {
+        (self.spent, self.batched)
     }
 }
 

@@ -73,6 +73,10 @@ impl Origin {
 pub static ORIGIN: SpinMutex<Origin> =
     SpinMutex::new(Origin { variable: Buffer::new(), program: Buffer::new(), pid: 0, loaded_at: 0 });
 
+/// The path of the ledger, or nothing. It is with the data that every process writes.
+#[unsafe(link_section = ".data")]
+pub static LEDGER: SpinMutex<Buffer<256>> = SpinMutex::new(Buffer::new());
+
 /// False in `.preinit_array`, which runs before libc's constructor.
 pub fn is_readable() -> bool {
     // SAFETY: it only reads the pointer, which libc sets before the program can have started a thread.
@@ -117,6 +121,9 @@ pub(super) fn read() -> State {
     let argv0 = unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes();
     config.settings = Settings { only: b"", skip: b"", report: b"", ledger: b"", lib_dir: b"", ..settings };
     config.page = page as usize;
+    if let Some(mut path) = settings.ledger.first().and_then(|_| LEDGER.try_lock()) {
+        path.push(settings.ledger);
+    }
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
 
     if settings.mode == Mode::Off {

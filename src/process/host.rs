@@ -1,26 +1,160 @@
-//! What the kernel offers this process. It is read once, when the shim first has work.
+//! What the kernel offers this process. It is read once, when the shim first has work, and hooks keep it up to date.
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int};
 use core::fmt::Write;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::sandbox::{self, Filter};
-use super::{State, config};
-use crate::sys::memory::{self, Advice};
+use super::{State, config, tasks};
+use crate::sys::memory::{self, Advice, READ_WRITE};
+use crate::sys::pages::Inspector;
 use crate::sys::text::Buffer;
-use crate::sys::{file, parse, room};
+use crate::sys::{file, parse, room, task};
 use crate::units::{KIB, LEAST_HUGE, MIB, Sizes, Span};
 
 /// Address space that must stay free under `ulimit -v` and `-d`, far more than all our padding together.
 const ADDRESS_SPACE_MARGIN: usize = 64 * MIB;
 
+#[derive(Clone, Copy)]
+pub enum Fact {
+    /// The filters have been read.
+    Known,
+    /// A seccomp filter was inherited, perhaps a container's.
+    Filtered,
+    /// It is not a container's. We then keep to the calls that libc makes in any program.
+    Confined,
+    Lethal,
+    /// MADV_COLLAPSE works. It came with Linux 6.1.
+    Collapses,
+    /// MADV_POPULATE_WRITE works. It came with Linux 5.14.
+    Populates,
+    /// The THP mode is `always`.
+    HugeUnasked,
+    ThpNever,
+    ThpDisabled,
+    ThpUnavailable,
+    /// The NUMA policy spreads pages over nodes, and a collapse would gather them on one.
+    Interleaves,
+    /// The program expects to see the first touch of every page.
+    Userfaultfd,
+    /// Every new mapping is locked.
+    LocksMemory,
+}
+
+static FACTS: AtomicU32 = AtomicU32::new(0);
+static UNLIMITED_FOR: AtomicU32 = AtomicU32::new(0);
 static HUGE: AtomicUsize = AtomicUsize::new(LEAST_HUGE);
-static COLLAPSES: AtomicBool = AtomicBool::new(false);
-static HUGE_UNASKED: AtomicBool = AtomicBool::new(false);
-static FILTERED: AtomicBool = AtomicBool::new(false);
-static CONFINED: AtomicBool = AtomicBool::new(false);
-static LOCKS_MEMORY: AtomicBool = AtomicBool::new(false);
+
+impl Fact {
+    pub fn holds(self) -> bool {
+        FACTS.load(Relaxed) & 1 << self as u32 != 0
+    }
+
+    pub fn set(self, holds: bool) {
+        match holds {
+            true => FACTS.fetch_or(1 << self as u32, Relaxed),
+            false => FACTS.fetch_and(!(1 << self as u32), Relaxed),
+        };
+    }
+}
+
+#[inline]
+pub fn sizes() -> Sizes {
+    Sizes { page: config::get().page, huge: HUGE.load(Relaxed) }
+}
+
+pub fn is_filtered() -> bool {
+    Fact::Filtered.holds() || !Fact::Known.holds()
+}
+
+pub fn is_confined() -> bool {
+    Fact::Confined.holds() || !Fact::Known.holds()
+}
+
+/// What rules out huge pages for the whole process, as the report names it.
+pub fn obstacle() -> Option<&'static str> {
+    let names = [
+        (Fact::Userfaultfd, "userfaultfd"),
+        (Fact::ThpUnavailable, "thp-unavailable"),
+        (Fact::ThpNever, "thp-never"),
+        (Fact::ThpDisabled, "thp-disabled"),
+    ];
+    names.into_iter().find(|(fact, _)| fact.holds()).map(|(_, name)| name)
+}
+
+pub fn allows_huge() -> bool {
+    obstacle().is_none() && !Fact::Interleaves.holds()
+}
+
+/// Whether we may map `len` bytes that the program did not ask for. Limits can be lowered at any time.
+pub fn can_spare(len: usize) -> bool {
+    let left = || tasks::with_files(|| Some(room::address_space_left(sizes())));
+    is_unlimited() || !Fact::LocksMemory.holds() && left() >= Some(len.saturating_add(ADDRESS_SPACE_MARGIN))
+}
+
+/// Whether we may map any amount that the program did not ask for.
+pub fn is_unlimited() -> bool {
+    /// Another process can change the limits unseen, so they are read again after this many uses.
+    const TRUSTED_USES: u32 = 31;
+    let read = || {
+        (room::address_space_limits() == [usize::MAX; 2]).then(|| UNLIMITED_FOR.store(TRUSTED_USES, Relaxed)).is_some()
+    };
+    !Fact::LocksMemory.holds()
+        && (UNLIMITED_FOR.fetch_update(Relaxed, Relaxed, |uses| uses.checked_sub(1)).is_ok() || read())
+}
+
+pub fn forget_limits() {
+    let _ = UNLIMITED_FOR.fetch_update(Relaxed, Relaxed, |uses| (uses > 0).then_some(0));
+}
+
+/// Whether a NUMA policy is MPOL_INTERLEAVE or MPOL_WEIGHTED_INTERLEAVE.
+pub fn interleaves(mode: c_int) -> bool {
+    matches!(mode & 0xff, 3 | 6)
+}
+
+/// Notes the flags of PR_SET_THP_DISABLE, and lifts it if the user has asked for that.
+pub fn note_thp_disable(is_total: bool) {
+    let lifts = || config::get().settings.overrides_thp_disable && !is_confined() && task::lift_thp_disable().is_ok();
+    Fact::ThpDisabled.set(is_total && !lifts());
+}
+
+/// Reads the process's status, unless that has been done.
+pub(super) fn read_filter() -> Option<()> {
+    if !Fact::Known.holds() {
+        let status = sandbox::status()?;
+        Fact::Filtered.set(status.filter != Filter::None);
+        Fact::Confined.set(matches!(status.filter, Filter::Unknown | Filter::Lethal));
+        Fact::Lethal.set(status.filter == Filter::Lethal);
+        Fact::ThpDisabled.set(status.thp_disabled);
+        Fact::Known.set(true);
+    }
+    Some(())
+}
+
+/// Returns the state that follows from the host.
+#[cold]
+pub(super) fn read() -> State {
+    if read_filter().is_none() {
+        return State::Blind;
+    } else if Fact::Lethal.holds() {
+        return State::Sealed;
+    }
+    tasks::claim();
+    // An empty range only tests whether the kernel knows the advice.
+    Fact::Collapses.set(memory::advise(Span::default(), Advice::Collapse).is_ok());
+    Fact::Populates.set(memory::advise(Span::default(), Advice::PopulateWrite).is_ok());
+    if !is_filtered() {
+        Fact::Interleaves.set(interleaves(task::memory_policy()));
+    }
+    note_thp_disable(Fact::ThpDisabled.holds());
+    // Without a thread to spare, these few files are worth the moment in which another thread could meet them.
+    let mode = tasks::with_files(|| Some(read_thp())).unwrap_or_else(read_thp);
+    Fact::ThpUnavailable.set(mode.is_none());
+    Fact::ThpNever.set(mode == Some(ThpMode::Never));
+    Fact::HugeUnasked.set(mode == Some(ThpMode::Always));
+    State::Active
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum ThpMode {
@@ -29,74 +163,17 @@ enum ThpMode {
     Never,
 }
 
-#[inline]
-pub fn sizes() -> Sizes {
-    Sizes { page: config::get().page, huge: HUGE.load(Relaxed) }
-}
-
-/// Whether MADV_COLLAPSE works. It came with Linux 6.1.
-pub fn collapses() -> bool {
-    COLLAPSES.load(Relaxed)
-}
-
-/// Whether the THP mode is `always`.
-pub fn is_huge_unasked() -> bool {
-    HUGE_UNASKED.load(Relaxed)
-}
-
-/// Whether any seccomp filter was inherited, a container's included.
-pub fn is_filtered() -> bool {
-    FILTERED.load(Relaxed)
-}
-
-/// Whether an unknown seccomp filter was inherited. We then keep to the calls that libc makes in any program.
-pub fn is_confined() -> bool {
-    CONFINED.load(Relaxed)
-}
-
-pub fn set_locks_memory(locks: bool) {
-    LOCKS_MEMORY.store(locks, Relaxed);
-}
-
-/// Whether we may map `len` bytes that the program did not ask for. Limits can be lowered at any time.
-pub fn can_spare(len: usize) -> bool {
-    !LOCKS_MEMORY.load(Relaxed) && room::address_space_left(sizes()) >= len.saturating_add(ADDRESS_SPACE_MARGIN)
-}
-
-/// Whether we may map any amount that the program did not ask for.
-pub fn is_unlimited() -> bool {
-    !LOCKS_MEMORY.load(Relaxed) && room::address_space_left(sizes()) == usize::MAX
-}
-
-/// Returns the state that follows from the host.
-#[cold]
-pub(super) fn read() -> State {
-    let Some(status) = sandbox::status() else { return State::ThpUnavailable };
-    if status.filter == Filter::Lethal {
-        return State::Sealed;
-    }
-    FILTERED.store(status.filter != Filter::None, Relaxed);
-    CONFINED.store(status.filter == Filter::Unknown, Relaxed);
+fn read_thp() -> Option<ThpMode> {
     let huge = file::find(c"/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", |line| parse::number(line, 0));
-    let Some(huge) = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE) else {
-        return State::ThpUnavailable;
-    };
+    if huge.is_none() && !file::exists(c"/sys/kernel/mm".as_ptr() as usize) {
+        return probe();
+    }
+    let huge = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
     HUGE.store(huge, Relaxed);
-
     // Since Linux 6.8 each size has a mode of its own, which is normally `inherit`.
     let mut own = Buffer::<80>::new();
     let _ = write!(own, "/sys/kernel/mm/transparent_hugepage/hugepages-{}kB/enabled", huge / KIB);
-    match own.whole().and_then(mode).or_else(|| mode(c"/sys/kernel/mm/transparent_hugepage/enabled")) {
-        None => State::ThpUnavailable,
-        Some(ThpMode::Never) => State::ThpNever,
-        Some(_) if status.thp_disabled => State::ThpDisabled,
-        Some(mode) => {
-            HUGE_UNASKED.store(mode == ThpMode::Always, Relaxed);
-            // An empty range only tests whether the kernel knows the advice.
-            COLLAPSES.store(memory::advise(Span::default(), Advice::Collapse).is_ok(), Relaxed);
-            State::Active
-        }
-    }
+    own.whole().and_then(mode).or_else(|| mode(c"/sys/kernel/mm/transparent_hugepage/enabled"))
 }
 
 fn mode(path: &CStr) -> Option<ThpMode> {
@@ -106,4 +183,20 @@ fn mode(path: &CStr) -> Option<ThpMode> {
         b"never" => Some(ThpMode::Never),
         _ => None,
     })
+}
+
+/// In a sandbox without /sys, one advised fault shows whether the host allows huge pages. A collapse would not, since
+/// it ignores the mode. Only 4 KiB pages have a huge page that is cheap enough for this.
+#[allow(unsafe_code)]
+fn probe() -> Option<ThpMode> {
+    let sizes = Some(sizes()).filter(|sizes| sizes.page == 4 * KIB && !Fact::LocksMemory.holds())?;
+    let mapping = memory::map(0, 2 * sizes.huge, READ_WRITE, 0).ok()?;
+    let census = sizes.blocks_inside(mapping).next().and_then(|block| {
+        // SAFETY: the mapping is ours alone.
+        memory::advise(mapping, Advice::Huge).and_then(|()| unsafe { memory::touch(block.start) }).ok()?;
+        Inspector::default().census(sizes, block)
+    });
+    // SAFETY: as above.
+    unsafe { memory::unmap(mapping) };
+    (census?.written == sizes.pages_per_block()).then_some(ThpMode::Madvise)
 }

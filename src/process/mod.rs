@@ -1,4 +1,4 @@
-//! The shim's standing in this process: its settings, what the host allows, and whether it may work right now.
+//! The shim's place in this process: its settings, what the host allows, and whether it may work right now.
 //!
 //! Reading the settings makes no system call. The host is read only when a mechanism first asks for a [`Permit`],
 //! which a small process never does.
@@ -6,11 +6,14 @@
 pub mod config;
 pub mod host;
 pub mod sandbox;
+pub mod tasks;
 
+use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
+use crate::sync::Gate;
 use crate::sys::task;
+use crate::sys::thread::Blocked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -24,27 +27,23 @@ pub enum State {
     Active,
     Off,
     Skipped,
-    ThpNever,
-    ThpDisabled,
-    ThpUnavailable,
+    /// /proc cannot be read.
+    Blind,
     Sanitizer,
-    Userfaultfd,
     NotGlibc,
     /// A seccomp filter may forbid any call of ours.
     Sealed,
 }
 
 impl State {
+    /// As the report gives it.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Unset | Self::Busy | Self::Dormant | Self::Active => "active",
+            Self::Unset | Self::Busy | Self::Dormant | Self::Active => host::obstacle().unwrap_or("active"),
             Self::Off => "off",
             Self::Skipped => "skipped",
-            Self::ThpNever => "thp-never",
-            Self::ThpDisabled => "thp-disabled",
-            Self::ThpUnavailable => "thp-unavailable",
+            Self::Blind => "thp-unavailable",
             Self::Sanitizer => "sanitizer",
-            Self::Userfaultfd => "userfaultfd",
             Self::NotGlibc => "not-glibc",
             Self::Sealed => "seccomp",
         }
@@ -60,22 +59,18 @@ impl State {
 #[allow(unsafe_code)]
 #[unsafe(link_section = ".data")]
 static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
-/// Permits in use. Both counts can be cleared while they are held, so neither goes below zero.
-static WORKING: AtomicUsize = AtomicUsize::new(0);
-static PAUSES: AtomicUsize = AtomicUsize::new(0);
-/// The process whose threads hold the permits. A child made by a raw `clone` inherits the count, but not the threads.
-static OWNER: AtomicU32 = AtomicU32::new(0);
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-fn count_down(count: &AtomicUsize) {
-    let _ = count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
-}
+static GATE: Gate = Gate::new();
 
 #[inline]
 #[allow(unsafe_code)]
 pub fn state() -> State {
     // SAFETY: only `State` values are ever stored.
     unsafe { core::mem::transmute::<u8, State>(STATE.load(SeqCst)) }
+}
+
+#[inline]
+pub fn is_active() -> bool {
+    state() == State::Active
 }
 
 pub fn change_state(from: State, to: State) -> bool {
@@ -91,69 +86,61 @@ pub fn configure() -> bool {
     matches!(state(), State::Dormant | State::Active)
 }
 
-/// The right to make system calls of our own. [`pause`] waits until none is held.
-pub struct Permit(());
+/// The right to make system calls of our own. No signal handler runs on its holder's thread, unless a filter may
+/// forbid us to block signals, so none can jump out of our work or find it half done.
+pub struct Permit {
+    _blocked: Option<Blocked>,
+}
 
 /// A permit, if the shim is active. A dormant shim reads the host first.
 pub fn permit() -> Option<Permit> {
     let permit = configure().then(quiet_permit)??;
-    if state() == State::Dormant && change_state(State::Dormant, State::Busy) {
-        let state = host::read();
-        if state == State::Active {
-            OWNER.store(task::pid(), SeqCst);
-        }
-        change_state(State::Busy, state);
+    if state() != State::Dormant || !change_state(State::Dormant, State::Busy) {
+        return is_active().then_some(permit);
     }
-    (state() == State::Active).then_some(permit)
+    change_state(State::Busy, host::read());
+    drop(permit);
+    is_active().then(quiet_permit)?
 }
 
 /// A permit that holds even if the shim does nothing, as the report needs.
 pub fn quiet_permit() -> Option<Permit> {
-    WORKING.fetch_add(1, SeqCst);
-    let permit = Permit(());
-    (!is_paused() && state() != State::Sealed).then_some(permit)
+    let blocked = (is_active() && !host::is_filtered() && !GATE.is_closed()).then(Blocked::interruptions);
+    let permit = GATE.enter().then(|| Permit { _blocked: blocked.and_then(Result::ok) })?;
+    (state() != State::Sealed).then_some(permit)
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        count_down(&WORKING);
+        GATE.leave();
     }
 }
 
 /// Long work checks this between steps, so that a pause does not wait for all of it.
 pub fn is_paused() -> bool {
-    PAUSES.load(SeqCst) > 0
+    GATE.is_closed()
 }
 
-/// Gives out no permit until [`resume`], and waits for those in use.
+/// Gives out no permit until [`resume`].
 pub fn pause() {
-    PAUSES.fetch_add(1, SeqCst);
-    let is_idle = || WORKING.load(SeqCst) == 0;
-    if is_idle() || state() == State::Sealed || ![0, task::pid()].contains(&OWNER.load(SeqCst)) {
-        return;
-    }
-    // A signal handler may have jumped out of a hook, and its permit must not hold up every later pause.
-    if !task::wait_until(is_idle) {
-        WORKING.store(0, SeqCst);
+    GATE.close();
+}
+
+/// Waits, during a pause, for the program's other threads to give up their permits.
+pub fn await_permits() {
+    let may_wait = || state() != State::Sealed && tasks::is_threaded() && tasks::is_owner();
+    if !GATE.is_empty() && may_wait() && !task::wait_until(|| GATE.is_empty()) {
+        GATE.evict();
     }
 }
 
 pub fn resume() {
-    count_down(&PAUSES);
-}
-
-/// Whether this is a forked child, in which other libraries' locks may be held for ever.
-pub fn is_forked() -> bool {
-    FORKED.load(SeqCst)
+    GATE.open();
 }
 
 /// The threads that held permits and pauses do not exist in a forked child.
 pub fn after_fork_in_child() {
-    WORKING.store(0, SeqCst);
-    PAUSES.store(0, SeqCst);
-    FORKED.store(true, SeqCst);
+    GATE.reset();
     change_state(State::Busy, State::Dormant);
-    if state() == State::Active {
-        OWNER.store(task::pid(), SeqCst);
-    }
+    tasks::after_fork_in_child();
 }

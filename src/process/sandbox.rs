@@ -22,19 +22,19 @@ pub enum Filter {
 pub struct Status {
     pub filter: Filter,
     pub thp_disabled: bool,
-    pub threads: usize,
-    pub pinned: usize,
+    /// Locked, or pinned for a device.
+    pub fixed: usize,
 }
 
 /// It only opens and reads files, as the dynamic linker has already done.
 pub fn status() -> Option<Status> {
-    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "Threads:", "VmPin:"];
+    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "VmPin:", "VmLck:"];
     let mut values = [None; 5];
     file::each_line(c"/proc/thread-self/status", &mut |line| {
         values.iter_mut().zip(labels).for_each(|(value, label)| *value = value.or(parse::labelled(line, label)));
     })
     .ok()?;
-    let [seccomp, filters, thp, threads, pinned] = values;
+    let [seccomp, filters, thp, pinned, locked] = values;
     let filter = if seccomp.unwrap_or(0) == 0 {
         Filter::None
     } else if file::find(c"/proc/self/limits", |line| parse::labelled(line, "Max file locks")) == Some(MARK) {
@@ -45,7 +45,8 @@ pub fn status() -> Option<Status> {
     } else {
         Filter::Unknown
     };
-    Some(Status { filter, thp_disabled: thp == Some(0), threads: threads?, pinned: pinned.unwrap_or(0) })
+    let fixed = pinned.unwrap_or(0) + locked.unwrap_or(0);
+    Some(Status { filter, thp_disabled: thp == Some(0), fixed })
 }
 
 /// Whether `filter` would kill one of the calls that we make under an unknown filter.
@@ -55,7 +56,8 @@ pub fn would_kill_us(filter: &[sock_filter]) -> bool {
         [Advice::WillNeed, Advice::Huge, Advice::NoHuge, Advice::Cold, Advice::PopulateWrite, Advice::Collapse];
     let memory = [SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_brk, SYS_futex, SYS_pread64];
     let process = [SYS_clock_gettime, SYS_getpid];
-    advice.iter().any(|&advice| bpf::is_lethal(filter, SYS_madvise, [advice as u32, 0]))
+    let mut advice = advice.into_iter().map(|advice| advice as u32).chain([MADV_DONTNEED as u32]);
+    advice.any(|advice| bpf::is_lethal(filter, SYS_madvise, [advice, 0]))
         || [[8, 0], [0, 8]].into_iter().any(|pointers| bpf::is_lethal(filter, SYS_prlimit64, pointers))
         || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, [0; 2]))
 }

@@ -1,6 +1,7 @@
 //! `HUGESHIM_REPORT`: one JSON line for each program that a process runs. `docs/report.md` defines the format.
 
 mod json;
+mod reasons;
 mod record;
 mod snapshot;
 
@@ -10,15 +11,15 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
 
+use crate::engine;
 use crate::process::config::{self, ORIGIN};
-use crate::process::{self, State, host};
-use crate::promoter::BOOKS;
+use crate::process::{self, State, host, tasks};
 use crate::sys::file::File;
 use crate::sys::{room, task};
 use crate::units::{KIB, LEAST_HUGE};
 
 static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
-/// The table's count of changes at the last look, and at the last fork.
+/// The engine's activity at the last look, and at the last fork.
 static CHANGES_SEEN: AtomicUsize = AtomicUsize::new(0);
 static CHANGES_AT_FORK: AtomicUsize = AtomicUsize::new(0);
 static HAS_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
@@ -39,7 +40,7 @@ pub fn is_wanted() -> bool {
 #[inline]
 pub fn note_size(releasing: usize) {
     if is_wanted() {
-        let changes = BOOKS.table.changes();
+        let changes = engine::activity();
         if CHANGES_SEEN.swap(changes, Relaxed) != changes || releasing >= LEAST_HUGE && changes > 0 {
             sample();
         }
@@ -49,17 +50,16 @@ pub fn note_size(releasing: usize) {
 #[inline(never)]
 fn sample() -> Option<()> {
     let (_permit, mut fullest) = (process::quiet_permit()?, FULLEST.try_lock()?);
-    let resident = room::footprint(host::sizes())?.resident;
-    if resident > fullest.resident + fullest.resident / 8 {
-        *fullest = Snapshot::take(resident);
-    }
-    Some(())
+    tasks::with_files(|| {
+        let resident = room::footprint(host::sizes())?.resident;
+        (resident > fullest.resident + fullest.resident / 8).then(|| *fullest = Snapshot::take(resident))
+    })
 }
 
 #[inline(always)]
 pub fn write(end: End) {
     process::configure();
-    if is_wanted() && has_stack_for_a_record() {
+    if is_wanted() && has_stack_to_spare() {
         append(end);
     }
 }
@@ -70,7 +70,7 @@ pub fn note_signal_stack() {
 
 /// A crash handler may call `_exit` on a small signal stack, and writing a record takes about 6 KiB. The kernel is
 /// asked only if the program has made the same call, which shows that no inherited filter forbids it.
-fn has_stack_for_a_record() -> bool {
+pub fn has_stack_to_spare() -> bool {
     !HAS_SIGNAL_STACK.load(Relaxed) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)
 }
 
@@ -78,7 +78,7 @@ fn has_stack_for_a_record() -> bool {
 fn append(end: End) -> Option<()> {
     let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
     // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
-    let is_idle_child = process::is_forked() && BOOKS.table.changes() == CHANGES_AT_FORK.load(Relaxed);
+    let is_idle_child = tasks::is_forked() && engine::activity() == CHANGES_AT_FORK.load(Relaxed);
     if origin.pid != task::pid() || end == End::Exec && is_idle_child {
         return None;
     }
@@ -104,7 +104,7 @@ fn append(end: End) -> Option<()> {
 pub fn after_fork_in_child() {
     if let Some(mut origin) = is_wanted().then(|| ORIGIN.try_lock()).flatten() {
         origin.pid = task::pid();
-        CHANGES_AT_FORK.store(BOOKS.table.changes(), Relaxed);
+        CHANGES_AT_FORK.store(engine::activity(), Relaxed);
         if let Some(mut fullest) = FULLEST.try_lock() {
             *fullest = Snapshot::EMPTY;
         }

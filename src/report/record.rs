@@ -6,11 +6,12 @@ use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::End;
 use super::json::{Object, Seconds, Text};
+use super::reasons::{FLOOR, HELD_BACK, REFUSED};
 use super::snapshot::{KIND_NAMES, Snapshot};
+use crate::engine;
 use crate::mechanisms::heap::allocator;
 use crate::process::config::{self, Origin};
 use crate::process::{self, State, host};
-use crate::promoter::{BOOKS, Status};
 use crate::settings::{self, Mode};
 use crate::sys::link;
 use crate::sys::text::Buffer;
@@ -32,17 +33,14 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
     let numbers = |line: &[u8]| FAULTS_AND_START.map(|field| parse::number(parse::stat_field(line, field)?, 0));
     let [minor_faults, major_faults, started] =
         file::find(c"/proc/self/stat", |line| Some(numbers(line))).unwrap_or_default();
-    // Most processes below the floor never have a block in the table.
-    let is_below_floor = state == State::Active && mode == Mode::Auto && is_below_floor(snapshot);
-    let statuses = Status::ALL.into_iter().zip(snapshot.statuses).map(|(status, bytes)| match status {
-        Status::Floor if is_below_floor => (status, bytes.max(snapshot.anonymous)),
-        _ => (status, bytes),
-    });
-    let reasons = |held_back| {
-        let chosen =
-            statuses.clone().filter(move |(status, _)| *status != Status::Huge && status.is_held_back() == held_back);
-        Object(chosen.map(|(status, bytes)| (name(status), bytes)))
-    };
+    let asked = engine::inspect(|policy, params| (policy.totals(), policy.is_past_floor(params)));
+    let ((spent, batched), is_past_floor) = asked.unwrap_or_default();
+    // Most of a process below the floor is not in the table.
+    let is_small = !is_past_floor && snapshot.anonymous < config::get().settings.floor;
+    let mut held_back = snapshot.reasons.held_back;
+    if state == State::Active && host::obstacle().is_none() && mode == Mode::Auto && is_small {
+        held_back[FLOOR] = held_back[FLOOR].max(snapshot.anonymous);
+    }
     let kinds = snapshot.kinds.map(|sizes| Object(["bytes", "huge_bytes"].into_iter().zip(sizes)));
     let word = |word: &'static str| Text(word.as_bytes());
 
@@ -58,12 +56,13 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("cpu_seconds", &Seconds(task::process_time())),
         ("minor_faults", &minor_faults.unwrap_or(0)),
         ("major_faults", &major_faults.unwrap_or(0)),
-        ("shim_seconds", &Seconds(BOOKS.bucket.spent())),
+        ("shim_seconds", &Seconds(spent)),
+        ("prefault_bytes", &batched),
         ("anon_bytes", &snapshot.anonymous),
         ("huge_bytes", &snapshot.anonymous_huge),
         ("kinds", &Object(KIND_NAMES.into_iter().zip(&kinds))),
-        ("held_back", &reasons(true)),
-        ("refused", &reasons(false)),
+        ("held_back", &Object(HELD_BACK.into_iter().zip(held_back))),
+        ("refused", &Object(REFUSED.into_iter().zip(snapshot.reasons.refused))),
     ];
     let mut line = LINE.try_lock()?;
     write!(line.clear(), "{{\"version\":{VERSION}").ok()?;
@@ -76,31 +75,9 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
     Some(line)
 }
 
-fn is_below_floor(snapshot: &Snapshot) -> bool {
-    !BOOKS.was_past_floor() && snapshot.anonymous < config::get().settings.floor
-}
-
 /// An executable's own malloc comes before ours, and the next one is then unused.
 fn is_glibc_malloc() -> bool {
     allocator::is_glibc() && !link::is_defined_by_executable(c"malloc")
-}
-
-fn name(status: Status) -> &'static str {
-    match status {
-        Status::Huge => "huge",
-        Status::Floor => "floor",
-        Status::Density => "density",
-        Status::Cost => "cost",
-        Status::Headroom => "headroom",
-        Status::Program => "program",
-        Status::Released => "released",
-        Status::Layout => "layout",
-        Status::Misaligned => "misaligned",
-        Status::Unsupported => "unsupported",
-        Status::Busy => "busy",
-        Status::Denied => "denied",
-        Status::Threads => "threads",
-    }
 }
 
 /// A copy is anonymous text of whole blocks that carries straight on from a file's mapping.

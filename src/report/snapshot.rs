@@ -1,9 +1,9 @@
-//! One reading of smaps, sorted into kinds of memory, with the promoter's reasons at that moment.
+//! One reading of smaps, sorted into kinds of memory, with the policy's reasons at that moment.
 
-use crate::process::host;
-use crate::promoter::{BOOKS, Entry, Source, Status};
+use super::reasons::Reasons;
+use crate::engine;
+use crate::policy::Kind as Source;
 use crate::sys::file;
-use crate::sys::pages::{self, Inspector};
 use crate::sys::parse::{self, Mapping};
 use crate::units::Span;
 
@@ -19,9 +19,6 @@ enum Kind {
     Other,
 }
 
-/// Blocks are looked at afresh only in proportion to the memory in use, or a giant sparse heap would take seconds.
-const LEAST_LOOKS: usize = 1024;
-
 /// In the order of [`Kind`].
 pub const KIND_NAMES: [&str; 8] = ["heap", "mmap", "pack", "commit", "data", "shm", "text", "other"];
 
@@ -32,12 +29,12 @@ pub struct Snapshot {
     pub anonymous_huge: usize,
     /// Resident bytes and huge bytes.
     pub kinds: [[usize; 2]; KIND_NAMES.len()],
-    /// Bytes of blocks, in the order of [`Status::ALL`].
-    pub statuses: [usize; Status::ALL.len()],
+    pub reasons: Reasons,
 }
 
 impl Snapshot {
-    pub const EMPTY: Self = Self { resident: 0, anonymous: 0, anonymous_huge: 0, kinds: [[0; 2]; _], statuses: [0; _] };
+    pub const EMPTY: Self =
+        Self { resident: 0, anonymous: 0, anonymous_huge: 0, kinds: [[0; 2]; _], reasons: Reasons::NONE };
 
     pub fn take(resident: usize) -> Self {
         let (mut snapshot, mut sorter) = (Self { resident, ..Self::EMPTY }, Sorter::default());
@@ -53,39 +50,7 @@ impl Snapshot {
                 snapshot.anonymous_huge += value("AnonHugePages:");
             }
         });
-        let (inspector, mut looks) = (Inspector::default(), LEAST_LOOKS + 4 * host::sizes().blocks_in(resident));
-        for (_, block, entry) in BOOKS.table.iter_from(host::sizes(), 0) {
-            let reason = current_reason(&inspector, &mut looks, block, entry);
-            let position = Status::ALL.iter().position(|&status| status == reason);
-            if let Some(bytes) = position.and_then(|position| snapshot.statuses.get_mut(position)) {
-                *bytes += block.len();
-            }
-        }
-        snapshot
-    }
-}
-
-/// An entry gives the reason as of the scan's last look, which an empty bucket may have put off. A block that is dense
-/// by now waits only for funds, and one that is not waits for density, whatever held it back at first.
-fn current_reason(inspector: &Inspector, looks: &mut usize, block: Span, entry: Entry) -> Status {
-    let sizes = host::sizes();
-    let may_be_stale = matches!(entry.status, Status::Floor | Status::Density | Status::Cost) && BOOKS.was_past_floor();
-    if !may_be_stale || entry.source == Source::Text {
-        return entry.status;
-    }
-    let is_dense = || {
-        let census = if entry.source == Source::Shm {
-            pages::shared_census(sizes, block)
-        } else {
-            inspector.census(sizes, block)
-        };
-        census.is_some_and(|census| 4 * census.written >= 3 * sizes.pages_per_block())
-    };
-    *looks = looks.saturating_sub(1);
-    match if *looks > 0 { is_dense() } else { entry.dense } {
-        true if host::collapses() => Status::Cost,
-        true => Status::Unsupported,
-        false => Status::Density,
+        Self { reasons: Reasons::take(resident), ..snapshot }
     }
 }
 
@@ -124,13 +89,9 @@ impl Sorter {
     }
 }
 
-/// The source of most of the known blocks that start in `span`.
+/// The kind that the table gives most of `span`.
 fn source_in(span: Span) -> Option<Source> {
-    let mut counts = Source::ALL.map(|source| (0, source));
-    BOOKS.table.each_in(host::sizes(), span, |block, entry| {
-        if let Some((count, _)) = counts.get_mut(entry.source as usize) {
-            *count += usize::from(span.contains(block.start));
-        }
-    });
-    counts.into_iter().filter(|&(count, _)| count > 0).max_by_key(|&(count, _)| count).map(|(_, source)| source)
+    let bytes =
+        engine::inspect(|policy, _| Source::ALL.map(|kind| (policy.regions.bytes(span, |it| it.kind == kind), kind)))?;
+    bytes.into_iter().filter(|&(bytes, _)| bytes > 0).max_by_key(|&(bytes, _)| bytes).map(|(_, kind)| kind)
 }

@@ -16,6 +16,7 @@ pub enum Advice {
     NoHuge = 15,
     /// A hint for reclaim. Given for part of a huge page, it splits the page.
     Cold = 20,
+    PopulateRead = 22,
     PopulateWrite = 23,
     Collapse = 25,
 }
@@ -23,6 +24,30 @@ pub enum Advice {
 pub fn advise(span: Span, advice: Advice) -> Result<()> {
     // SAFETY: no `Advice` changes what a load or store does.
     unsafe { syscall(libc::SYS_madvise, [span.start, span.len(), advice as usize]) }.map(drop)
+}
+
+/// Frees the pages of `span`. Shared memory takes other advice for that.
+///
+/// # Safety
+/// Nothing relies on their contents.
+pub unsafe fn discard(span: Span, is_shared: bool) -> Result<()> {
+    let advice = if is_shared { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_madvise, [span.start, span.len(), advice as usize]) }.map(drop)
+}
+
+/// Undoes `mlock`.
+pub fn unlock(span: Span) -> Result<()> {
+    // SAFETY: it changes no contents.
+    unsafe { syscall(libc::SYS_munlock, [span.start, span.len()]) }.map(drop)
+}
+
+/// Copies `sources` into `into`, end to end. It needs no descriptor, and works in a process that is not dumpable.
+pub fn gather(tid: u32, sources: &[[usize; 2]], into: &mut [u8]) -> Result<usize> {
+    let local = [into.as_mut_ptr() as usize, into.len()];
+    let arguments = [tid as usize, local.as_ptr() as usize, 1, sources.as_ptr() as usize, sources.len(), 0];
+    // SAFETY: each pair is an iovec. The kernel writes at most `into.len()` bytes, and checks what it reads.
+    unsafe { syscall(libc::SYS_process_vm_readv, arguments) }
 }
 
 /// Takes a write fault at `address` without changing it, on kernels that have no `PopulateWrite`.
@@ -86,6 +111,16 @@ pub unsafe fn protect(span: Span, protection: c_int) -> Result<()> {
 /// Nothing uses `from`, and it is a valid stand-in for what is at `to`.
 pub unsafe fn move_over(from: Span, to: usize) -> Result<()> {
     let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as usize;
+    // SAFETY: the caller vouches for it.
+    unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
+}
+
+/// Maps at `to` what is mapped at `from`, and moves the pages there. `from` stays mapped. It needs Linux 5.13.
+///
+/// # Safety
+/// Nothing relies on the pages at `from`, or on what was at `to`.
+pub unsafe fn duplicate(from: Span, to: usize) -> Result<()> {
+    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP) as usize;
     // SAFETY: the caller vouches for it.
     unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
 }

@@ -3,9 +3,10 @@
 
 use core::cell::OnceCell;
 
-use super::file::File;
+use super::file::{self, File};
 use super::memory;
-use super::raw::Result;
+use super::parse::{self, Mapping};
+use super::raw::{Errno, Result};
 use crate::units::{KIB, Sizes, Span};
 
 /// The pages of a range that are in memory or in swap.
@@ -22,6 +23,7 @@ pub struct Census {
 pub struct Inspector {
     pagemap: OnceCell<Option<File>>,
     memory: OnceCell<Option<File>>,
+    maps: OnceCell<Option<File>>,
 }
 
 impl Inspector {
@@ -45,24 +47,31 @@ impl Inspector {
         Some(census)
     }
 
+    /// The mapping that holds `address`.
+    pub fn mapping_at(&self, address: usize) -> Option<Mapping> {
+        const MAPS: &core::ffi::CStr = c"/proc/thread-self/maps";
+        match self.maps.get_or_init(|| File::open(MAPS).ok()).as_ref()?.mapping_at(address) {
+            Err(Errno(libc::ENOTTY)) => {
+                file::find(MAPS, |line| parse::mapping(line).map(|it| it.0).filter(|it| it.span.contains(address)))
+            }
+            found => found.ok(),
+        }
+    }
+
     pub fn read(&self, address: usize, into: &mut [u8]) -> Option<()> {
         let memory = self.memory.get_or_init(|| File::open(c"/proc/thread-self/mem").ok()).as_ref()?;
         (memory.read_at(address, into) == Ok(into.len())).then_some(())
     }
 }
 
-/// The census of shared memory, whichever process brought its pages in.
-pub fn shared_census(sizes: Sizes, block: Span) -> Option<Census> {
-    resident(sizes, block).ok().map(|written| Census { written, borrowed: 0 })
-}
-
-/// The pages of a block that are in memory. It fails with ENOMEM if some of the block is not mapped.
-pub fn resident(sizes: Sizes, block: Span) -> Result<usize> {
-    let (mut count, mut pages, mut start) = (0, [0; 512], block.start);
-    while start < block.end {
-        memory::residency(sizes, start, &mut pages)?;
+/// The pages of `span` that are in memory. It fails with ENOMEM if some of it is not mapped.
+pub fn resident(sizes: Sizes, span: Span) -> Result<usize> {
+    let (mut count, mut start) = (0, span.start);
+    while start < span.end {
+        let (mut pages, len) = ([0; 512], sizes.pages_in(span.end - start).clamp(1, 512));
+        memory::residency(sizes, start, pages.get_mut(..len).unwrap_or_default())?;
         count += pages.as_chunks().0.iter().map(|eight| count_flags(u64::from_ne_bytes(*eight))).sum::<usize>();
-        start += pages.len() * sizes.page;
+        start += len * sizes.page;
     }
     Ok(count)
 }

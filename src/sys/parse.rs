@@ -63,6 +63,13 @@ pub struct Mapping {
     pub inode: usize,
 }
 
+impl Mapping {
+    pub fn protection(&self) -> libc::c_int {
+        let bits = [libc::PROT_READ, libc::PROT_WRITE, libc::PROT_EXEC].into_iter().zip(self.access);
+        bits.filter(|&(_, letter)| letter != b'-').map(|(bit, _)| bit).sum()
+    }
+}
+
 pub fn mapping(line: &[u8]) -> Option<(Mapping, &[u8])> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let (start, end) = split_once(fields.next()?, b'-')?;

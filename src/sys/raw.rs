@@ -47,28 +47,32 @@ pub unsafe fn syscall<const N: usize>(number: libc::c_long, arguments: [usize; N
     decode(value)
 }
 
-/// Calls `clone`. The child runs `main` on `stack_top`, and `tid` serves as both the parent's and the child's word.
+pub type Main = extern "C" fn(usize) -> !;
+
+/// Calls `clone`. The child runs `main(argument)` below `stack_top`, or below the caller's frames if that is 0.
+/// `tid` serves as both the parent's and the child's word.
 ///
 /// # Safety
-/// `stack_top` is the 16-byte-aligned end of memory that nothing else uses, and `tid` outlives the child.
-pub unsafe fn clone(flags: usize, stack_top: usize, tid: *mut u32, main: extern "C" fn() -> !) -> Result<usize> {
+/// Nothing else uses the child's stack while it lives, and `tid` outlives it if the flags name it.
+pub unsafe fn clone(flags: usize, stack_top: usize, tid: *mut u32, main: Main, argument: usize) -> Result<usize> {
     let value: isize;
     // SAFETY: the parent sees an ordinary system call. The child never returns into Rust code of this frame.
     unsafe {
         #[cfg(target_arch = "x86_64")]
         asm!(
-            "syscall", "test rax, rax", "jnz 2f", "xor ebp, ebp", "call r9", "ud2", "2:",
+            "syscall", "test rax, rax", "jnz 2f", "xor ebp, ebp", "sub rsp, 128", "and rsp, -16", "mov rdi, r12",
+            "call r9", "ud2", "2:",
             inlateout("rax") libc::SYS_clone as isize => value,
             in("rdi") flags, in("rsi") stack_top, in("rdx") tid, in("r10") tid, in("r8") 0_usize, in("r9") main,
-            out("rcx") _, out("r11") _,
+            in("r12") argument, out("rcx") _, out("r11") _,
             options(nostack),
         );
         #[cfg(target_arch = "aarch64")]
         asm!(
-            "svc 0", "cbnz x0, 2f", "mov x29, xzr", "blr x5", "brk 1", "2:",
+            "svc 0", "cbnz x0, 2f", "mov x29, xzr", "mov x0, x6", "blr x5", "brk 1", "2:",
             in("x8") libc::SYS_clone,
             inlateout("x0") flags as isize => value,
-            in("x1") stack_top, in("x2") tid, in("x3") 0_usize, in("x4") tid, in("x5") main,
+            in("x1") stack_top, in("x2") tid, in("x3") 0_usize, in("x4") tid, in("x5") main, in("x6") argument,
             options(nostack),
         );
     }

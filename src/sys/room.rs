@@ -22,14 +22,15 @@ pub fn footprint(sizes: Sizes) -> Option<Footprint> {
     })
 }
 
-/// The bytes that `ulimit -v` and `ulimit -d` leave.
+/// `ulimit -v` and `ulimit -d`.
+pub fn address_space_limits() -> [usize; 2] {
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| task::limit(resource).map_or(0, |[soft, _]| soft))
+}
+
+/// The bytes that those limits leave.
 pub fn address_space_left(sizes: Sizes) -> usize {
-    let soft = |resource| task::limit(resource).map_or(0, |[soft, _]| soft);
-    match (soft(libc::RLIMIT_AS), soft(libc::RLIMIT_DATA)) {
-        (usize::MAX, usize::MAX) => usize::MAX,
-        (all, data) => footprint(sizes)
-            .map_or(0, |used| all.saturating_sub(used.address_space).min(data.saturating_sub(used.writable))),
-    }
+    let [all, data] = address_space_limits();
+    footprint(sizes).map_or(0, |used| all.saturating_sub(used.address_space).min(data.saturating_sub(used.writable)))
 }
 
 /// One limit on memory. Page cache, which the kernel can drop, does not count as used.
@@ -51,29 +52,46 @@ pub fn each_limit(visit: &mut dyn FnMut(Limit)) {
     }
     let _ = file::each_line(c"/proc/self/cgroup", &mut |line| {
         let Some((version, path)) = parse::memory_cgroup(line) else { return };
-        // In a container the mount's root may be any of the path's ancestors, so missing levels are passed over.
-        let ancestors = (0..=path.len()).filter(|&end| path.get(end).map_or(path != b"/", |&byte| byte == b'/'));
-        ancestors
-            .filter_map(|end| cgroup_limit(version, path.get(..end)?, total.unwrap_or(usize::MAX)))
-            .for_each(&mut *visit);
+        // In a container the mount's root may be any of the path's ancestors, so the path may have lost its head.
+        let slashes = || (0..=path.len()).filter(|&at| path.get(at).map_or(path != b"/", |&byte| byte == b'/'));
+        let mut tails = slashes().filter_map(|start| path.get(start..));
+        let visible = tails.find(|tail| folder_exists(version, tail)).unwrap_or_default();
+        let ancestors = slashes().filter_map(|end| visible.get(..end.checked_sub(path.len() - visible.len())?));
+        ancestors.filter_map(|folder| cgroup_limit(version, folder, total.unwrap_or(usize::MAX))).for_each(&mut *visit);
     });
 }
 
+fn folder_path(path: &mut Buffer<512>, version: Cgroups, folder: &[u8]) {
+    let mount: &[u8] = if version == Cgroups::V1 { b"/memory" } else { b"" };
+    path.clear().push(b"/sys/fs/cgroup").push(mount).push(folder);
+}
+
+fn folder_exists(version: Cgroups, folder: &[u8]) -> bool {
+    let mut path = Buffer::new();
+    folder_path(&mut path, version, folder);
+    path.whole().is_some_and(|path| file::exists(path.as_ptr() as usize))
+}
+
 fn cgroup_limit(version: Cgroups, folder: &[u8], system: usize) -> Option<Limit> {
-    let (mount, limits, usage, cache): (_, &[_], _, _) = match version {
-        Cgroups::V1 => ("/memory", &["limit_in_bytes"], "usage_in_bytes", ["total_active_file", "total_inactive_file"]),
-        Cgroups::V2 => ("", &["max", "high"], "current", ["active_file", "inactive_file"]),
+    let (limits, usage, cache): (&[_], _, _) = match version {
+        Cgroups::V1 => (&["limit_in_bytes"], "usage_in_bytes", ["total_active_file", "total_inactive_file"]),
+        Cgroups::V2 => (&["max", "high"], "current", ["active_file", "inactive_file"]),
     };
     let mut path = Buffer::<512>::new();
     let mut sum = |name: &str, parse: &dyn Fn(&[u8]) -> Option<usize>| {
-        path.clear().push(b"/sys/fs/cgroup").push(mount.as_bytes()).push(folder).push(b"/memory.");
+        folder_path(&mut path, version, folder);
+        path.push(b"/memory.");
         let mut sum = None;
         let mut add = |value: usize| sum = Some(value.saturating_add(sum.unwrap_or(0)));
         file::each_line(path.push(name.as_bytes()).whole()?, &mut |line| parse(line).map_or((), &mut add)).ok()?;
         sum
     };
     let number = |line: &[u8]| parse::number(line, 0);
-    let size = limits.iter().filter_map(|name| sum(name, &number)).min().filter(|&size| size < system)?;
+    let own = limits.iter().filter_map(|name| sum(name, &number)).min();
+    // The limit of an ancestor that is not in view.
+    let inherited =
+        (version == Cgroups::V1).then(|| sum("stat", &|line| parse::labelled(line, "hierarchical_memory_limit")));
+    let size = own.into_iter().chain(inherited.flatten()).min().filter(|&size| size < system)?;
     let cached = sum("stat", &|line| cache.iter().find_map(|label| parse::labelled(line, label)));
     Some(Limit { size, used: sum(usage, &number)?.saturating_sub(cached.unwrap_or(0)) })
 }

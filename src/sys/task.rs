@@ -1,10 +1,10 @@
-//! System calls on the process and its threads: clocks, counters, limits, sleeping and the raw thread.
+//! System calls on the process and its threads: clocks, counters, limits and sleeping.
 
 use core::sync::atomic::AtomicU32;
 
 use libc::c_int;
 
-use super::raw::{self, Errno, Result, syscall};
+use super::raw::{Errno, Result, syscall};
 use crate::units::{MICROSECOND, Nanos, SECOND};
 
 fn clock(id: libc::clockid_t) -> Nanos {
@@ -43,6 +43,11 @@ pub fn usage() -> Usage {
 pub fn pid() -> u32 {
     // SAFETY: the call has no effects.
     unsafe { syscall(libc::SYS_getpid, []) }.unwrap_or(0) as u32
+}
+
+pub fn tid() -> u32 {
+    // SAFETY: the call has no effects.
+    unsafe { syscall(libc::SYS_gettid, []) }.unwrap_or(0) as u32
 }
 
 pub fn thread_exists(pid: u32, tid: u32) -> bool {
@@ -104,43 +109,24 @@ pub fn signal_stack_size() -> Option<usize> {
     (stack.ss_flags & libc::SS_ONSTACK != 0).then_some(stack.ss_size)
 }
 
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> Result<T> {
-    let swap_mask = |mask: u64| {
-        let mut old = 0_u64;
-        let arguments = [libc::SIG_SETMASK as usize, &raw const mask as usize, &raw mut old as usize, 8];
-        // SAFETY: the kernel reads one mask and writes one.
-        unsafe { syscall(libc::SYS_rt_sigprocmask, arguments) }.map(|_| old)
-    };
-    let old = swap_mask(u64::MAX)?;
-    let result = work();
-    swap_mask(old).map(|_| result)
+/// Whether the process has a child, living or not yet waited for.
+pub fn has_children() -> bool {
+    let (options, mut info) = ((libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL) as usize, [0_u64; 16]);
+    // SAFETY: the kernel writes one siginfo, of 128 bytes, and leaves the child to be waited for.
+    unsafe { syscall(libc::SYS_waitid, [libc::P_ALL as usize, 0, info.as_mut_ptr() as usize, options]) }.is_ok()
 }
 
-/// Starts a thread that libc does not know of and that takes no signals. `tid` holds its ID until it ends.
-///
-/// # Safety
-/// `stack_top` is as for [`raw::clone`]. `main` uses no thread-local storage, errno included.
-pub unsafe fn spawn(stack_top: usize, tid: &'static AtomicU32, main: extern "C" fn() -> !) -> Result<usize> {
-    const SHARED: c_int = libc::CLONE_VM | libc::CLONE_FS | libc::CLONE_FILES | libc::CLONE_SIGHAND;
-    const FLAGS: c_int = SHARED | libc::CLONE_THREAD | libc::CLONE_PARENT_SETTID | libc::CLONE_CHILD_CLEARTID;
-    // SAFETY: the caller vouches for the stack, and `tid` is static.
-    without_signals(|| unsafe { raw::clone(FLAGS as usize, stack_top, tid.as_ptr(), main) })?
+/// Turns PR_SET_THP_DISABLE into its form that excepts advised memory, or off before Linux 6.18.
+pub fn lift_thp_disable() -> Result<()> {
+    // SAFETY: the flag changes only the size of pages.
+    let set = |flag, except| unsafe { syscall(libc::SYS_prctl, [libc::PR_SET_THP_DISABLE as usize, flag, except]) };
+    set(1, 2).or_else(|_| set(0, 0)).map(drop)
 }
 
-/// Gives the calling thread an empty descriptor table of its own. It needs Linux 5.9.
-pub fn leave_descriptors() -> Result<()> {
-    // SAFETY: the table is unshared first, so the other threads' descriptors stay open.
-    unsafe { syscall(libc::SYS_close_range, [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize]) }.map(drop)
-}
-
-pub fn name_thread(name: &core::ffi::CStr) {
-    // SAFETY: the kernel reads a terminated string.
-    let _ = unsafe { syscall(libc::SYS_prctl, [libc::PR_SET_NAME as usize, name.as_ptr() as usize]) };
-}
-
-pub fn exit_thread(status: usize) -> ! {
-    loop {
-        // SAFETY: only the raw thread calls this, and nothing borrows from its stack.
-        let _ = unsafe { syscall(libc::SYS_exit, [status]) };
-    }
+/// The mode of the thread's NUMA policy.
+pub fn memory_policy() -> c_int {
+    let mut mode: c_int = 0;
+    // SAFETY: the kernel writes one int.
+    let _ = unsafe { syscall(libc::SYS_get_mempolicy, [&raw mut mode as usize]) };
+    mode
 }

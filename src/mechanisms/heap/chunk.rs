@@ -100,12 +100,15 @@ impl Heap {
         }
     }
 
-    /// A lower bound on how much the arena holds below `address`. The main heap is judged with its process.
-    pub fn arena_size(self, address: usize) -> usize {
-        match self {
-            // SAFETY: the heap is mapped.
-            Self::Arena(reserved) if unsafe { word(reserved.start, 1) } == 0 => address - reserved.start,
-            _ => usize::MAX,
-        }
+    /// The furthest that it can grow.
+    pub fn limit(self) -> usize {
+        if let Self::Arena(reserved) = self { reserved.end } else { usize::MAX }
+    }
+
+    /// A lower bound on how much its arena holds, if this heap is in use from `start` to `end`.
+    pub fn size(self, start: usize, end: usize) -> usize {
+        // SAFETY: the heap is mapped.
+        let is_later = matches!(self, Self::Arena(reserved) if unsafe { word(reserved.start, 1) } != 0);
+        end.saturating_sub(start) + if is_later { ARENA_HEAP } else { 0 }
     }
 }

@@ -1,122 +1,137 @@
-//! A chunk cut from a heap has crossed into a block. If the heap has just grown, it is padded out to the end of that
-//! block, which can then go huge before the program touches it.
+//! A chunk cut from a heap has crossed a *line*. If that is new ground, the heap is padded out by one step, which can
+//! then be served before the program touches it.
 
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::chunk::{Chunk, Heap};
-use super::{padding, tuning};
-use crate::mechanisms::{floor, follow_up, forget, settings};
-use crate::process::{self, State, host};
-use crate::promoter::{self, BOOKS, Evidence, Offer, Promoter, Source};
+use super::chunk::{Chunk, Heap, SMALLEST};
+use super::{LINE, padding, tuning};
+use crate::engine;
+use crate::mechanisms::{follow_up, settings};
+use crate::policy::{Backing, Change, Job, Kind, Params, Policy};
+use crate::process;
+use crate::process::host::{self, Fact};
 use crate::settings::Mode;
-use crate::units::{LEAST_HUGE, Span, align_up};
+use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
 
-/// The lowest block boundary seen in the main heap, negated so that it can start as 0, and its highest end.
-static MAIN_START: AtomicUsize = AtomicUsize::new(0);
-static MAIN_PEAK: AtomicUsize = AtomicUsize::new(0);
-/// Recent ends of heaps that could not be padded, so that a chunk which is reused there does not try again.
-static UNPADDED: [AtomicUsize; 16] = [const { AtomicUsize::new(0) }; 16];
+/// A smaller heap does not repay the reading of the host.
+const LEAST_SERVED: usize = MIB;
+/// Batches grow with the heap, from this to `LEAST_HUGE`, since half of the last one is wasted.
+const LEAST_STEP: usize = 256 * KIB;
+const STEPS_PER_HEAP: usize = 8;
+/// glibc writes a header on each chunk. If every chunk on this many lines is a page or less, all pages are in use.
+const LINES_OF_PROOF: usize = 16;
+
+/// How far a heap has come. Threads race on it, and two heaps may take turns with one, so it is only a hint.
+struct Front {
+    start: AtomicUsize,
+    /// The end of what the engine has been told of, or 0.
+    served: AtomicUsize,
+    /// The highest line crossed, and the start of the run of lines up to it that small chunks crossed.
+    line: AtomicUsize,
+    small_from: AtomicUsize,
+}
+
+impl Front {
+    const fn new() -> Self {
+        let [start, served, line, small_from] = [const { AtomicUsize::new(0) }; 4];
+        Self { start, served, line, small_from }
+    }
+
+    fn of(heap: Heap, span: Span) -> Option<&'static Self> {
+        #[unsafe(link_section = ".data")]
+        static MAIN: Front = Front::new();
+        static ARENAS: [Front; 256] = [const { Front::new() }; _];
+        let (front, start) = match heap {
+            Heap::Arena(reserved) => (ARENAS.get(reserved.start / reserved.len() % ARENAS.len())?, reserved.start),
+            // When brk fails, glibc carries on with the main heap in mappings elsewhere.
+            Heap::Main if span.end > heap.end() => return None,
+            Heap::Main => (&MAIN, Some(MAIN.start.load(Relaxed)).filter(|&start| start != 0).unwrap_or(span.start)),
+        };
+        if front.start.load(Relaxed) != start {
+            front.start.store(start, Relaxed);
+            front.served.store(0, Relaxed);
+            front.line.store(0, Relaxed);
+        }
+        Some(front)
+    }
+
+    fn note_crossing(&self, span: Span, line: usize) {
+        let last = self.line.load(Relaxed);
+        if line > last {
+            self.line.store(line, Relaxed);
+            if line != last + LINE || span.len() > host::sizes().page + 2 * SMALLEST {
+                self.small_from.store(line + LINE, Relaxed);
+            }
+        }
+    }
+
+    /// glibc has given back the top of the heap, from about `low`.
+    fn note_trim(&self, low: usize) {
+        let served = self.served.swap(low, Relaxed);
+        self.line.store(0, Relaxed);
+        engine::released(Span { start: low, end: served }, Change::Unmapped);
+    }
+}
 
 pub fn carved(chunk: Chunk) {
-    let (span, heap) = (chunk.span(), chunk.heap());
-    let Some(bounds) = bounds(heap, span) else { return };
-    if process::state() != State::Active {
-        // A small heap can cross one boundary by chance, but not two.
-        let is_small = heap == Heap::Main && span.end - bounds.start < floor().min(LEAST_HUGE);
-        if is_small || process::permit().is_none() {
-            return;
-        }
+    let (span, heap, sizes) = (chunk.span(), chunk.heap(), host::sizes());
+    let Some(front) = Front::of(heap, span) else { return };
+    let (end, line) = (align_down(heap.end(), sizes.page), align_down(span.end + SMALLEST, LINE));
+    if end < front.served.load(Relaxed) {
+        front.note_trim(if chunk.is_below_top() { align_up(span.start, sizes.page).min(end) } else { end });
     }
-    let sizes = host::sizes();
+    front.note_crossing(span, line);
     // Without MADV_COLLAPSE a block must go huge before its first touch, so the work is done one block earlier.
-    let ahead = if host::collapses() { 0 } else { sizes.huge };
-    let needed = align_up(span.end + ahead, sizes.huge).min(bounds.end);
-    let new = Span { start: span.start, end: (span.end + ahead).min(needed) };
-    let (end, is_known) = (heap.end(), |address| BOOKS.table.get(sizes, address).is_some());
-    let unpadded = UNPADDED.get(sizes.blocks_in(end) % UNPADDED.len());
-    let has_grown = end < needed && unpadded.is_some_and(|seen| seen.load(Relaxed) != end);
-    if sizes.blocks_from(span).next().is_none() || !has_grown && sizes.blocks_from(new).all(|b| is_known(b.start)) {
+    let early = if Fact::Collapses.holds() || !process::is_active() || !host::allows_huge() { 0 } else { sizes.huge };
+    let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
+    let size = heap.size(start, span.end);
+    let is_new = span.end + early > served && (end > served || early > 0);
+    if !is_new || size < LEAST_SERVED || engine::is_resting() {
         return;
     }
-    let Some(promoter) = promoter::enter() else { return };
+    let Some(visit) = engine::enter() else { return };
 
-    let has_grown = has_grown && chunk.is_below_top();
-    let step = align_up(settings().top_pad, sizes.huge).max(sizes.huge);
-    let target = (needed + step - sizes.huge).min(bounds.end);
-    if has_grown {
-        // Whatever is known of these blocks dates from before a trim.
-        let peak = if heap == Heap::Main { MAIN_PEAK.fetch_max(target, Relaxed).max(target) } else { bounds.end };
-        forget(Span { start: span.start + ahead, end: peak });
+    let is_small = size < settings().floor && heap != Heap::Main && settings().mode != Mode::Always;
+    let step = engine::inspect(|policy, params| step(policy, params, size, is_small)).flatten();
+    let target = step.and_then(|step| pad(chunk, step, early));
+    let end = target.unwrap_or(end);
+    front.served.store(end, Relaxed);
+
+    let new = align_down(span.start, sizes.page).max(served);
+    engine::note(Span { start: served.max(start), end: new }, Change::Mapped(Kind::Heap));
+    let proven = Span { start: front.small_from.load(Relaxed).saturating_sub(LINE).max(start), end: line.min(new) };
+    if proven.len() >= LINES_OF_PROOF * LINE {
+        front.small_from.store(proven.end + LINE, Relaxed);
+        engine::note(proven, Change::Used);
     }
-    offer_past(&promoter, heap, bounds, span);
-    // Small chunks fill a block whatever the program does with them, since glibc writes a header on each.
-    let evidence = if span.len() <= 2 * sizes.page { Evidence::Filling } else { Evidence::Record };
-    let is_expected = evidence == Evidence::Filling || promoter.is_trusted(Source::Heap) && !promoter.dozes();
-    // Padding an arena that is filling saves time even on small pages.
-    let is_useful = settings().mode == Mode::Always || is_expected && (heap != Heap::Main || !promoter.is_saving_up());
-    // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.
-    let belongs_here = span.len() < tuning::mmap_threshold().max(sizes.huge);
-    let padded =
-        has_grown && is_useful && belongs_here && may_pad(&promoter, step + ahead) && padding::open(chunk, target);
-    let whole = extent(heap, bounds);
-
-    promoter.offer(Offer {
-        source: Source::Heap,
-        whole,
-        new: Span { end: if padded { needed } else { new.end }, ..new },
-        evidence,
-    });
-    if padded {
-        promoter.stop_meter();
+    let own = Span { start: new, end };
+    engine::note(own, Change::Mapped(Kind::Heap));
+    visit.run(Job { is_small, ..Job::owning(own) });
+    if let Some(target) = target {
         padding::claim(chunk, target);
     }
-    if let Some(unpadded) = unpadded.filter(|_| heap.end() < needed && !padded) {
-        unpadded.store(end, Relaxed);
-    }
-    follow_up(&promoter);
+    follow_up(&visit, own.len());
 }
 
-/// Offers the blocks that filled below the floor, and an arena's first.
-fn offer_past(promoter: &Promoter, heap: Heap, bounds: Span, span: Span) {
-    let (head, whole) = (host::sizes().block_of(span.start), extent(heap, bounds));
-    if head.start < whole.start {
-        return;
-    }
-    if BOOKS.table.get(host::sizes(), head.start).is_none() {
-        let new = Span { start: head.start.saturating_sub(floor()).max(whole.start), end: head.end };
-        promoter.offer(Offer { source: Source::Heap, whole, new, evidence: Evidence::Past });
-    }
-    // Padding moves later chunks, and that alone makes some programs 15% faster or slower. So a full block finds out
-    // first whether pages are cold, in which case the heap stays as it would be without us.
-    if heap == Heap::Main {
-        promoter.try_out(head);
-    } else {
-        promoter.look_back(head);
+/// The boundary that the heap is to be padded to, if the padding would be served.
+fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option<usize> {
+    match policy.backing_for(params, Kind::Heap) {
+        Backing::Small => None,
+        Backing::Huge if !is_small => Some(params.sizes.huge),
+        _ => Some((size / STEPS_PER_HEAP).clamp(LEAST_STEP, LEAST_HUGE).next_power_of_two()),
     }
 }
 
-fn extent(heap: Heap, bounds: Span) -> Span {
-    Span { end: if heap == Heap::Main { heap.end() } else { bounds.end }, ..bounds }
-}
-
-/// From the heap's first block to the furthest that it can grow, if `span` crosses a boundary worth our attention.
-fn bounds(heap: Heap, span: Span) -> Option<Span> {
-    let line = Some(align_up(span.start, LEAST_HUGE)).filter(|&line| line < span.end)?;
-    match heap {
-        Heap::Arena(reserved) => (heap.arena_size(span.end) > floor()).then_some(reserved),
-        // When brk fails, glibc carries on with the main heap in mappings elsewhere.
-        Heap::Main if span.end > heap.end() => None,
-        Heap::Main => {
-            if !line > MAIN_START.load(Relaxed) {
-                MAIN_START.fetch_max(!line, Relaxed);
-            }
-            Some(Span { start: !MAIN_START.load(Relaxed), end: usize::MAX / 2 })
-        }
-    }
-}
-
-fn may_pad(promoter: &Promoter, len: usize) -> bool {
-    promoter.survey();
-    promoter.has_room_for_padding() && host::can_spare(len) && tuning::keep_top(len)
+/// Returns the heap's new end.
+fn pad(chunk: Chunk, step: usize, early: usize) -> Option<usize> {
+    let (span, heap, huge) = (chunk.span(), chunk.heap(), host::sizes().huge);
+    let (extra, early) =
+        if step == huge { (align_up(settings().top_pad, huge).saturating_sub(huge), early) } else { (0, 0) };
+    let target = (align_up((span.end + SMALLEST).max(heap.end()) + early, step) + extra).min(heap.limit());
+    // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.
+    let belongs_here = span.len() < tuning::mmap_threshold().max(huge);
+    let len = step + extra + early;
+    let is_possible = target > heap.end() && belongs_here && chunk.is_below_top();
+    (is_possible && host::can_spare(len) && tuning::keep_top(len) && padding::open(chunk, target)).then_some(target)
 }

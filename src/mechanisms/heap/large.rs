@@ -4,26 +4,40 @@
 //! alignment.
 
 use core::ffi::c_void;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{allocator, tuning};
-use crate::mechanisms::{floor, forget, is_worth_waking, offer, release, resized, settings};
+use crate::engine;
+use crate::mechanisms::{forget, is_worth_waking, offer, resized};
+use crate::policy::{Backing, Change, Job, Kind};
 use crate::process::{self, host};
-use crate::promoter::{BOOKS, Offer, Release, Source};
-use crate::settings::Mode;
-use crate::units::{Span, align_up};
+use crate::units::{LEAST_HUGE, Span, align_up};
 
 pub fn mapped(chunk: Chunk) {
     let mapping = chunk.mapping();
     forget(mapping);
     if is_worth_waking(mapping.len()) {
-        offer(Offer::mapping(Source::Chunk, mapping));
+        offer(Kind::Chunk, Job::owning(mapping));
     }
 }
 
 pub fn unmapping(chunk: Chunk) {
-    release(chunk.mapping(), Release::Unmap);
+    engine::release(chunk.mapping(), Change::Unmapped);
     tuning::note_freed_mapping(chunk.span().len());
+}
+
+/// Where the program's latest request ended in a mapping that was rounded up. It tells growth from shrinking.
+fn request_end(mapping: Span) -> Option<&'static AtomicUsize> {
+    static ENDS: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; _];
+    ENDS.get(mapping.end / LEAST_HUGE % ENDS.len())
+}
+
+/// The rounding lasts as long as the block, and would add up against an address-space limit.
+fn may_round() -> bool {
+    let goes_huge = || engine::inspect(|policy, params| policy.backing_for(params, Kind::Chunk)) == Some(Backing::Huge);
+    process::permit().is_some_and(|_permit| goes_huge() && host::is_unlimited())
 }
 
 /// Resizes a mapped chunk. One that grows is rounded up to whole huge pages: its last block can then go huge, and
@@ -33,40 +47,35 @@ pub fn unmapping(chunk: Chunk) {
 /// `pointer` is a live allocation of glibc's with a mapping of its own.
 pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
     // SAFETY: the caller vouches for it.
-    let Some(old) = (unsafe { Chunk::of(pointer) }).map(Chunk::mapping) else { return pointer };
-    let (sizes, overhead) = (host::sizes(), pointer as usize - old.start + HEADER - OVERHEAD);
-    let rounded = align_up(size.saturating_add(overhead), sizes.huge);
-    let is_large = size >= sizes.huge.max(floor() / 2) && rounded > size;
-    // The rounding lasts as long as the block, and would add up against an address-space limit.
-    let is_useful = settings().mode == Mode::Always || BOOKS.has_seen_density();
-    let may_grow =
-        || is_useful && size + overhead > old.len() && process::permit().is_some_and(|_permit| host::is_unlimited());
-    let mut moved = core::ptr::null_mut();
-    if is_large && (rounded == old.len() || may_grow()) {
+    let Some(chunk) = (unsafe { Chunk::of(pointer) }) else { return pointer };
+    let (sizes, old) = (host::sizes(), chunk.mapping());
+    let overhead = pointer as usize - old.start + HEADER - OVERHEAD;
+    let needed = size.saturating_add(overhead);
+    let (rounded, end) = (align_up(needed, sizes.huge), old.start.saturating_add(needed));
+    let is_growing = || request_end(old).is_some_and(|last| (old.start..=end).contains(&last.load(Relaxed)));
+    let is_large = size >= sizes.huge && rounded > size;
+    let rounds = is_large && if needed > old.len() { may_round() } else { rounded == old.len() && is_growing() };
+    if size == 0 {
+        unmapping(chunk);
+    } else if !rounds {
+        engine::release(Span { start: align_up(end, sizes.page), ..old }, Change::Unmapped);
+    }
+    engine::while_moving(old, || {
         // SAFETY: the caller vouches for the pointer, and the program gets at least what it asked for.
-        moved = unsafe { allocator::realloc(pointer, rounded - overhead) };
-    }
-    if moved.is_null() {
-        if size == 0 {
-            // SAFETY: the caller vouches for it. glibc frees it.
-            unsafe { super::before_unmapping(pointer) };
-        }
+        let first =
+            rounds.then(|| unsafe { allocator::realloc(pointer, rounded - overhead) }).filter(|it| !it.is_null());
         // SAFETY: a failed realloc leaves the pointer live.
-        moved = unsafe { allocator::realloc(pointer, size) };
-    }
-    // SAFETY: it is null or live.
-    match unsafe { Chunk::of(moved) } {
-        Some(chunk) if chunk.is_mapped() && chunk.mapping() != old => follow(old, chunk.mapping()),
-        Some(chunk) if !chunk.is_mapped() => release(old, Release::Unmap),
-        _ => {}
-    }
-    moved
-}
-
-fn follow(old: Span, whole: Span) {
-    let new = resized(old, whole);
-    release(if whole.start == old.start { Span { start: whole.end, ..old } } else { old }, Release::Unmap);
-    if !new.is_empty() && is_worth_waking(new.len()) {
-        offer(Offer { new, ..Offer::mapping(Source::Chunk, whole) });
-    }
+        let moved = first.unwrap_or_else(|| unsafe { allocator::realloc(pointer, size) });
+        // SAFETY: it is null or live.
+        match unsafe { Chunk::of(moved) } {
+            Some(chunk) if chunk.is_mapped() => {
+                let whole = chunk.mapping();
+                first.and(request_end(whole)).inspect(|last| last.store(whole.start + needed, Relaxed));
+                resized(old, whole, Some(Kind::Chunk));
+            }
+            Some(_) => engine::released(old, Change::Unmapped),
+            None => {}
+        }
+        moved
+    })
 }

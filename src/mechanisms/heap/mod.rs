@@ -7,27 +7,24 @@ mod chunk;
 mod growth;
 mod large;
 mod padding;
+pub mod trim;
 pub mod tuning;
 
 use core::ffi::c_void;
-use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::Relaxed;
 
 use chunk::Chunk;
 pub use large::reallocate;
 
-use crate::process::{self, host};
-use crate::promoter::{self, Promoter};
-use crate::sys::room;
-use crate::units::LEAST_HUGE;
+/// Heaps are followed by the allocations that cross a multiple of this. Any that has its own mapping does.
+const LINE: usize = tuning::LEAST_MMAP_THRESHOLD;
 
-/// The fast path: whether a new allocation touches a block boundary, or is large enough to have its own mapping.
+/// The fast path: whether a new allocation touches a line.
 ///
-/// The margins take in the header and the rounding, so that no boundary falls between two neighbours' ranges.
+/// The margins take in the header and the rounding, so that no line falls between two neighbours' ranges.
 #[inline(always)]
 pub fn is_notable(pointer: *mut c_void, size: usize) -> bool {
     let (first, last) = ((pointer as usize).wrapping_sub(32), (pointer as usize).wrapping_add(size).wrapping_add(16));
-    (first ^ last) | (size << (LEAST_HUGE / tuning::LEAST_MMAP_THRESHOLD).ilog2()) >= LEAST_HUGE
+    first ^ last >= LINE
 }
 
 /// # Safety
@@ -70,21 +67,4 @@ pub unsafe fn before_unmapping(pointer: *mut c_void) {
     if let Some(chunk) = unsafe { Chunk::of(pointer) } {
         large::unmapping(chunk);
     }
-}
-
-/// `malloc_trim` discards free pages in the middle of the heap. Some programs call it all the time, so the huge pages
-/// are searched for holes only once enough has been discarded to matter.
-pub fn around_trim<T>(trim: impl FnOnce() -> T) -> T {
-    static DISCARDED: AtomicUsize = AtomicUsize::new(0);
-    let resident = || process::permit().and_then(|_permit| room::footprint(host::sizes())).map(|size| size.anonymous);
-    let before = promoter::BOOKS.table.has_huge().then(resident).flatten();
-    let result = trim();
-    if let Some((before, after)) = before.and_then(|before| Some((before, resident()?))) {
-        let discarded = before.saturating_sub(after);
-        if DISCARDED.fetch_add(discarded, Relaxed) + discarded >= (before / 128).max(LEAST_HUGE) {
-            DISCARDED.store(0, Relaxed);
-            promoter::enter().inspect(Promoter::split_trimmed);
-        }
-    }
-    result
 }

@@ -1,4 +1,4 @@
-//! Makes glibc grow a heap to a block boundary, by allocating *ballast* and freeing it again.
+//! Makes glibc grow a heap to a boundary, by allocating *ballast* and freeing it again.
 //!
 //! glibc does the growing itself, under its own locks, so its books stay right. Other threads may allocate meanwhile;
 //! the heap then ends a little off the boundary, and no more.

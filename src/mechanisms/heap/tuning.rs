@@ -54,7 +54,7 @@ pub fn keep_top(padding: usize) -> bool {
         return false;
     }
     let kept = padding + 2 * TOP_PAD;
-    if KEPT_TOP.swap(kept, Relaxed) != kept {
+    if KEPT_TOP.fetch_max(kept, Relaxed) < kept {
         apply();
     }
     true
@@ -66,16 +66,26 @@ pub fn with_pad(pad: usize, size: usize, grow: impl FnOnce()) {
         set(M_TOP_PAD, pad);
         set(M_MMAP_THRESHOLD, mmap_threshold().max(size + KIB));
         grow();
-        set(M_TOP_PAD, TOP_PAD);
-        set(M_MMAP_THRESHOLD, mmap_threshold());
-        PAD_IN_USE.store(false, Release);
+        restore_pad();
     }
+}
+
+fn restore_pad() {
+    set(M_TOP_PAD, TOP_PAD);
+    set(M_MMAP_THRESHOLD, mmap_threshold());
+    PAD_IN_USE.store(false, Release);
+}
+
+/// The thread that was padding did not come along. Call it only in the child of a process with threads.
+pub fn after_fork_in_child() {
+    PAD_IN_USE.load(Relaxed).then(restore_pad);
 }
 
 /// The program is about to call `mallopt`. If it takes a hand in these settings, it gets them as glibc had them.
 pub fn before_mallopt(parameter: c_int) {
     if [M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX].contains(&parameter) {
         process::pause();
+        process::await_permits();
         PROGRAM_TUNES.store(true, Relaxed);
         if KEPT_TOP.swap(0, Relaxed) > 0 {
             apply();

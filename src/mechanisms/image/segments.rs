@@ -4,7 +4,7 @@
 use core::ffi::{c_int, c_void};
 
 use crate::process::host;
-use crate::units::{LEAST_HUGE, Span, align_up};
+use crate::units::{LEAST_HUGE, Span, align_down, align_up};
 
 /// A smaller segment may not hold a whole block, and is not worth waking a process for.
 const LARGE: usize = 2 * LEAST_HUGE;
@@ -12,10 +12,10 @@ const LARGE: usize = 2 * LEAST_HUGE;
 pub enum Segment {
     Text,
     Data,
-    Bss(Span),
+    Bss,
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Segment);
+type Visit<'a> = &'a mut dyn FnMut(Segment, Span);
 
 #[inline(always)]
 pub fn each_large(mut visit: Visit) {
@@ -34,10 +34,11 @@ unsafe extern "C" fn visit_object(info: *mut libc::dl_phdr_info, _: usize, visit
         let [middle, end] =
             [header.p_filesz, header.p_memsz].map(|len| align_up(start + len as usize, host::sizes().page));
         if middle - start >= LARGE {
-            visit(if header.p_flags & libc::PF_W == 0 { Segment::Text } else { Segment::Data });
+            let blocks = Span { start: align_up(start, LEAST_HUGE), end: align_down(middle, LEAST_HUGE) };
+            visit(if header.p_flags & libc::PF_W == 0 { Segment::Text } else { Segment::Data }, blocks);
         }
         if end.saturating_sub(middle) >= LARGE {
-            visit(Segment::Bss(Span { start: middle, end }));
+            visit(Segment::Bss, Span { start: middle, end });
         }
     }
     0

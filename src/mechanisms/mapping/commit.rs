@@ -1,7 +1,7 @@
 //! Reserve-then-commit heaps (`HUGESHIM_MMAP`). `mprotect` does not say what kind of memory it changes, so we
 //! remember which ranges are the program's large anonymous reservations.
 
-use super::Kind;
+use super::Sort;
 use super::spans::Spans;
 use crate::units::Span;
 
@@ -12,16 +12,14 @@ pub fn reservation(span: Span) -> Option<Span> {
     RESERVATIONS.iter().find(|reservation| reservation.covers(span) && !span.is_empty())
 }
 
-/// Notes a new mapping. If it commits or uncommits part of a reservation, returns that reservation.
-pub(super) fn mapped(span: Span, kind: Kind) -> Option<Span> {
-    let within = reservation(span).filter(|_| matches!(kind, Kind::Private | Kind::Reservation));
-    if within.is_none() {
+/// Notes a new mapping, which may commit or uncommit part of a reservation.
+pub(super) fn mapped(span: Span, sort: Sort) {
+    if reservation(span).is_none() || !matches!(sort, Sort::Private | Sort::Reservation) {
         RESERVATIONS.cut(span);
-        if kind == Kind::Reservation {
+        if sort == Sort::Reservation {
             RESERVATIONS.add(span);
         }
     }
-    within
 }
 
 pub fn unmapping(span: Span) {

@@ -8,7 +8,7 @@ mod placement;
 mod remap;
 pub mod shared;
 mod slab;
-mod spans;
+pub mod spans;
 
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, c_int,
@@ -16,9 +16,12 @@ use libc::{
 pub use remap::{Remap, remap};
 pub use slab::drop_slabs;
 
-use super::{forget, is_worth_waking, offer, release, settings};
-use crate::process::{self, host};
-use crate::promoter::{Evidence, Offer, Release, Source};
+use super::image::data;
+use super::{forget, is_worth_waking, offer, settings};
+use crate::engine;
+use crate::policy::{Change, Job, Kind};
+use crate::process;
+use crate::process::host::{self, Fact};
 use crate::sys::memory::{self, Advice, READ_WRITE};
 use crate::units::{LEAST_HUGE, Span, align_up, is_aligned};
 
@@ -35,7 +38,7 @@ pub struct Request {
 pub type Forward<'a> = &'a dyn Fn(Request) -> Option<usize>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Sort {
     Private,
     Reservation,
     Shared,
@@ -44,14 +47,14 @@ enum Kind {
 }
 
 impl Request {
-    fn kind(self) -> Kind {
+    fn sort(self) -> Sort {
         let sharing = (self.flags & !(MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | MAP_POPULATE)) ^ MAP_ANONYMOUS;
         match (sharing, self.protection) {
-            _ if self.offset != 0 || self.len == 0 || self.len > isize::MAX as usize => Kind::Other,
-            (MAP_PRIVATE, READ_WRITE) => Kind::Private,
-            (MAP_PRIVATE, libc::PROT_NONE) => Kind::Reservation,
-            (MAP_SHARED, READ_WRITE) => Kind::Shared,
-            _ => Kind::Other,
+            _ if self.offset != 0 || self.len == 0 || self.len > isize::MAX as usize => Sort::Other,
+            (MAP_PRIVATE, READ_WRITE) => Sort::Private,
+            (MAP_PRIVATE, libc::PROT_NONE) => Sort::Reservation,
+            (MAP_SHARED, READ_WRITE) => Sort::Shared,
+            _ => Sort::Other,
         }
     }
 
@@ -61,7 +64,7 @@ impl Request {
 }
 
 /// The pages that a call covers, or none if the kernel will refuse its address or length.
-fn pages(address: usize, len: usize) -> Span {
+pub fn pages(address: usize, len: usize) -> Span {
     let page = host::sizes().page;
     let is_valid = is_aligned(address, page) && address.checked_add(len).is_some_and(|end| end <= isize::MAX as usize);
     if is_valid { Span::at(address, align_up(len, page)) } else { Span::default() }
@@ -71,71 +74,71 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     if !process::configure() {
         return forward(request);
     }
-    let (kind, len) = (request.kind(), pages(0, request.len).len());
+    let (sort, len) = (request.sort(), pages(0, request.len).len());
     if request.address != 0 {
         slab::vacate(Span::at(request.address, len));
     }
     if request.flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == MAP_FIXED {
         let span = pages(request.address, len);
-        release(span, Release::Unmap);
+        engine::release(span, Change::Unmapped);
         shared::unmapping(span);
+        data::unmapping(span);
     }
-    let source = match kind {
-        Kind::Private if commit::reservation(pages(request.address, len)).is_some() => {
-            settings().mmap.then_some(Source::Commit)
+    let kind = match sort {
+        Sort::Private if commit::reservation(pages(request.address, len)).is_some() => {
+            settings().mmap.then_some(Kind::Commit)
         }
-        Kind::Private if len >= LEAST_HUGE => settings().mmap.then_some(Source::Mmap),
-        Kind::Private => (settings().pack && is_worth_waking(len)).then_some(Source::Pack),
-        Kind::Shared => (settings().shm && len >= LEAST_HUGE).then_some(Source::Shm),
-        Kind::Reservation | Kind::Other => None,
+        Sort::Private if len >= LEAST_HUGE => settings().mmap.then_some(Kind::Mmap),
+        Sort::Private => (settings().pack && is_worth_waking(len)).then_some(Kind::Pack),
+        Sort::Shared => (settings().shm && len >= LEAST_HUGE).then_some(Kind::Shm),
+        Sort::Reservation | Sort::Other => None,
     };
     // We populate a large mapping ourselves, after its blocks have gone huge, so the kernel's work is not thrown away.
-    let populates = request.flags & MAP_POPULATE != 0 && source == Some(Source::Mmap) && can_populate();
+    let populates = request.flags & MAP_POPULATE != 0 && kind == Some(Kind::Mmap) && can_populate();
     let request = Request { flags: request.flags & !if populates { MAP_POPULATE } else { 0 }, ..request };
 
-    let placed = match source.filter(|_| request.is_placed_by_kernel()) {
-        Some(Source::Pack) => match slab::carve(len, request.flags) {
+    let placed = match kind.filter(|_| request.is_placed_by_kernel()) {
+        Some(Kind::Pack) => match slab::carve(len, request.flags) {
             Some(piece) => return Some(piece),
             None => forward(request),
         },
-        Some(source) => placement::aligned(request, source, forward),
+        Some(kind) => placement::aligned(request, kind, forward),
         None => forward(request),
     };
     // Under an address-space limit, our slabs must not be the reason for a failure.
     let span = Span::at(placed.or_else(|| drop_slabs().then(|| forward(request))?)?, len);
     forget(span);
-    let reservation = commit::mapped(span, kind);
-    match source {
-        Some(Source::Shm) => shared::mapped(span),
-        Some(Source::Commit) => {
-            offer(Offer { new: span, ..Offer::mapping(Source::Commit, reservation.unwrap_or(span)) })
-        }
-        Some(source) if populates => populate(Offer { evidence: Evidence::Populated, ..Offer::mapping(source, span) }),
-        Some(source) => offer(Offer::mapping(source, span)),
+    commit::mapped(span, sort);
+    match kind {
+        Some(Kind::Shm) => shared::mapped(span),
+        Some(kind) => offer(kind, Job { is_certain: populates, ..Job::owning(span) }),
         None => {}
+    }
+    if populates && process::is_active() {
+        // MAP_POPULATE ignores failure too.
+        let _ = memory::advise(span, Advice::PopulateWrite);
     }
     Some(span.start)
 }
 
 fn can_populate() -> bool {
-    process::permit().is_some() && host::collapses()
-}
-
-fn populate(mapping: Offer) {
-    offer(mapping);
-    if process::state() != process::State::Sealed {
-        // MAP_POPULATE ignores failure too.
-        let _ = memory::advise(mapping.whole, Advice::PopulateWrite);
-    }
+    process::permit().is_some() && Fact::Collapses.holds() && host::allows_huge()
 }
 
 /// Call it before memory is unmapped, or is about to change in a way that we do not follow.
 pub fn before_unmap(address: usize, len: usize) {
     let span = pages(address, len);
+    if !span.is_empty() {
+        engine::release(span, Change::Unmapped);
+        note_unmapped(span);
+    }
+}
+
+fn note_unmapped(span: Span) {
     slab::vacate_block(span);
-    release(span, Release::Unmap);
     commit::unmapping(span);
     shared::unmapping(span);
+    data::unmapping(span);
     placement::unmapping(span);
 }
 
@@ -146,21 +149,24 @@ pub fn before_use(address: usize, len: usize) {
 
 pub fn after_protect(address: usize, len: usize, protection: c_int) {
     let new = pages(address, len);
-    if let Some(whole) = commit::reservation(new).filter(|_| protection == READ_WRITE && settings().mmap) {
-        offer(Offer { new, ..Offer::mapping(Source::Commit, whole) });
+    if protection == READ_WRITE && commit::reservation(new).is_some() && settings().mmap && is_worth_waking(len) {
+        offer(Kind::Commit, Job::owning(new));
     }
 }
 
 pub fn before_advice(address: usize, len: usize, advice: c_int) {
+    use libc::{MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE, MADV_HUGEPAGE, MADV_MERGEABLE, MADV_PAGEOUT};
     const GUARD_INSTALL: c_int = 102;
     before_use(address, len);
-    let how = match advice {
-        libc::MADV_DONTNEED | libc::MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Release::Discard,
-        libc::MADV_NOHUGEPAGE => Release::Forbid,
-        libc::MADV_HUGEPAGE | libc::MADV_FREE | libc::MADV_MERGEABLE | libc::MADV_PAGEOUT | GUARD_INSTALL => {
-            Release::Claim
-        }
+    let change = match advice {
+        MADV_DONTNEED | MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Change::Discarded,
+        libc::MADV_NOHUGEPAGE => Change::Forbidden,
+        MADV_HUGEPAGE | MADV_FREE | MADV_MERGEABLE | MADV_PAGEOUT | GUARD_INSTALL => Change::Claimed,
         _ => return,
     };
-    release(pages(address, len), how);
+    let span = pages(address, len);
+    engine::release(span, change);
+    if matches!(advice, MADV_DONTNEED | MADV_DONTNEED_LOCKED) {
+        data::before_discard(span);
+    }
 }

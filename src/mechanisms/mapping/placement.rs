@@ -4,8 +4,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::{Forward, Request};
+use crate::policy::Kind;
 use crate::process::{self, host};
-use crate::promoter::Source;
 use crate::sys::memory;
 use crate::units::{Span, align_up, is_aligned};
 
@@ -31,10 +31,10 @@ pub fn hint(len: usize, offset: usize) -> Option<usize> {
     (len >= sizes.huge).then(|| memory::free_address(sizes, align_up(len, sizes.page), offset))?
 }
 
-pub fn aligned(request: Request, source: Source, forward: Forward) -> Option<usize> {
+pub fn aligned(request: Request, kind: Kind, forward: Forward) -> Option<usize> {
     let sizes = host::sizes();
     let len = align_up(request.len, sizes.page);
-    if source == Source::Mmap && is_aligned(len, sizes.huge) && !KERNEL_MISALIGNS.load(Relaxed) {
+    if kind == Kind::Mmap && is_aligned(len, sizes.huge) && !KERNEL_MISALIGNS.load(Relaxed) {
         let start = forward(request)?;
         match (!is_aligned(start, sizes.huge)).then(process::permit).flatten() {
             // SAFETY: the program has not been given the address.
@@ -43,7 +43,7 @@ pub fn aligned(request: Request, source: Source, forward: Forward) -> Option<usi
         }
         KERNEL_MISALIGNS.store(true, Relaxed);
     }
-    let counts = source == Source::Mmap && leaves_gap(len);
+    let counts = kind == Kind::Mmap && leaves_gap(len);
     let allowed = !counts || GAPS.fetch_update(Relaxed, Relaxed, |gaps| (gaps < MOST_GAPS).then_some(gaps + 1)).is_ok();
     forward(Request { address: allowed.then(|| hint(len, 0)).flatten().unwrap_or(0), ..request })
 }

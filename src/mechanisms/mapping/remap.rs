@@ -2,12 +2,12 @@
 
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
-use super::{before_unmap, commit, pages, slab};
-use crate::mechanisms::{offer, resized, settings};
+use super::{before_unmap, note_unmapped, pages, slab};
+use crate::engine::{self, scanner::Scanner};
+use crate::mechanisms::{resized, settings};
+use crate::policy::Kind;
 use crate::process::{self, host};
-use crate::promoter::{BOOKS, Offer, Source};
 use crate::sys::memory::{self, READ_WRITE};
-use crate::sys::pages::Inspector;
 use crate::sys::{Errno, Result};
 use crate::units::{LEAST_HUGE, Span};
 
@@ -30,32 +30,27 @@ pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result
     }
     let (old, new_len) = (pages(request.address, request.len), pages(0, request.new_len).len());
     let is_ours = settings().mmap && new_len >= LEAST_HUGE && !old.is_empty() && is_private(old);
-    let start = if is_ours && request.flags == MREMAP_MAYMOVE && new_len > old.len() {
-        grow(request, old, new_len, forward)
-    } else {
-        forward(request)
-    }?;
-
-    let whole = Span::at(start, new_len);
-    let new = resized(old, whole);
-    let kept = if start == old.start { old.len().min(new_len) } else { 0 };
-    before_unmap(old.start + kept, old.len() - kept);
-    commit::unmapping(Span { start: start + kept, ..whole });
-    if is_ours && !new.is_empty() {
-        offer(Offer { new, ..Offer::mapping(Source::Mmap, whole) });
+    if new_len > 0 {
+        before_unmap(old.start.saturating_add(new_len), old.len().saturating_sub(new_len));
     }
-    Ok(start)
+    let is_fixed = request.flags & MREMAP_FIXED != 0;
+    engine::while_moving(if is_fixed { Span::ALL } else { old }, || {
+        let is_growth = is_ours && request.flags == MREMAP_MAYMOVE && new_len > old.len();
+        let start = if is_growth { grow(request, old, new_len, forward) } else { forward(request) }?;
+        let whole = Span::at(start, new_len);
+        let kept = if start == old.start { old.len() } else { 0 };
+        [old, whole].into_iter().for_each(|span| note_unmapped(Span { start: span.start + kept, ..span }));
+        resized(old, whole, is_ours.then_some(Kind::Mmap));
+        Ok(start)
+    })
 }
 
-/// Whether a mapping is private anonymous memory: we have offered it, or its first page has been written.
+/// Whether a mapping is private anonymous memory: the table has it so, or its first page has been written.
 fn is_private(span: Span) -> bool {
-    let (sizes, mut offered) = (host::sizes(), false);
-    let first_blocks = Span { end: span.end.min(span.start + 2 * sizes.huge), ..span };
-    BOOKS.table.each_in(sizes, first_blocks, |block, entry| {
-        offered |= span.contains(block.start) && matches!(entry.source, Source::Mmap | Source::Pack);
-    });
-    let first_page = || Inspector::default().census(sizes, Span::at(span.start, sizes.page));
-    process::permit().is_some_and(|_permit| offered || first_page().is_some_and(|census| census.written == 1))
+    let first = Span::at(span.start, host::sizes().page);
+    let is_known = || engine::regions(first).any(|region| matches!(region.kind, Kind::Mmap | Kind::Pack));
+    let is_written = || Scanner::default().census(first).is_some_and(|census| census.written == 1);
+    process::permit().is_some_and(|_permit| is_known() || is_written())
 }
 
 fn grow(request: Remap, old: Span, new_len: usize, forward: impl Fn(Remap) -> Result<usize>) -> Result<usize> {

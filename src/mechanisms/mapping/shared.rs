@@ -10,9 +10,10 @@ use libc::c_int;
 
 use super::spans::Spans;
 use super::{before_unmap, commit, pages, placement, slab};
+use crate::engine;
 use crate::mechanisms::{forget, offer, settings};
+use crate::policy::{Change, Job, Kind};
 use crate::process::{self, host};
-use crate::promoter::{Offer, Promoter, Source};
 use crate::sys::{memory, task};
 use crate::units::Span;
 
@@ -22,12 +23,12 @@ static INHERITED: AtomicBool = AtomicBool::new(false);
 
 pub fn mapped(span: Span) {
     // The scan needs `mincore`, which sandboxes often forbid.
-    if let Some(_permit) = process::permit().filter(|_| !host::is_confined()) {
+    if process::permit().is_some_and(|_permit| !host::is_confined()) {
         if !INHERITED.load(Relaxed) {
             SCANNER.store(task::pid(), Relaxed);
         }
         REGIONS.add(span);
-        offer(Offer::mapping(Source::Shm, span));
+        offer(Kind::Shm, Job::owning(span));
     }
 }
 
@@ -41,8 +42,7 @@ pub fn is_scanned_here() -> bool {
 }
 
 pub fn after_fork_in_child() {
-    REGIONS.iter().for_each(forget);
-    INHERITED.store(REGIONS.iter().next().is_some(), Relaxed);
+    REGIONS.iter().next().inspect(|_| INHERITED.store(true, Relaxed));
 }
 
 /// A child that is often on a slow path asks after the scanner only now and then.
@@ -53,7 +53,7 @@ fn is_check_due() -> bool {
     visits < PERIOD || visits.is_multiple_of(PERIOD)
 }
 
-pub fn adopt_orphans(promoter: &Promoter) {
+pub fn adopt_orphans() {
     let scanner = SCANNER.load(Relaxed);
     if INHERITED.load(Relaxed)
         && is_check_due()
@@ -61,7 +61,7 @@ pub fn adopt_orphans(promoter: &Promoter) {
         && INHERITED.swap(false, Relaxed)
     {
         SCANNER.store(task::pid(), Relaxed);
-        REGIONS.iter().for_each(|region| promoter.offer(Offer::mapping(Source::Shm, region)));
+        REGIONS.iter().for_each(|region| engine::note(region, Change::Mapped(Kind::Shm)));
     }
 }
 

@@ -7,14 +7,15 @@
 
 use core::mem::replace;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use libc::{MAP_NORESERVE, c_int};
 use spin::mutex::SpinMutex;
 
+use crate::engine::{self, Visit};
 use crate::mechanisms::{follow_up, forget, settings};
-use crate::process::host;
-use crate::promoter::{self, BOOKS, Offer, Promoter, Source, Status};
+use crate::policy::{Backing, Change, Job, Kind};
+use crate::process::host::{self, Fact};
 use crate::settings::Mode;
 use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
 use crate::units::{MIB, Span, align_down};
@@ -23,7 +24,7 @@ use crate::units::{MIB, Span, align_down};
 const MOST_MAKERS: usize = 4;
 /// Among such threads, a run of slabs that is new, or that meets another, starts this far down to leave room.
 const ROOM_FOR_RUN: usize = 256 * MIB;
-/// That happens only so often, since it uses up address space and the table's leaves.
+/// That happens only so often, since it uses up address space.
 const MOST_JUMPS: usize = 32;
 
 struct Slab {
@@ -40,6 +41,8 @@ static WAS_CONTENDED: AtomicBool = AtomicBool::new(false);
 static JUMPS: AtomicUsize = AtomicUsize::new(0);
 /// After the policy has refused a slab, this many more bytes go to the kernel before it is asked again.
 static UNTIL_RETRY: AtomicUsize = AtomicUsize::new(0);
+/// The slabs in a row that were dropped with much of them uncut. Each doubles the wait for the next.
+static WASTED: AtomicU32 = AtomicU32::new(0);
 
 fn rest(top: usize) -> Span {
     Span { start: align_down(top, host::sizes().huge), end: top }
@@ -54,18 +57,19 @@ pub fn carve(len: usize, flags: c_int) -> Option<usize> {
     if UNTIL_RETRY.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len).filter(|&left| left > 0)).is_ok() {
         return None;
     }
-    let promoter = promoter::enter()?;
+    let visit = engine::enter()?;
     let huge = host::sizes().huge;
-    let allowed = promoter.would_promote(Source::Pack) && host::can_spare(huge);
+    let backing = engine::inspect(|policy, params| policy.backing_for(params, Kind::Pack));
+    let allowed = backing == Some(Backing::Huge) && host::can_spare(huge);
     UNTIL_RETRY.store(if allowed { 0 } else { huge }, Relaxed);
     allowed.then_some(())?;
 
     let piece = slabs.iter().find_map(|slab| {
         let making = slab.making.try_lock();
         WAS_CONTENDED.fetch_or(making.is_none(), Relaxed);
-        making.map(|mut made| slab.cut(len).or_else(|| slab.renew(&promoter, len, flags, !replace(&mut made, true))))
+        making.map(|mut made| slab.cut(len).or_else(|| slab.renew(&visit, len, flags, !replace(&mut made, true))))
     });
-    follow_up(&promoter);
+    follow_up(&visit, 0);
     piece?
 }
 
@@ -75,14 +79,17 @@ impl Slab {
     }
 
     /// Cuts a piece from a new block. The caller holds `making`.
-    fn renew(&self, promoter: &Promoter, len: usize, flags: c_int, is_first: bool) -> Option<usize> {
+    fn renew(&self, visit: &Visit, len: usize, flags: c_int, is_first: bool) -> Option<usize> {
         // A block directly below the old rest lets the piece span both, so that nothing is wasted.
         let (sizes, old) = (host::sizes(), rest(self.top.swap(0, SeqCst)));
         let below = old.start.checked_sub(sizes.huge).and_then(|start| map_block(start, flags));
         // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
         let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
         if !spans_both {
-            discard(old, |cut| promoter.note_hole(cut));
+            discard(old);
+        }
+        if old.start != 0 {
+            WASTED.store(0, Relaxed);
         }
         let is_in_the_way = (is_first || old.start != 0) && WAS_CONTENDED.load(Relaxed);
         let jumps = || is_in_the_way && JUMPS.fetch_add(1, Relaxed) < MOST_JUMPS && host::is_unlimited();
@@ -90,7 +97,8 @@ impl Slab {
         let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge + room(), 0)?, flags))?;
         let piece = if spans_both { old.end } else { block.end } - len;
         forget(block);
-        promoter.offer(Offer::mapping(Source::Pack, block));
+        engine::note(block, Change::Mapped(Kind::Pack));
+        visit.run(Job::owning(block));
         self.top.store(piece, SeqCst);
         Some(piece)
     }
@@ -100,22 +108,19 @@ impl Slab {
 fn map_block(start: usize, flags: c_int) -> Option<Span> {
     let block = memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()?;
     let always = settings().mode == Mode::Always;
-    if !host::collapses() && (always || !host::is_huge_unasked()) {
+    if !Fact::Collapses.holds() && (always || !Fact::HugeUnasked.holds()) {
         let _ = memory::advise(block, if always { Advice::Huge } else { Advice::NoHuge });
     }
     Some(block)
 }
 
-/// Unmaps a rest at once, since `vacate` can no longer see it. Then calls `on_cut` with its block, if that was huge.
-fn discard(rest: Span, on_cut: impl FnOnce(Span)) {
+fn discard(rest: Span) {
     if !rest.is_empty() {
-        let was_huge = BOOKS.table.get(host::sizes(), rest.start).is_some_and(|entry| entry.status == Status::Huge);
-        forget(rest);
-        // SAFETY: the caller has swapped it out, and the program has never been given any of it.
-        unsafe { memory::unmap(rest) };
-        if was_huge {
-            on_cut(host::sizes().block_of(rest.start));
-        }
+        engine::while_moving(rest, || {
+            // SAFETY: the caller has swapped it out, and the program has never been given any of it.
+            unsafe { memory::unmap(rest) };
+            engine::released(rest, Change::Unmapped);
+        });
     }
 }
 
@@ -123,8 +128,13 @@ fn drop_if(condition: impl Fn(Span) -> bool) -> bool {
     let taken = SLABS.as_flattened().iter().filter_map(|slab| {
         slab.top.fetch_update(SeqCst, SeqCst, |top| (!rest(top).is_empty() && condition(rest(top))).then_some(0)).ok()
     });
-    let note_hole = |cut| promoter::enter().into_iter().for_each(|promoter| promoter.note_hole(cut));
-    taken.map(|top| discard(rest(top), note_hole)).count() > 0
+    let drop = |rest: Span| {
+        if rest.len() >= host::sizes().huge / 8 {
+            UNTIL_RETRY.store(rest.len() << WASTED.fetch_add(1, Relaxed).min(16), Relaxed);
+        }
+        discard(rest);
+    };
+    taken.map(rest).map(drop).count() > 0
 }
 
 pub fn vacate(span: Span) {
@@ -133,7 +143,7 @@ pub fn vacate(span: Span) {
 
 /// A slab that loses a piece is no longer a huge page, and its rest is no better than any other memory.
 pub fn vacate_block(span: Span) {
-    drop_if(|rest| host::sizes().block_of(rest.start).overlaps(span));
+    drop_if(|rest| !span.is_empty() && host::sizes().block_of(rest.start).overlaps(span));
 }
 
 /// Returns whether there were any.

@@ -35,14 +35,14 @@ impl Spans {
         self.entries().map(|(_, span)| span)
     }
 
-    /// A range too short to hold a block is not kept.
-    pub fn add(&self, span: Span) {
+    /// A range too short to hold a block is not kept. Returns whether it was.
+    pub fn add(&self, span: Span) -> bool {
         let is_claimed = |slot: &Slot| slot.start.compare_exchange(0, span.start, SeqCst, SeqCst).is_ok();
         let mut slots = self.slots.iter().enumerate().take_while(|_| span.len() >= LEAST_HUGE && span.start != 0);
-        if let Some((index, slot)) = slots.find(|(_, slot)| is_claimed(slot)) {
-            slot.end.store(span.end, SeqCst);
-            self.in_use.fetch_max(index + 1, SeqCst);
-        }
+        let Some((index, slot)) = slots.find(|(_, slot)| is_claimed(slot)) else { return false };
+        slot.end.store(span.end, SeqCst);
+        self.in_use.fetch_max(index + 1, SeqCst);
+        true
     }
 
     pub fn cut(&self, hole: Span) {

@@ -1,73 +1,70 @@
-//! One waking of the watcher: a tick if the program has been at work, and the length of the next nap.
+//! One waking of the watcher: a visit, and the length of the next nap.
 
-use crate::mechanisms::image;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::engine;
 use crate::mechanisms::mapping::shared;
-use crate::policy::bucket::REFILL_SHARE;
-use crate::policy::pace;
-use crate::process::host;
-use crate::promoter::{BOOKS, Pass, Progress, Promoter, Source};
+use crate::policy::{Event, Job};
+use crate::process::{host, tasks};
 use crate::sys::task;
-use crate::units::Nanos;
+use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
-/// The watcher's naps refill the bucket at 0.1%. An idle process would otherwise run up a debt from the wake-ups alone,
-/// and a server's idle master could not scan for its workers.
-const NAP_SHARE: Nanos = 1000;
+/// About the time in which a program fills a block of small pages.
+const FIRST_NAP: Nanos = MILLISECOND;
+const SHORTEST_NAP: Nanos = 200 * MICROSECOND;
+/// While the program runs, and while it sleeps.
+const LONGEST_NAPS: [Nanos; 2] = [100 * MILLISECOND, SECOND];
 
-/// What the watcher carries from one tick to the next.
-#[derive(Default)]
+/// The process's page faults as of the last round. It outlives a watcher, so that none go unseen.
+static FAULTS: AtomicUsize = AtomicUsize::new(0);
+
+/// What the watcher carries from one round to the next.
 pub struct Round {
     pub nap: Nanos,
-    faults: usize,
     program_time: Nanos,
     own_time: Nanos,
-    swept: usize,
-    /// After the last sign of life, one more whole sweep is owed.
-    sweep_until: usize,
+}
+
+/// The parent-death signal of a child would come once more for a thread that outlives its parent. That is new to a
+/// process with one thread, so there only shared memory, which the children fill, is reason enough.
+pub fn may_run() -> bool {
+    tasks::is_threaded() || shared::is_scanned_here() || !task::has_children()
 }
 
 impl Round {
-    /// Faults from before the watcher's time say nothing of the program's pace.
     pub fn first() -> Self {
-        Self { faults: task::usage().minor_faults, ..Self::default() }
+        Self { nap: FIRST_NAP, program_time: task::usage().cpu, own_time: 0 }
     }
 
-    pub fn restart(&mut self, nap: Nanos) {
-        (self.nap, self.sweep_until) = (nap, self.swept + Progress::LAP);
+    pub fn hurry(&mut self) {
+        self.nap = self.nap.min(FIRST_NAP);
     }
 
-    pub fn run(&mut self, promoter: &Promoter, nap: Nanos) {
-        // The promoter charges its own work. Going to sleep and waking up cost time too.
+    /// Returns whether there is still work for a watcher.
+    pub fn run(&mut self) -> bool {
         let (usage, own_time) = (task::usage(), task::thread_time());
-        BOOKS.bucket.debit(own_time - self.own_time);
-        // Workers that fill shared memory use CPU time that this process's clock does not show.
-        let has_workers = shared::is_scanned_here() && BOOKS.has_seen_density();
-        BOOKS.bucket.credit(nap / if has_workers { REFILL_SHARE } else { NAP_SHARE });
-        let faults = usage.minor_faults.saturating_sub(self.faults);
-        let busy = usage.cpu - own_time - self.program_time > nap / 20 || shared::is_scanned_here();
-        (self.faults, self.program_time) = (usage.minor_faults, usage.cpu - own_time);
-        if faults > 0 || shared::is_scanned_here() {
-            self.sweep_until = self.swept + Progress::LAP;
-        }
+        let faults = usage.minor_faults.saturating_sub(FAULTS.load(Relaxed));
+        let idle = faults == 0 && usage.cpu - own_time - self.program_time < self.nap / 20;
+        let Some(visit) = engine::enter() else { return false };
+        visit.scanner.set_private();
+        // Waking up costs time too. A sleeping program has no income, and must not run up a debt from that alone.
+        visit.charge_from(if idle { own_time } else { self.own_time });
+        let job = visit.run_after(Event::Woke { faults, idle, slept: self.nap }, Job::watching());
+        let state = engine::inspect(|policy, params| (policy.wants_watcher(params), policy.is_solvent(params)));
+        drop(visit);
+        let (is_wanted, is_solvent) = state.unwrap_or((true, false));
 
-        let mut filled = 0;
-        if busy || self.swept < self.sweep_until {
-            promoter.survey();
-            // Shared memory counts towards the floor only once it has been seen.
-            let is_worthwhile = promoter.is_past_floor(Source::Shm) || shared::is_scanned_here();
-            if let Some(progress) = is_worthwhile.then(|| promoter.tick(Pass::Thorough { faults })).flatten() {
-                (filled, self.swept) = (progress.filled + progress.caught_up, progress.swept);
-            }
-        }
-        image::tick(promoter, image::Caller::Watcher);
-        promoter.stop_meter();
-        self.own_time = task::thread_time();
-
-        let per_block = host::sizes().pages_per_block();
-        // Short of funds, it naps longer, until the refill outruns the cost of waking.
-        let progress = (filled * per_block).max(if promoter.is_solvent() { faults } else { 0 });
-        if filled > 0 {
-            self.sweep_until = self.swept + Progress::LAP;
-        }
-        self.nap = pace::next_nap(nap, progress, per_block, busy);
+        // The pages that it has made count as faults too.
+        let faults_now = if job.progress > 0 { task::usage() } else { task::Usage { ..usage } }.minor_faults;
+        FAULTS.store(faults_now, Relaxed);
+        (self.program_time, self.own_time) = (usage.cpu - own_time, task::thread_time());
+        // It aims to wake for every two blocks that the program fills.
+        let sizes = host::sizes();
+        let filled = job.progress.max(if is_solvent { faults * sizes.page } else { 0 }).max(sizes.huge);
+        let nap = self.nap * (2 * sizes.huge / sizes.page) as Nanos / sizes.pages_in(filled).max(1) as Nanos;
+        let [busy, asleep] = LONGEST_NAPS;
+        self.nap = nap.clamp(SHORTEST_NAP, if idle && !shared::is_scanned_here() { asleep } else { busy });
+        is_wanted
     }
 }

@@ -1,0 +1,179 @@
+//! Has the kernel make pages, and take them apart again.
+//!
+//! Huge pages are made with MADV_COLLAPSE, which leaves no mark on a mapping. So it splits no mapping, the kernel does
+//! not refill what the program gives back, and the program's own MADV_NOHUGEPAGE is obeyed.
+#![allow(unsafe_code)]
+
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::Relaxed;
+
+use libc::c_int;
+
+use super::scanner::Scanner;
+use crate::policy::params::{DENSE_SHARE, PRICED, WHOLE};
+use crate::policy::{Event, Job, Kind, Look, Method, Order, Refusal};
+use crate::process::config;
+use crate::process::host::{self, Fact};
+use crate::settings::Text;
+use crate::sys::memory::{self, Advice, READ_WRITE};
+use crate::sys::{Errno, task};
+use crate::units::{KIB, Nanos, Span, align_up, is_aligned};
+
+/// Why an order came to nothing. With no refusal, it was out of date.
+type Outcome<T> = Result<T, Option<Refusal>>;
+
+fn refusal(errno: Errno) -> Option<Refusal> {
+    Some(match errno.0 {
+        libc::EINVAL | libc::EFAULT => Refusal::Layout,
+        libc::EAGAIN | libc::EBUSY | libc::ENOMEM | libc::EINTR => Refusal::Busy,
+        _ => Refusal::Unsupported,
+    })
+}
+
+/// Tests that an order still fits the address space, and returns the bytes that it will add.
+pub fn check(scanner: &Scanner, order: Order, job: &Job) -> Outcome<usize> {
+    let Order { how, span, kind, forked } = order;
+    let reach = if matches!(how, Method::Batch | Method::Advise) { span } else { host::sizes().block_of(span.start) };
+    if how != Method::CatchUp && job.own.covers(reach) || how == Method::Advise {
+        return Ok(reach.len());
+    }
+    // A system call that we did not see may have put a file here, and a write fault would dirty it.
+    if how != Method::CatchUp && !job.own.covers(span) && kind != Kind::Shm {
+        let is_ours = |it: &crate::sys::parse::Mapping| it.span.covers(reach) && it.inode == 0 && it.access == *b"rw-p";
+        scanner.mapping_at(span.start).filter(is_ours).ok_or(Refusal::Layout)?;
+    }
+    let present = if how == Method::CatchUp || forked {
+        scanner.used(Look { span: reach, kind, is_ahead: false, forked })
+    } else {
+        scanner.resident(reach, kind)
+    };
+    let present = present.ok_or(Refusal::Layout)?;
+    let is_thin = how == Method::CatchUp && kind != Kind::Text && present < reach.len() / WHOLE * DENSE_SHARE;
+    // The user has accepted the memory of a copy.
+    let is_copied = kind == Kind::Text && config::get().settings.text == Text::Copy;
+    if is_thin { Err(None) } else { Ok(if is_copied { 0 } else { reach.len().saturating_sub(present) }) }
+}
+
+pub fn make(scanner: &Scanner, order: Order, job: &Job) -> Outcome<()> {
+    let sizes = host::sizes();
+    let block = sizes.block_of(order.span.start);
+    match order.how {
+        Method::Batch => memory::advise(order.span, Advice::PopulateWrite).map_err(refusal),
+        Method::Advise => memory::advise(order.span, Advice::Huge).map_err(refusal),
+        _ if order.kind == Kind::Text => collapse_text(scanner, block),
+        _ if !Fact::Collapses.holds() => fault_in(block, job.own),
+        Method::Ahead => {
+            // A collapse needs one page to start from. In shared memory a read makes one, and dirties nothing.
+            let advice = if order.kind == Kind::Shm { Advice::PopulateRead } else { Advice::PopulateWrite };
+            memory::advise(Span::at(order.span.start, sizes.page), advice).map_err(refusal)?;
+            collapse(scanner, block, order.kind, job.own.covers(block))
+        }
+        Method::CatchUp => collapse(scanner, block, order.kind, false),
+    }
+}
+
+fn collapse(scanner: &Scanner, block: Span, kind: Kind, is_one_mapping: bool) -> Outcome<()> {
+    match memory::advise(block, Advice::Collapse) {
+        // ENOMEM means a hole in the block as well as a lack of huge pages. Only a hole fails harmless advice too.
+        Err(Errno(libc::ENOMEM)) if memory::advise(block, Advice::WillNeed).is_err() => Err(Some(Refusal::Layout)),
+        Err(errno) => Err(refusal(errno)),
+        // The kernel also reports success for a block that no one mapping covers.
+        Ok(()) if !is_one_mapping && scanner.resident(block, kind) < Some(block.len()) => Err(Some(Refusal::Layout)),
+        Ok(()) => Ok(()),
+    }
+}
+
+/// Before Linux 6.1, only the first touch of an advised block can be huge. The advice covers the whole mapping, which
+/// would otherwise split, and is taken back so that later faults stay small.
+fn fault_in(block: Span, mapping: Span) -> Outcome<()> {
+    let advise = |advice| if Fact::HugeUnasked.holds() { Ok(()) } else { memory::advise(mapping, advice) };
+    mapping.covers(block).then_some(()).ok_or(Refusal::Unsupported)?;
+    // This merges it with a neighbour that has been through here, which is possible only before its first touch.
+    advise(Advice::NoHuge).map_err(refusal)?;
+    // SAFETY: the block lies in an anonymous mapping that the calling thread is in the middle of handing out.
+    let touched = advise(Advice::Huge).and_then(|()| unsafe { memory::touch(block.start) });
+    advise(Advice::NoHuge).and(touched).map_err(refusal)
+}
+
+/// The file's own pages are collapsed, so every process shares them and tools still see the file.
+fn collapse_text(scanner: &Scanner, block: Span) -> Outcome<()> {
+    let is_text = |it: &crate::sys::parse::Mapping| {
+        it.span.covers(block) && it.inode != 0 && matches!(&it.access, b"r-xp" | b"r--p")
+    };
+    let text = scanner.mapping_at(block.start).filter(is_text).ok_or(Refusal::Layout)?;
+    let is_congruent = is_aligned(text.span.start.wrapping_sub(text.offset), block.len());
+    // A file that was just written gives EAGAIN until the kernel, which now starts on it, has written it back.
+    let collapsed = match is_congruent.then(|| memory::advise(block, Advice::Collapse)) {
+        None => Err(Some(Refusal::Misaligned)),
+        Some(Err(Errno(libc::EINVAL))) => Err(Some(Refusal::Unsupported)),
+        Some(result) => result.map_err(refusal),
+    };
+    if collapsed.is_ok() || config::get().settings.text != Text::Copy || host::is_confined() {
+        return collapsed;
+    }
+    // SAFETY: nothing can write to the block, and `dlclose` waits for our permit.
+    unsafe { replace_by_copy(scanner, block, text.protection()) }
+}
+
+/// Replaces a block of a private file mapping by an anonymous huge page with the same contents. The copy is built aside
+/// and swapped in by one `mremap`, so a thread that is running the text never finds it missing.
+///
+/// # Safety
+/// Nothing writes to `block`, or unmaps it, meanwhile.
+pub unsafe fn replace_by_copy(scanner: &Scanner, block: Span, protection: c_int) -> Outcome<()> {
+    let sizes = host::sizes();
+    let start = memory::free_address(sizes, block.len(), 0).ok_or(Refusal::Busy)?;
+    let aside = memory::map_at(Span::at(start, block.len()), READ_WRITE, 0).map_err(|_| Refusal::Busy)?;
+    let swap = || {
+        memory::advise(Span::at(aside.start, sizes.page), Advice::PopulateWrite).map_err(refusal)?;
+        memory::advise(aside, Advice::Collapse).map_err(refusal)?;
+        // SAFETY: the mapping is ours alone.
+        let bytes = unsafe { core::slice::from_raw_parts_mut(aside.start as *mut u8, aside.len()) };
+        // The kernel does the reading, so a file that has been cut short gives an error and not SIGBUS.
+        scanner.read(&[[block.start, block.len()]], bytes).ok_or(Refusal::Unsupported)?;
+        // SAFETY: the mapping is ours alone. The kernel syncs the instruction cache as it makes a page executable.
+        unsafe { memory::protect(aside, protection) }.map_err(|_| Refusal::Denied)?;
+        // SAFETY: it has the block's contents and protection, and the caller keeps the block still.
+        unsafe { memory::move_over(aside, block.start) }.map_err(refusal)
+    };
+    // SAFETY: it was not moved, so it is still ours alone.
+    swap().inspect_err(|_| unsafe { memory::unmap(aside) })
+}
+
+/// Splits a huge page, and returns the bytes of the block that stay in memory. `doomed` is about to be unmapped.
+pub fn split(scanner: &Scanner, block: Span, doomed: Span) -> Option<usize> {
+    // In halves, since advice for a whole huge page does not split it. Holes give ENOMEM, and change nothing else.
+    let halves = [block.start, block.start + block.len() / 2].map(|start| Span::at(start, block.len() / 2));
+    let is_locked = halves.map(|half| memory::advise(half, Advice::Cold)).contains(&Err(Errno(libc::EINVAL)));
+    if is_locked {
+        // Locked memory takes no such advice, but the lock on what is about to go no longer matters.
+        let hole = Some(doomed.within(block)).filter(|hole| !hole.is_empty() && !host::is_confined())?;
+        memory::unlock(hole).and_then(|()| memory::advise(hole, Advice::Cold)).ok()?;
+    }
+    // Only a block with no holes is worth counting.
+    let is_whole = scanner.resident(block, Kind::Mmap) == Some(block.len()) && doomed.is_empty();
+    let census = is_whole.then(|| scanner.census(block)).flatten();
+    Some(census.map_or(block.len(), |census| census.written * host::sizes().page))
+}
+
+/// Times page faults, one by one and in a batch. The quicker of two rounds counts, since noise only ever slows one.
+pub fn time_faults() -> Event {
+    const LEN: usize = 64 * KIB;
+    /// Pages of our own. A mapping made for this might land where the program has plans.
+    static SCRATCH: [AtomicU8; 2 * LEN] = [const { AtomicU8::new(0) }; _];
+    let page = host::sizes().page;
+    let span = Span::at(align_up(SCRATCH.as_ptr() as usize, page), LEN);
+    let time = |fill: &dyn Fn() -> bool| {
+        let start = task::thread_time();
+        let cost = fill().then(|| (task::thread_time() - start) * (PRICED / LEN) as Nanos);
+        // SAFETY: the range lies within `SCRATCH`, whose contents nobody reads.
+        unsafe { memory::discard(span, false) }.ok().and(cost)
+    };
+    let bytes =
+        SCRATCH.get(span.start - SCRATCH.as_ptr() as usize..).and_then(|rest| rest.get(..LEN)).unwrap_or_default();
+    let touch = || bytes.iter().step_by(page).map(|byte| core::hint::black_box(byte).store(1, Relaxed)).count() > 0;
+    let populate = || memory::advise(span, Advice::PopulateWrite).is_ok();
+    let rounds = [(); 2].map(|()| [time(&touch), time(&populate)]);
+    let [small, batch] = [0, 1].map(|way| rounds.iter().filter_map(|round| *round.get(way)?).min());
+    small.map_or(Event::Nothing, |small| Event::Timed { small, batch: batch.unwrap_or(small) })
+}

@@ -1,0 +1,115 @@
+//! Calls whose result depends on the size of pages, or on which are present. What we have made is undone for them.
+
+use core::ffi::c_int;
+
+use super::{lifecycle, mapping, settings};
+use crate::engine::{self, Visit};
+use crate::policy::{Backing, Change, Kind};
+use crate::process::host::{self, Fact};
+use crate::process::{self, tasks};
+use crate::settings::Mode;
+use crate::sys::memory::{self, Advice};
+use crate::units::{Span, align_down};
+
+/// The program's own words at `address`. It may be a bad one, to test for EFAULT.
+fn words<const N: usize>(visit: &Visit, address: usize) -> Option<[usize; N]> {
+    let mut words = [[0; size_of::<usize>()]; N];
+    visit.scanner.read(&[[address, size_of_val(&words)]], words.as_flattened_mut())?;
+    Some(words.map(usize::from_ne_bytes))
+}
+
+/// The program is about to have a userfaultfd, and expects to see the first touch of every page.
+pub fn before_userfaultfd() {
+    if !process::configure() || Fact::Userfaultfd.holds() {
+        return;
+    }
+    lifecycle::without_watcher(|| Fact::Userfaultfd.set(true));
+    mapping::drop_slabs();
+    // Another process may do the registering. With no other thread, this is safe even for memory that is in use.
+    if process::is_active() && !tasks::is_threaded() {
+        engine::enter().inspect(|visit| remove_blank_pages(visit, Span::ALL, false));
+    }
+}
+
+pub fn before_ioctl(request: u32, argument: usize) {
+    const USERFAULTFD_IOC_NEW: u32 = 0xaa00;
+    const UFFDIO_REGISTER: u32 = 0xc020_aa00;
+    const MODE_MISSING: usize = 1;
+    if request == USERFAULTFD_IOC_NEW || request == UFFDIO_REGISTER {
+        before_userfaultfd();
+    }
+    if let Some(visit) = (request == UFFDIO_REGISTER && process::is_active()).then(engine::enter).flatten()
+        && let Some([start, len, _]) = words::<3>(&visit, argument).filter(|[.., mode]| mode & MODE_MISSING != 0)
+    {
+        remove_blank_pages(&visit, mapping::pages(start, len), true);
+    }
+}
+
+/// Where we have made pages, one that holds only zeroes is taken never to have been touched.
+fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
+    let (sizes, scanner) = (host::sizes(), &visit.scanner);
+    let is_ours = |kind| kind != Kind::Text && (kind != Kind::Shm || is_registered);
+    for region in engine::regions(span).filter(|it| it.backing != Backing::Small && is_ours(it.kind)) {
+        let span = region.span.within(span);
+        let blocks = (align_down(span.start, sizes.huge)..span.end).step_by(sizes.huge);
+        let is_present = |part: &Span| scanner.resident(*part, region.kind) != Some(0);
+        for part in blocks.map(|start| sizes.block_of(start).within(span)).filter(is_present) {
+            // Discarding a file's page would change its contents.
+            let is_anonymous =
+                || scanner.mapping_at(part.start).is_some_and(|it| it.inode == 0 && it.span.covers(part));
+            let is_whole = region.kind == Kind::Shm || is_anonymous();
+            let pages = (part.start..part.end).step_by(sizes.page).map(|start| Span::at(start, sizes.page));
+            for page in pages.filter(|page| is_present(page) && scanner.is_zero(page.start) == Some(true)) {
+                if is_whole || scanner.mapping_at(page.start).is_some_and(|it| it.inode == 0) {
+                    // SAFETY: the page reads as zeroes afterwards too. Nothing writes to it meanwhile: there is no
+                    // other thread, or the program is in the middle of taking charge of its first touch.
+                    let _ = unsafe { memory::discard(page, region.kind == Kind::Shm) };
+                }
+            }
+        }
+    }
+}
+
+/// io_uring charges all of a huge page that a buffer touches to RLIMIT_MEMLOCK, so a buffer's ends get small pages.
+pub fn before_pinning(vectors: usize, count: u32) {
+    let Some(visit) = process::is_active().then(engine::enter).flatten() else { return };
+    let sizes = host::sizes();
+    let buffers = (0..count as usize).map_while(|index| words(&visit, vectors.wrapping_add(16 * index)));
+    for buffer in buffers.map(|[start, len]| Span::at(start, len)).filter(|buffer| !buffer.is_empty()) {
+        for edge in [buffer.start, buffer.end - 1].into_iter().filter(|&edge| !buffer.covers(sizes.block_of(edge))) {
+            let page = Span::at(align_down(edge, sizes.page), sizes.page);
+            if engine::regions(page).any(|region| region.backing == Backing::Huge) {
+                // In an advised range, the pin itself would fault a huge page in.
+                let _ = memory::advise(page, Advice::PopulateWrite);
+                engine::release(page, Change::Forbidden);
+            }
+        }
+    }
+}
+
+pub fn before_io_uring_register(opcode: u32, argument: usize, count: u32) {
+    const BUFFERS: u32 = 0;
+    const BUFFERS2: u32 = 15;
+    const BUFFERS_UPDATE: u32 = 16;
+    const USE_REGISTERED_RING: u32 = 1 << 31;
+    let request = || words::<4>(&process::is_active().then(engine::enter)??, argument);
+    let buffers = match opcode & !USE_REGISTERED_RING {
+        BUFFERS => Some((argument, count)),
+        BUFFERS2 => request().map(|[count, _, vectors, _]| (vectors, count as u32)),
+        BUFFERS_UPDATE => request().map(|[_, vectors, _, count]| (vectors, count as u32)),
+        _ => None,
+    };
+    buffers.inspect(|&(vectors, count)| before_pinning(vectors, count));
+}
+
+/// A huge page lies on one node, which would defeat interleaving.
+pub fn before_mbind(address: usize, len: usize, mode: c_int) {
+    let span = mapping::pages(address, len);
+    mapping::before_use(address, len);
+    if host::interleaves(mode) && engine::may_be_backed(span) && settings().mode == Mode::Always {
+        process::permit().inspect(|_permit| _ = memory::advise(span, Advice::NoHuge));
+    }
+    if host::interleaves(mode) {
+        engine::release(span, Change::Forbidden);
+    }
+}

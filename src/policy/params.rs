@@ -1,0 +1,115 @@
+//! The policy's parameters and constants. `auto` and `always` differ only in the values of [`Params`].
+
+use crate::units::{KIB, MIB, MICROSECOND, MILLISECOND, Nanos, SECOND, Sizes};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Params {
+    pub sizes: Sizes,
+    /// Whether the host and the program allow huge pages.
+    pub huge: bool,
+    /// Whether a block that has been touched can still go huge.
+    pub collapse: bool,
+    /// Whether faults may be batched.
+    pub batch: bool,
+    /// A smaller process gets no huge pages.
+    pub floor: usize,
+    /// Memory made ahead and not seen in use, in a process too small for `ALLOWANCE_SHARE` to give more.
+    pub least_allowance: usize,
+    pub heeds_limits: bool,
+    /// The time account's opening balance. It holds at most four times as much.
+    pub grant: Nanos,
+    /// Added to the estimate of what a huge page is worth.
+    pub bias: Nanos,
+    /// The part of a new mapping that is made ahead, whatever the lead of its kind.
+    pub least_lead: usize,
+    /// A hook starts nothing new once it has worked this long.
+    pub longest_stall: Nanos,
+    /// Whether memory made ahead is sampled while the program holds it, and not only as it is given back.
+    pub samples: bool,
+    /// A larger mapping is advised, and left to the kernel's page faults.
+    pub advise_above: usize,
+}
+
+impl Params {
+    pub fn auto(sizes: Sizes, floor: usize) -> Self {
+        Self {
+            sizes,
+            huge: true,
+            collapse: true,
+            batch: true,
+            floor,
+            // With `HOLE_ALLOWANCE` and the error of sampling, it stays under the promised 32 MiB.
+            least_allowance: 22 * MIB,
+            heeds_limits: true,
+            // Enough to read the host and to try one cold huge page.
+            grant: 8 * MILLISECOND,
+            bias: 0,
+            least_lead: 2 * MIB,
+            longest_stall: 2 * MILLISECOND,
+            samples: true,
+            advise_above: usize::MAX,
+        }
+    }
+
+    pub fn always(sizes: Sizes) -> Self {
+        const ANY_SIZE: usize = usize::MAX / 16;
+        const ANY_TIME: Nanos = Nanos::MAX / 16;
+        Self {
+            least_allowance: ANY_SIZE,
+            heeds_limits: false,
+            grant: ANY_TIME,
+            bias: 100 * SECOND,
+            least_lead: ANY_SIZE,
+            longest_stall: ANY_TIME,
+            samples: false,
+            advise_above: 32 * MIB,
+            ..Self::auto(sizes, 0)
+        }
+    }
+}
+
+/// Shares are parts of this.
+pub const WHOLE: usize = 1024;
+/// Prices are for this many bytes.
+pub const PRICED: usize = 2 * MIB;
+
+// Memory. The promise is 32 MiB or 8%.
+
+/// The allowance of a large process: 6%.
+pub const ALLOWANCE_SHARE: usize = 61;
+/// What the processes under one limit may hold unused between them: 4%, so that a job with 10% to spare fits.
+pub const LIMIT_SHARE: usize = 41;
+/// Holes in huge pages wait unsplit up to this, since the rest of a page is often released next, which is far cheaper.
+pub const HOLE_ALLOWANCE: usize = 6 * MIB;
+/// The size of the process and its limits are read again after this much growth. Reading them takes 0.1 ms.
+pub const SURVEY_STEP: usize = 16 * MIB;
+
+// Time. The promise is 2% of CPU time.
+
+/// The time account's income: 1.5% of the process's CPU time.
+pub const INCOME_SHARE: usize = 15;
+/// Spent on dense blocks, once, and only while the program sleeps. It covers 200 MiB.
+pub const IDLE_GRANT: Nanos = 64 * MILLISECOND;
+/// A visit that reads no clock: two changes of the signal mask, and the table.
+pub const VISIT_COST: Nanos = MICROSECOND;
+
+// Estimates.
+
+/// A block is dense when this much of it is written. What a collapse adds is then close to the allowance's share.
+pub const DENSE_SHARE: usize = WHOLE * 7 / 8;
+/// Nothing is made ahead for a kind of memory that has lately been used less than this. It is the brake on `always`.
+pub const LEAST_DENSITY: usize = WHOLE / 8;
+/// The density of a kind is that of about this many recent bytes.
+pub const DENSITY_MEMORY: usize = 4 * MIB;
+/// What huge pages save in TLB misses, as a share of CPU time: about a tenth in compilers and interpreters.
+pub const TLB_SHARE: usize = WHOLE / 10;
+/// Zeroing `PRICED` bytes on a current server core. No huge page is cheaper, so it is the first one's hope.
+pub const BEST_HUGE: Nanos = 200 * MICROSECOND;
+/// What a collapse adds for `PRICED` bytes that it must copy, as measured on a 2-core VM.
+pub const COPY_COST: Nanos = 400 * MICROSECOND;
+/// A backing that lost on price is tried again after this much growth, and after twice as much each time it loses.
+pub const RETRY_STEP: usize = 8 * MIB;
+/// A shorter range is worth neither a look nor a batch.
+pub const LEAST_SPAN: usize = 64 * KIB;
+/// Less memory than this, in blocks of its own, is not worth a thread.
+pub const LEAST_WATCHED: usize = 8 * MIB;

@@ -1,0 +1,63 @@
+//! Who else runs in this address space: the program's threads, and children that share its memory.
+
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicBool, AtomicU32};
+
+use super::{State, host};
+use crate::sys::link::weak;
+use crate::sys::{task, thread};
+
+static THREADED: AtomicBool = AtomicBool::new(false);
+static FORKED: AtomicBool = AtomicBool::new(false);
+/// The process that our variables describe, or 0 if that is not known yet. A `vfork` child shares them.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// Whether the program has ever had a second thread.
+#[allow(unsafe_code)]
+pub fn is_threaded() -> bool {
+    // It also knows of the threads that libc starts for itself, but a fork does not reset it.
+    let single = weak!("__libc_single_threaded") as *const u8;
+    // SAFETY: it is a variable of libc's, where it exists.
+    THREADED.load(SeqCst) || !is_forked() && !single.is_null() && unsafe { single.read_volatile() } == 0
+}
+
+/// Call it before a task starts that shares our descriptors. This is the last moment to open a file unseen.
+pub fn before_thread() {
+    if !THREADED.load(SeqCst) {
+        (super::configure() && super::quiet_permit().is_some()).then(host::read_filter);
+        THREADED.store(true, SeqCst);
+    }
+}
+
+/// Notes the calling process as the owner, unless there is one.
+pub fn claim() {
+    if OWNER.load(SeqCst) == 0 {
+        OWNER.store(task::pid(), SeqCst);
+    }
+}
+
+pub fn is_owner() -> bool {
+    [0, task::pid()].contains(&OWNER.load(SeqCst))
+}
+
+/// Whether this is a forked child, in which other libraries' locks may be held for ever.
+pub fn is_forked() -> bool {
+    FORKED.load(SeqCst)
+}
+
+pub(super) fn after_fork_in_child() {
+    THREADED.store(false, SeqCst);
+    FORKED.store(true, SeqCst);
+    OWNER.store(if super::state() == State::Active { task::pid() } else { 0 }, SeqCst);
+}
+
+/// Runs `work`, which opens files, where no thread of the program can meet the descriptors. The caller holds a permit.
+/// It is not run if that takes a thread which we cannot have.
+pub fn with_files<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
+    if !is_threaded() {
+        return work();
+    }
+    let (mut work, mut result) = (Some(work).filter(|_| !host::is_confined()), None);
+    work.is_some().then(|| thread::aside(&mut || result = work.take().and_then(|work| work())));
+    result
+}

@@ -1,0 +1,90 @@
+//! Threads that libc does not know of, and the signal mask.
+
+use core::sync::atomic::AtomicU32;
+
+use libc::c_int;
+
+use super::raw::{self, Main, Result, syscall};
+use super::task;
+
+const THREAD: c_int = libc::CLONE_VM | libc::CLONE_FS | libc::CLONE_FILES | libc::CLONE_SIGHAND | libc::CLONE_THREAD;
+
+/// Signals are blocked until it is dropped.
+pub struct Blocked(u64);
+
+fn change_mask(how: c_int, mask: u64) -> Result<u64> {
+    let mut old = 0_u64;
+    // SAFETY: the kernel reads one mask and writes one.
+    unsafe { syscall(libc::SYS_rt_sigprocmask, [how as usize, &raw const mask as usize, &raw mut old as usize, 8]) }?;
+    Ok(old)
+}
+
+impl Blocked {
+    /// All but the signals that faults raise. Those kill if they are blocked, and a program may handle them.
+    pub fn interruptions() -> Result<Self> {
+        let faults = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];
+        change_mask(libc::SIG_BLOCK, faults.into_iter().fold(u64::MAX, |mask, it| mask & !(1 << (it - 1)))).map(Self)
+    }
+
+    fn all() -> Result<Self> {
+        change_mask(libc::SIG_BLOCK, u64::MAX).map(Self)
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        let _ = change_mask(libc::SIG_SETMASK, self.0);
+    }
+}
+
+/// Starts a thread that takes no signals. `tid` holds its ID until it ends.
+///
+/// # Safety
+/// `stack_top` is the end of memory that nothing else uses. `main` uses no thread-local storage, errno included.
+pub unsafe fn spawn(stack_top: usize, tid: &'static AtomicU32, main: Main) -> Result<usize> {
+    let flags = THREAD | libc::CLONE_PARENT_SETTID | libc::CLONE_CHILD_CLEARTID;
+    let _blocked = Blocked::all()?;
+    // SAFETY: the caller vouches for the stack, and `tid` is static.
+    unsafe { raw::clone(flags as usize, stack_top, tid.as_ptr(), main, 0) }
+}
+
+/// Runs `work` on a thread with a descriptor table of its own, and returns once that thread is gone.
+pub fn aside(mut work: &mut dyn FnMut()) -> Result<()> {
+    extern "C" fn main(work: usize) -> ! {
+        if leave_descriptors().is_ok() {
+            // SAFETY: it is the caller's closure, and the caller is suspended.
+            unsafe { (*(work as *mut &mut dyn FnMut()))() };
+        }
+        exit(0)
+    }
+    let (flags, _blocked) = ((THREAD | libc::CLONE_VFORK) as usize, Blocked::all()?);
+    // SAFETY: CLONE_VFORK suspends this thread until the other has ended, so that one may use the rest of its stack.
+    let tid = unsafe { raw::clone(flags, 0, core::ptr::null_mut(), main, &raw mut work as usize) }?;
+    let pid = task::pid();
+    task::wait_until(|| !task::thread_exists(pid, tid as u32));
+    Ok(())
+}
+
+/// Gives the calling thread an empty descriptor table of its own. It needs Linux 5.9.
+pub fn leave_descriptors() -> Result<()> {
+    // SAFETY: the table is unshared first, so the other threads' descriptors stay open.
+    unsafe { syscall(libc::SYS_close_range, [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize]) }.map(drop)
+}
+
+/// Whether another task, a thread or not, uses this address space. The kernel refuses to unshare it then.
+pub fn shares_memory() -> bool {
+    // SAFETY: the call only ever tests.
+    unsafe { syscall(libc::SYS_unshare, [libc::CLONE_VM as usize]) }.is_err()
+}
+
+pub fn set_name(name: &core::ffi::CStr) {
+    // SAFETY: the kernel reads a terminated string.
+    let _ = unsafe { syscall(libc::SYS_prctl, [libc::PR_SET_NAME as usize, name.as_ptr() as usize]) };
+}
+
+pub fn exit(status: usize) -> ! {
+    loop {
+        // SAFETY: only our own threads call this, and nothing borrows from their frames.
+        let _ = unsafe { syscall(libc::SYS_exit, [status]) };
+    }
+}
