@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::shapes::{Outcome, alone, have_collapse, have_madvise_mode, run, shape, wrapped};
+use common::shapes::{POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, run, shape, wrapped};
 use common::{MIB, compile, have_thp, skip, stock};
 
 const SIZE: u64 = 128;
@@ -62,16 +62,6 @@ fn each_toggle_and_off_switch_their_part_off() {
     }
 }
 
-/// Cold pages are held back on purpose, and on a loaded machine the watcher may come too late for its work to pay.
-/// Either way the shim's record names cost as the reason.
-fn first_affordable_run(name: &str) -> Option<Outcome> {
-    let mut attempts = (0..3).map(|_| {
-        run(&mut shape("big_mmap", "always", 2 * SIZE));
-        run(shape(name, "auto", SIZE).arg("200"))
-    });
-    attempts.find(|outcome| outcome.huge_percent() >= 85 || outcome.reported("/held_back/cost") == 0)
-}
-
 #[test]
 fn auto_covers_every_shape_when_pages_are_warm() {
     if !have_collapse() {
@@ -79,10 +69,7 @@ fn auto_covers_every_shape_when_pages_are_warm() {
     }
     let _alone = alone();
     for (name, ..) in DENSE {
-        match first_affordable_run(name) {
-            Some(outcome) => assert!(outcome.huge_percent() >= 85, "{name}: {outcome:?}"),
-            None => skip(&format!("huge pages were too costly for {name}")),
-        }
+        expect_when_warm(shape(name, "auto", SIZE).arg("200"), |outcome| outcome.huge_percent() >= 85);
     }
 }
 
@@ -99,8 +86,16 @@ fn in_a_container_shared_memory_that_only_workers_touch_is_found_dense() {
         return skip("PID namespaces or seccomp are not available");
     }
     let _alone = alone();
-    let outcome = run(&mut wrapped(container(), shape("shared_by_workers", "auto", SIZE).arg("500")));
-    assert!(outcome.get("shared_huge") > 0 || outcome.reported("/held_back/cost") > 0, "{outcome:?}");
+    let mut command = wrapped(container(), shape("shared_by_workers", "auto", SIZE).arg("500"));
+    expect_when_warm(&mut command, |outcome| outcome.get("shared_huge") > 0);
+}
+
+#[test]
+fn chunks_that_the_program_aligns_by_trimming_are_covered() {
+    let _alone = alone();
+    for policy in POLICIES.into_iter().filter(|_| have_collapse()) {
+        expect_when_warm(shape("trimmed_mmaps", policy, SIZE).arg("200"), |outcome| outcome.huge_percent() >= 85);
+    }
 }
 
 #[test]

@@ -5,14 +5,17 @@ mod common;
 use std::path::Path;
 use std::process::Command;
 
-use common::shapes::{alone, have_collapse, have_madvise_mode, run, shape, with_mounts, wrapped};
+use common::shapes::{
+    POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, oracle, promised, run, shape, under,
+    warm_pages, with_mounts, wrapped,
+};
 use common::{MIB, have_thp, skip, stock};
 
 const SIZE: u64 = 200;
 
 /// Warm pages let the shim do as much as it ever would.
 fn warm_up() {
-    run(&mut shape("big_mmap", "always", SIZE));
+    warm_pages(2 * SIZE);
 }
 
 fn assert_over_stock_by_at_most(name: &str, figure: fn(&common::shapes::Outcome) -> u64, mebibytes: u64) {
@@ -48,12 +51,61 @@ within! {
     discarded_by_steps: 32,
     unmapped_holes: 32,
     freed_blocks: 32,
+    cleared_buffers: 32,
+    shrunk_reallocs: 32,
 }
 
 #[test]
 fn a_snapshot_costs_about_what_it_does_on_small_pages() {
     if have_madvise_mode() {
         assert_over_stock_by_at_most("snapshot", |outcome| outcome.get("both"), 32);
+    }
+}
+
+/// Both policies must let go of huge pages that are only partly mapped. `was_huge` is a figure from before that.
+fn assert_holds_no_more_than_promised(name: &str, was_huge: &str) {
+    let _alone = alone();
+    let Some(plain) = have_madvise_mode().then(|| oracle(&mut shape(name, "stock", 128))).flatten() else { return };
+    for policy in POLICIES {
+        let outcome = expect_when_warm(&mut shape(name, policy, 128), |outcome| outcome.get(was_huge) >= 64 * MIB);
+        assert!(outcome.get("held") <= promised(plain.get("held")), "{outcome:?} against {plain:?}");
+    }
+}
+
+#[test]
+fn huge_pages_that_a_fork_left_partly_mapped_are_freed() {
+    assert_holds_no_more_than_promised("rewritten_after_fork", "huge_at_fork");
+}
+
+#[test]
+fn holes_in_locked_memory_return_their_memory() {
+    assert_holds_no_more_than_promised("holes_in_locked_memory", "huge_when_locked");
+}
+
+#[test]
+fn temporary_mappings_do_not_keep_the_others_from_merging() {
+    for (policy, before) in POLICIES.into_iter().flat_map(|policy| [(policy, 0), (policy, 16)]) {
+        let [plain, outcome] = ["stock", policy].map(|arm| run(&mut shape("kept_between_temporaries", arm, before)));
+        assert!(outcome.get("mappings") <= plain.get("mappings") + 48, "{outcome:?} against {plain:?}");
+    }
+}
+
+/// A huge page lies on one node, so it would defeat the policy.
+#[test]
+fn interleaved_memory_stays_on_small_pages() {
+    let _alone = alone();
+    if !have_madvise_mode() || oracle(&mut shape("interleaved_process", "stock", 2)).is_none() {
+        return;
+    }
+    for policy in POLICIES {
+        let inherited = under("shapes/with_interleave", &shape("heap_and_mapping", policy, 60));
+        for mut command in
+            [shape("interleaved_ranges", policy, 60), shape("interleaved_process", policy, 60), inherited]
+        {
+            warm_up();
+            let outcome = run(command.arg("100"));
+            assert!(outcome.huge() <= 2 * MIB, "{command:?}: {outcome:?}");
+        }
     }
 }
 
@@ -164,6 +216,47 @@ fn nothing_is_promoted_near_a_v2_limit_or_when_the_system_is_short() {
         let outcome = run(&mut command);
         assert!(outcome.huge() == 0 && outcome.reported("/held_back/headroom") > 0, "{outcome:?}");
     }
+}
+
+/// Mock files of a container's v1 hierarchy. The mount's root is /pod, with no limit, and the process is in /pod/job.
+fn in_v1_cgroup(own_limit: u64, inherited_limit: u64, usage: u64) -> Option<Command> {
+    let script = format!(
+        r#"mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir -p memory/job
+        describe() {{
+            echo $2 > $1/memory.limit_in_bytes; echo {usage} > $1/memory.usage_in_bytes
+            printf 'hierarchical_memory_limit %s\ntotal_inactive_file 0\ntotal_active_file 0\n' $3 > $1/memory.stat
+        }}
+        describe memory {NO_V1_LIMIT} {inherited_limit}; describe memory/job {own_limit} {least}
+        echo 4:memory:/pod/job > cgroup
+        echo '30 20 0:30 /pod /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory' > mountinfo
+        for file in cgroup mountinfo; do
+            mount --bind $file /proc/$$/task/$$/$file; mount --bind $file /proc/$$/$file
+        done
+        exec "$@""#,
+        least = own_limit.min(inherited_limit)
+    );
+    with_mounts(&script, &shape("small_mallocs", "auto", 48))
+}
+
+const NO_V1_LIMIT: u64 = 0x7fff_ffff_ffff_f000;
+
+fn assert_v1_limit_is_seen(own_limit: u64, inherited_limit: u64) {
+    let _alone = alone();
+    let with_usage = |usage| have_madvise_mode().then(|| in_v1_cgroup(own_limit, inherited_limit, usage)).flatten();
+    let (Some(mut roomy), Some(mut full)) = (with_usage(100 * MIB), with_usage(990 * MIB)) else { return };
+    expect_when_warm(&mut roomy, |outcome| outcome.huge() > 0);
+    let outcome = run(&mut full);
+    assert!(outcome.huge() == 0 && outcome.reported("/held_back/headroom") > 0, "{outcome:?}");
+}
+
+#[test]
+fn nothing_is_promoted_near_the_limit_of_a_v1_cgroup_below_the_mounts_root() {
+    assert_v1_limit_is_seen(1000 * MIB, NO_V1_LIMIT);
+}
+
+#[test]
+fn nothing_is_promoted_near_the_limit_of_a_v1_cgroup_above_the_mounts_root() {
+    assert_v1_limit_is_seen(NO_V1_LIMIT, 1000 * MIB);
 }
 
 #[test]

@@ -77,10 +77,30 @@ static inline bool holds(const void *start, size_t size, char mark) {
     return true;
 }
 
-/* Whether no page of the range is mapped. It asks by a call that the shim does not interpose. */
+/* A system call that the shim cannot see, as it can `syscall`. A failure returns minus the error number. */
+static inline long raw_call(long number, long a, long b, long c, long d, long e, long f) {
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+    return x0;
+#else
+    long result = syscall(number, a, b, c, d, e, f);
+    return result == -1 ? -errno : result;
+#endif
+}
+
+/* Whether no page of the range is mapped, by the program or by the shim. */
 static inline bool is_unmapped(char *start, size_t size) {
     for (size_t at = 0; at < size; at += PAGE)
-        if (msync(start + at, PAGE, MS_ASYNC) == 0) return false;
+        if (raw_call(SYS_msync, (long)(start + at), PAGE, MS_ASYNC, 0, 0, 0) != -ENOMEM) return false;
     return true;
 }
 
@@ -125,6 +145,32 @@ static inline void expect_success(pid_t child) {
 static inline void wake(void) {
     for (int block = 0; block < 128; block++) fill(malloc(64 * KIB), 64 * KIB, 1);
     for (int mapping = 0; mapping < 27; mapping++) fill(map(256 * KIB), 256 * KIB, 1);
+    /* The harness asks for this where the program will leave no report. */
+    if (getenv("EXPECT_HUGE_PAGES") != NULL) {
+        CHECK(number_in("/proc/self/smaps_rollup", "AnonHugePages:") > 0);
+        unsetenv("EXPECT_HUGE_PAGES");
+    }
+}
+
+/* Dense growth of the heap and of mappings, by turns. */
+static inline void grow(size_t total) {
+    for (size_t used = 0; used < total; used += 4 * MIB) {
+        for (int block = 0; block < 64; block++) fill(malloc(32 * KIB), 32 * KIB, 1);
+        fill(map(2 * MIB), 2 * MIB, 1);
+    }
+}
+
+/* For programs that would fail without the shim too, if the kernel made huge pages unasked. */
+static inline void need_small_pages_by_default(void) {
+    char mode[64] = "";
+    int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY);
+    CHECK(file < 0 || (read(file, mode, sizeof mode - 1) > 0 && close(file) == 0));
+    if (strstr(mode, "[always]") != NULL) skip("the THP mode is always");
+}
+
+/* Becomes a user that has no other process, since the kernel counts tasks and pinned memory for each user. */
+static inline void become_a_new_user(void) {
+    if (setuid(0x40000000 + getpid()) != 0) skip("changing IDs needs root");
 }
 
 #define PROBATION (24 * MIB)

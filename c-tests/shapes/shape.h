@@ -18,6 +18,12 @@
 #define BLOCK (2 * MIB)
 #define REQUIRE(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
+/* Says that this host cannot run the program. */
+_Noreturn static inline void skip(const char *reason) {
+    puts(reason);
+    exit(77);
+}
+
 /* Each program defines this. */
 static void shape(size_t total);
 
@@ -47,6 +53,17 @@ static inline void small_mallocs(size_t total) {
 static inline void small_mmaps(size_t total) {
     for (size_t used = 0, size = 5000; used < total; used += size, size = 5000 + size * 31 % (300 * KIB - 1))
         fill(map(size), size);
+}
+
+/* Half in the heap and half in one mapping, which is filled no faster than a program that computes would fill it. */
+static inline void heap_and_mapping(size_t total) {
+    small_mallocs(total / 2);
+    char *memory = map(total / 2);
+    for (size_t offset = 0; offset < total / 2; offset += MIB) fill(memory + offset, MIB), usleep(500);
+}
+
+static inline void drop_root(void) {
+    if (setuid(65534) != 0) skip("changing IDs needs root");
 }
 
 struct share {

@@ -1,11 +1,14 @@
 //! What the integration tests share: the real library, compiled C programs and clean commands.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod counts;
 pub mod shapes;
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -15,17 +18,39 @@ pub const MIB: u64 = 1 << 20;
 /// The exit status with which a C test says that this host cannot run it. It prints the reason on stdout.
 pub const SKIPPED: i32 = 77;
 
-/// Says that the current test cannot run here. It writes past the harness, which would hide `eprintln!`.
-#[allow(clippy::explicit_write)]
-pub fn skip(reason: &str) {
-    let thread = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {}", thread.name().unwrap_or("test"), reason.trim()).unwrap();
+/// The library that `shimmed` preloads: this build's, unless `TESTED_LIBRARY` names another.
+pub fn tested_library() -> PathBuf {
+    std::env::var_os("TESTED_LIBRARY").map_or(LIBRARY.into(), PathBuf::from)
 }
 
-/// Whether this host gives out huge pages. If not, the test is reported as skipped.
+/// An empty file for `HUGESHIM_REPORT`, which a program can still write after it has changed its user.
+pub fn report_file() -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_permissions(Permissions::from_mode(0o622)).unwrap();
+    file
+}
+
+/// Says that the current test cannot run here. It writes past the harness, which would hide `eprintln!`.
+pub fn skip(reason: &str) {
+    let thread = std::thread::current();
+    // One write keeps the line whole for scripts/test, whatever other tests print.
+    let line = format!("SKIPPED {}: {}\n", thread.name().unwrap_or("test"), reason.trim().replace('\n', " "));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+pub fn thp_mode_is(mode: &str) -> bool {
+    let modes = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap_or_default();
+    modes.contains(&format!("[{mode}]"))
+}
+
+/// Whether this host gives out huge pages.
+pub fn host_has_thp() -> bool {
+    thp_mode_is("always") || thp_mode_is("madvise")
+}
+
+/// Like `host_has_thp`, for a test that needs them. If there are none, it is reported as skipped.
 pub fn have_thp() -> bool {
-    let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap_or_default();
-    let available = mode.contains("[always]") || mode.contains("[madvise]");
+    let available = host_has_thp();
     if !available {
         skip("transparent huge pages are not available");
     }
@@ -54,7 +79,7 @@ pub fn stock(program: impl AsRef<OsStr>) -> Command {
 /// A command under the bare library, with `HUGESHIM` set to `policy`.
 pub fn shimmed(program: impl AsRef<OsStr>, policy: &str) -> Command {
     let mut command = stock(program);
-    command.env("LD_PRELOAD", LIBRARY).env("HUGESHIM", policy);
+    command.env("LD_PRELOAD", tested_library()).env("HUGESHIM", policy);
     command
 }
 
@@ -91,7 +116,7 @@ pub fn compile_with(compiler: &str, name: &str, flags: &[&str]) -> PathBuf {
     let source = sources.join(name).with_extension("c");
     let mut hasher = DefaultHasher::new();
     (compiler, flags, std::fs::read(&source).unwrap()).hash(&mut hasher);
-    for folder in [&sources, source.parent().unwrap()] {
+    for folder in [&sources, &sources.join("preload"), &sources.join("preload/wrappers"), source.parent().unwrap()] {
         let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         for header in files.filter(|file| file.extension().is_some_and(|extension| extension == "h")) {
             std::fs::read(header).unwrap().hash(&mut hasher);

@@ -1,18 +1,26 @@
 //! Runs the programs in `c-tests/shapes`, and reads what they print.
 
-use std::collections::HashMap;
-use std::process::Command;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use super::{compile, shimmed, stock, succeed};
+use super::{MIB, SKIPPED, compile, report_file, shimmed, stock, succeed};
+
+pub const POLICIES: [&str; 2] = ["auto", "always"];
 
 /// What a program printed, and the shim's record of it.
-#[derive(Debug)]
 pub struct Outcome {
-    figures: HashMap<String, u64>,
+    figures: BTreeMap<String, u64>,
     pub record: Value,
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:?} {}", self.figures, self.record)
+    }
 }
 
 impl Outcome {
@@ -32,6 +40,11 @@ impl Outcome {
         100 * self.huge() / self.memory()
     }
 
+    /// The memory on small pages.
+    pub fn small(&self) -> u64 {
+        self.memory() - self.huge()
+    }
+
     /// A number in the record, such as `/held_back/cost`.
     pub fn reported(&self, pointer: &str) -> u64 {
         self.record.pointer(pointer).and_then(Value::as_u64).unwrap_or_else(|| panic!("no {pointer} in {self:?}"))
@@ -46,13 +59,53 @@ pub fn shape(name: &str, policy: &str, mebibytes: u64) -> Command {
     command
 }
 
+/// The most memory that the default policy may use, where stock uses `stock` bytes.
+pub fn promised(stock: u64) -> u64 {
+    stock + (32 * MIB).max(stock * 8 / 100)
+}
+
+/// Leaves freshly freed huge pages for the next process. In a VM, others can be too dear for the default policy.
+pub fn warm_pages(mebibytes: u64) {
+    succeed(&mut shape("warms_pages", "stock", mebibytes));
+}
+
+/// Runs a command on warm pages until its outcome is good, and fails if it never is. On a loaded machine the default
+/// policy may rightly find huge pages too dear for a while.
+#[track_caller]
+pub fn expect_when_warm(command: &mut Command, is_good: impl Fn(&Outcome) -> bool) -> Outcome {
+    let mut outcomes = Vec::new();
+    for _ in 0..5 {
+        warm_pages(384);
+        match run(command) {
+            outcome if is_good(&outcome) => return outcome,
+            outcome => outcomes.push(format!("{outcome:?}")),
+        }
+    }
+    panic!("{command:?} fell short each time:\n{}", outcomes.join("\n"));
+}
+
+/// Runs a command that has no shim. If it says that this host cannot run it, the test is reported as skipped.
+/// Only stock may say so: under the shim, that exit status is a failure like any other.
+pub fn oracle(command: &mut Command) -> Option<Outcome> {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    if output.status.code() == Some(SKIPPED) {
+        super::skip(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default());
+        return None;
+    }
+    Some(read(command, output, ""))
+}
+
 pub fn run(command: &mut Command) -> Outcome {
-    let report = tempfile::NamedTempFile::new().unwrap();
+    let report = report_file();
     let output = succeed(command.env("HUGESHIM_REPORT", report.path()));
+    read(command, output, &std::fs::read_to_string(report.path()).unwrap())
+}
+
+fn read(command: &Command, output: Output, records: &str) -> Outcome {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{command:?}");
+    assert!(output.status.success(), "{command:?}: {}", output.status);
     let stdout = String::from_utf8(output.stdout).unwrap();
     let pairs = stdout.lines().map(|line| line.split_once(' ').unwrap());
-    let records = std::fs::read_to_string(report.path()).unwrap();
     Outcome {
         figures: pairs.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect(),
         record: records.lines().last().map_or(Value::Null, |line| serde_json::from_str(line).unwrap()),
@@ -65,11 +118,15 @@ pub fn alone() -> MutexGuard<'static, ()> {
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn kernel_is_at_least(least: [u32; 2]) -> bool {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.trim().parse().ok()).collect();
+    version[..] >= least[..]
+}
+
 /// Whether the kernel has MADV_COLLAPSE. If not, the test is reported as skipped.
 pub fn have_collapse() -> bool {
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    let is_new = version[..] >= [6, 1][..];
+    let is_new = kernel_is_at_least([6, 1]);
     if !is_new {
         super::skip("this kernel has no MADV_COLLAPSE");
     }
@@ -78,11 +135,11 @@ pub fn have_collapse() -> bool {
 
 /// Whether memory is on small pages unless someone asks, so that a test can tell the shim's work from the kernel's.
 pub fn have_madvise_mode() -> bool {
-    let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap_or_default();
-    if !mode.contains("[madvise]") {
+    let is_madvise = super::thp_mode_is("madvise");
+    if !is_madvise {
         super::skip("the THP mode is not madvise");
     }
-    mode.contains("[madvise]") && have_collapse()
+    is_madvise && have_collapse()
 }
 
 /// Runs `command` through `sh -c script`, where `"$@"` is the command, in a mount namespace of its own.
@@ -96,6 +153,11 @@ pub fn with_mounts(script: &str, command: &Command) -> Option<Command> {
     }
     unshare.args(["sh", "-ec", script, "sh"]);
     Some(wrapped(unshare, command))
+}
+
+/// Runs `command` through the program `c-tests/NAME.c`, which sets something up and execs its arguments.
+pub fn under(name: &str, command: &Command) -> Command {
+    wrapped(stock(compile(name)), command)
 }
 
 /// Appends `command` and its environment to a wrapper that execs its arguments.

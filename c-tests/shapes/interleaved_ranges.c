@@ -1,0 +1,12 @@
+/* The program asks for each mapping to be spread over the nodes, before it touches it. */
+#include "interleave.h"
+#include "shape.h"
+
+static void shape(size_t total) {
+    for (int i = 0; i < 8; i++) REQUIRE(!munmap(fill(map(4 * MIB), 4 * MIB), 4 * MIB));
+    for (size_t used = 0, size = 4 * MIB; used < total; used += size, size *= 2) {
+        char *memory = map(size);
+        REQUIRE(!interleave_range(memory, size));
+        fill(memory, size);
+    }
+}

@@ -1,0 +1,95 @@
+//! What the shim adds to a program's calls is bounded. The tests count, and never time.
+
+mod common;
+
+use common::counts::{counting_calls, counting_instructions};
+use common::shapes::{Outcome, POLICIES, alone, expect_when_warm, have_collapse, oracle, run, shape, warm_pages};
+
+/// Compares a shape's counts under each policy with stock's.
+fn assert_calls(name: &str, mebibytes: u64, is_bounded: impl Fn(&Outcome, &Outcome) -> bool) {
+    let _alone = alone();
+    let Some(plain) = oracle(&mut counting_calls(&shape(name, "stock", mebibytes))) else { return };
+    assert!(plain.get("calls") > 0, "{plain:?}");
+    for policy in POLICIES {
+        warm_pages(128);
+        let outcome = run(&mut counting_calls(&shape(name, policy, mebibytes)));
+        assert!(is_bounded(&outcome, &plain), "{policy}: {outcome:?} against {plain:?}");
+    }
+}
+
+/// The slope between two sizes leaves out what a process pays once. Calls of `brk` that padding saves earn no credit.
+#[test]
+fn the_heap_grows_with_at_most_eight_extra_calls_a_block() {
+    const SIZES: [u64; 2] = [48, 176];
+    let _alone = alone();
+    let counted = |policy, size| counting_calls(&shape("counted_heap", policy, size));
+    let [Some(plain_small), Some(plain_large)] = SIZES.map(|size| oracle(&mut counted("stock", size))) else { return };
+    if !have_collapse() {
+        return;
+    }
+    let extra = |outcome: &Outcome, plain: &Outcome| {
+        let excused = outcome.get("brk_calls").min(plain.get("brk_calls"));
+        (outcome.get("calls") - excused).saturating_sub(plain.get("calls") - plain.get("brk_calls"))
+    };
+    let small = expect_when_warm(&mut counted("auto", SIZES[0]), |outcome| outcome.huge_percent() >= 75);
+    let most = extra(&small, &plain_small) + 8 * (SIZES[1] - SIZES[0]) / 2;
+    expect_when_warm(&mut counted("auto", SIZES[1]), |large| {
+        large.huge_percent() >= 90 && extra(large, &plain_large) <= most
+    });
+}
+
+#[test]
+fn mappings_that_are_unmapped_at_once_cost_few_calls() {
+    for earlier_mappings in [0, 16] {
+        assert_calls("short_lived_mmaps", earlier_mappings, |outcome, plain| {
+            outcome.get("calls") <= 2 * plain.get("calls")
+        });
+    }
+}
+
+#[test]
+fn switching_user_does_not_restart_a_thread_each_time() {
+    assert_calls("switches_user", 64, |outcome, plain| {
+        outcome.get("new_threads") <= 8 && outcome.get("calls") <= 3 * plain.get("calls")
+    });
+}
+
+/// A fork may wait a moment for a helper thread to end, but never for the hook that it interrupted.
+fn waits_little(outcome: &Outcome, plain: &Outcome) -> bool {
+    let forks = plain.get("calls");
+    outcome.get("waits") <= 20 + 2 * forks && outcome.get("calls") <= 200 + 40 * forks
+}
+
+#[test]
+fn a_fork_in_a_handler_does_not_wait_for_its_own_thread() {
+    assert_calls("forks_in_handler", 12, waits_little);
+}
+
+#[test]
+fn a_fork_does_not_wait_for_a_hook_that_was_left_by_siglongjmp() {
+    assert_calls("after_siglongjmp", 4, waits_little);
+}
+
+/// A walk over the blocks makes no system call, so this counts instructions. The sizes are 128 and 32,768 blocks.
+fn assert_cost_ignores_untouched_length(name: &str) {
+    let _alone = alone();
+    let counted = |policy, mebibytes| counting_instructions(&shape(name, policy, mebibytes));
+    let Some(plain) = oracle(&mut counted("stock", 64 << 10)) else { return };
+    assert!(plain.get("instructions") > 0, "{plain:?}");
+    for policy in POLICIES {
+        let [short, long] = [256, 64 << 10].map(|mebibytes| run(&mut counted(policy, mebibytes)));
+        // The tracer stops counting at 300,000.
+        let most = (2 * short.get("instructions") + 30_000).min(250_000);
+        assert!(long.get("instructions") <= most, "{policy}: {long:?} against {short:?}");
+    }
+}
+
+#[test]
+fn unmapping_does_not_cost_more_for_untouched_length() {
+    assert_cost_ignores_untouched_length("untouched_unmapped");
+}
+
+#[test]
+fn discarding_does_not_cost_more_for_untouched_length() {
+    assert_cost_ignores_untouched_length("untouched_discarded");
+}
