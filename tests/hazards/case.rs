@@ -6,15 +6,16 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::common::{self, LIBRARY, SKIPPED};
+use crate::common::{self, SKIPPED, shapes};
 use crate::outcome::{Outcome, text};
 
 /// Declares a test for each program in `c-tests/preload`, run once with no arguments or once with each one listed.
+/// Methods of `Case` may follow its name.
 macro_rules! programs {
-    ($($name:ident $([$($argument:literal),+])?),+ $(,)?) => {$(
+    ($($name:ident $(.$method:ident())* $([$($argument:literal),+])?),+ $(,)?) => {$(
         #[test]
         fn $name() {
-            let case = crate::case::Case::program(stringify!($name));
+            let case = crate::case::Case::program(stringify!($name))$(.$method())*;
             let arguments: &[&str] = &[$($($argument),+)?];
             if arguments.is_empty() {
                 case.matches_stock();
@@ -24,13 +25,19 @@ macro_rules! programs {
     )+};
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Variant {
     pub policy: &'static str,
     /// Reporting gives the shim more to do, on the way and at exit.
     report: bool,
     /// Whether MADV_COLLAPSE works, as it does from Linux 6.1.
     collapse: bool,
+}
+
+impl Variant {
+    pub const fn reporting(self) -> Self {
+        Self { report: true, ..self }
+    }
 }
 
 pub const AUTO: Variant = Variant { policy: "auto", report: false, collapse: true };
@@ -48,8 +55,20 @@ fn variants() -> impl Iterator<Item = Variant> {
     VARIANTS.into_iter().filter(move |variant| variant.collapse || !own_kernel_only)
 }
 
+/// How a case shows that huge pages took part, under `always` on a host that has them.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Evidence {
+    #[default]
+    Report,
+    /// `wake` in hazard.h checks.
+    Program,
+    None,
+}
+
 #[derive(Clone, Default)]
 pub struct Case {
+    evidence: Evidence,
+    warms_pages: bool,
     words: Vec<OsString>,
     variables: Vec<(&'static str, OsString)>,
     /// Other preloads, which stock has too, and the shim's place among them.
@@ -85,6 +104,21 @@ impl Case {
     pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name, value.as_ref().into()));
         self
+    }
+
+    /// For a program that ends where it cannot write a report.
+    pub fn without_report(self) -> Self {
+        Self { evidence: Evidence::Program, ..self }
+    }
+
+    /// For a program that is too small for huge pages, or in which the shim must stand down.
+    pub fn without_huge_pages(self) -> Self {
+        Self { evidence: Evidence::None, ..self }
+    }
+
+    /// For a hazard that the default policy meets only when it finds huge pages cheap.
+    pub fn warm(self) -> Self {
+        Self { warms_pages: true, ..self }
     }
 
     /// Makes this case the last arguments of `outer`.
@@ -123,18 +157,33 @@ impl Case {
 
     /// Asserts that one variant does what `stock` did. Returns the lines of its report.
     pub fn matches(&self, stock: &Outcome, variant: Variant) -> Vec<Value> {
-        let report = tempfile::NamedTempFile::new().unwrap();
+        let report = common::report_file();
         let mut command = self.shimmed(variant);
         if variant.report {
             command.env("HUGESHIM_REPORT", report.path());
         }
+        let has_huge_pages = variant == ALWAYS && common::host_has_thp();
+        if has_huge_pages && self.evidence == Evidence::Program {
+            command.env("EXPECT_HUGE_PAGES", "1");
+        }
+        if self.warms_pages && variant.policy == "auto" {
+            shapes::warm_pages(256);
+        }
         Outcome::of(&mut command).assert_same(stock, &command);
-        text(report.path()).lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+        let lines = text(report.path());
+        let records: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+        if has_huge_pages && self.evidence == Evidence::Report {
+            assert!(
+                records.iter().any(|record| record["huge_bytes"].as_u64() > Some(0)),
+                "{command:?} had no huge page:\n{lines}"
+            );
+        }
+        records
     }
 
     pub fn shimmed(&self, variant: Variant) -> Command {
         let mut preloads = self.preloads.clone();
-        preloads.insert(self.place, LIBRARY.into());
+        preloads.insert(self.place, common::tested_library());
         let mut command = self.command((!variant.collapse).then(|| wrapper("shapes/without_collapse")), &preloads);
         command.env("HUGESHIM", variant.policy);
         command

@@ -1,17 +1,132 @@
-//! Seeded sequences of mapping and allocation calls give the same results, errno and contents as stock.
+//! Seeded sequences of mapping, allocation, fork and thread calls give the same results, errno and contents as stock,
+//! with about as many mappings, and within the memory promise.
 
-use crate::case::Case;
-use crate::common;
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
 
-const STEPS: &str = "600";
+use crate::case::{ALWAYS, AUTO, Case};
+use crate::common::shapes::{kernel_is_at_least, promised};
+use crate::common::{self, MIB};
+use crate::outcome::text;
 
-/// `DIFFERENTIAL_SEEDS=FIRST-LAST` runs other seeds.
+/// The library's own mappings, its slabs, the gaps that alignment leaves, and ranges that advice has split.
+const MORE_MAPPINGS: u64 = 64;
+
+/// What the program measures of itself every 100 steps.
+#[derive(Debug)]
+struct Figures {
+    mappings: u64,
+    memory: u64,
+    huge: u64,
+}
+
+/// What one run under the shim had beyond stock, at most. The program's own advice gives stock huge pages too.
+#[derive(Debug)]
+struct Excess {
+    policy: &'static str,
+    has_thp: bool,
+    mappings: u64,
+    memory: u64,
+    huge: u64,
+    prefaulted: Option<u64>,
+}
+
+fn program(seed: u64, steps: u64) -> Case {
+    Case::new(common::compile("differential/random_calls")).arg(seed.to_string()).arg(steps.to_string())
+}
+
+/// Compares one seed under both policies. Every fourth seed turns huge pages off, which leaves batched faults.
+fn compare(seed: u64, steps: u64) -> [Excess; 2] {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let take_figures = || {
+        let lines = text(file.path());
+        file.as_file().set_len(0).unwrap();
+        let numbers: Vec<u64> = lines.split_whitespace().map(|number| number.parse().unwrap()).collect();
+        assert_eq!(numbers.len() as u64, steps / 100 * 3);
+        numbers.chunks(3).map(|row| Figures { mappings: row[0], memory: row[1], huge: row[2] }).collect::<Vec<_>>()
+    };
+    let has_thp = !seed.is_multiple_of(4);
+    let case = program(seed, steps).env("FIGURES", file.path());
+    let case = if has_thp { case.warm() } else { case.arg("no-thp").without_huge_pages() };
+    let stock = case.oracle().unwrap();
+    let plain = take_figures();
+    [AUTO.reporting(), ALWAYS].map(|variant| {
+        let policy = variant.policy;
+        let records = case.matches(&stock, variant);
+        let figures = take_figures();
+        for (index, (ours, theirs)) in figures.iter().zip(&plain).enumerate() {
+            let place = format!("seed {seed}, {policy}, step {}: {ours:?} against {theirs:?}", 100 * (index + 1));
+            assert!(ours.mappings <= theirs.mappings + MORE_MAPPINGS, "too many mappings at {place}");
+            assert!(policy == "always" || ours.memory <= promised(theirs.memory), "too much memory at {place}");
+            assert!(has_thp || ours.huge <= theirs.huge, "huge pages against the program's wish at {place}");
+        }
+        let most = |figure: fn(&Figures) -> u64| {
+            figures.iter().zip(&plain).map(|(ours, theirs)| figure(ours).saturating_sub(figure(theirs))).max().unwrap()
+        };
+        Excess {
+            policy,
+            has_thp,
+            mappings: most(|figures| figures.mappings),
+            memory: most(|figures| figures.memory),
+            huge: most(|figures| figures.huge),
+            prefaulted: records.last().and_then(|record| record["prefault_bytes"].as_u64()),
+        }
+    })
+}
+
+/// Compares the seeds on `threads` threads, and stops at the first that fails.
+fn compare_all(seeds: RangeInclusive<u64>, steps: u64, threads: usize) -> Vec<Excess> {
+    let queue = Mutex::new(Some(seeds));
+    let next = || queue.lock().unwrap().as_mut()?.next();
+    let compare_or_stop = |seed| {
+        std::panic::catch_unwind(|| compare(seed, steps)).unwrap_or_else(|_| {
+            queue.lock().unwrap().take();
+            panic!("to repeat it: scripts/differential --seeds {seed}-{seed} --steps {steps}")
+        })
+    };
+    std::thread::scope(|scope| {
+        let work = || std::iter::from_fn(next).flat_map(compare_or_stop).collect::<Vec<_>>();
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a seed failed")).collect()
+    })
+}
+
+/// `scripts/differential` sets the variables.
 #[test]
 fn random_calls() {
-    let seeds = std::env::var("DIFFERENTIAL_SEEDS").unwrap_or("1-4".into());
-    let range = seeds.split_once('-').and_then(|(first, last)| Some(first.parse::<u64>().ok()?..=last.parse().ok()?));
-    let case = Case::new(common::compile("differential/random_calls"));
-    for seed in range.expect("DIFFERENTIAL_SEEDS is FIRST-LAST, such as 1-100") {
-        case.clone().arg(seed.to_string()).arg(STEPS).matches_stock();
+    let setting = |name, default: &str| std::env::var(name).unwrap_or(default.into());
+    let seeds = setting("DIFFERENTIAL_SEEDS", "1-4");
+    let seeds = seeds.split_once('-').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+    let seeds = seeds.filter(|seeds| !seeds.is_empty()).expect("DIFFERENTIAL_SEEDS is FIRST-LAST, such as 1-100");
+    let steps = setting("DIFFERENTIAL_STEPS", "5000").parse().ok().filter(|&steps| steps >= 1000);
+    let steps = steps.expect("DIFFERENTIAL_STEPS is 1000 or more");
+    let runs = compare_all(seeds, steps, setting("DIFFERENTIAL_JOBS", "1").parse().expect("DIFFERENTIAL_JOBS"));
+    for policy in ["auto", "always"] {
+        let runs: Vec<_> = runs.iter().filter(|run| run.policy == policy).collect();
+        let most = |figure: fn(&Excess) -> u64| runs.iter().map(|run| figure(run)).max().unwrap();
+        let (huge, prefaulted) = (most(|run| run.huge), most(|run| run.prefaulted.unwrap_or(0)));
+        println!(
+            "{policy}: {} steps as stock; at most {:+} mappings, {:+} MiB in all, {:+} MiB huge, {} MiB prefaulted",
+            runs.len() as u64 * steps,
+            most(|run| run.mappings),
+            most(|run| run.memory) / MIB,
+            huge / MIB,
+            prefaulted / MIB,
+        );
+        // In mode `always`, stock has as many.
+        if common::thp_mode_is("madvise") && runs.iter().any(|run| run.has_thp) {
+            assert!(huge >= 4 * MIB, "huge pages took no part: {runs:?}");
+        }
+        if kernel_is_at_least([5, 14]) && runs.iter().any(|run| !run.has_thp) {
+            assert!(prefaulted >= MIB, "batched faults took no part: {runs:?}");
+        }
+    }
+}
+
+/// Shorter sequences also run with no report, and with MADV_COLLAPSE failing.
+#[test]
+fn every_variant() {
+    for seed in 1..=4 {
+        program(seed, 1000).matches_stock();
     }
 }

@@ -67,7 +67,9 @@ fn musl() {
         return;
     }
     for name in ["errno_at_main", "churns_in_threads", "exec_with_watcher", "mremap_forms"] {
-        Case::new(common::compile_with("musl-gcc", &format!("preload/{name}"), &[])).matches_stock();
+        Case::new(common::compile_with("musl-gcc", &format!("preload/{name}"), &[]))
+            .without_huge_pages()
+            .matches_stock();
     }
 }
 

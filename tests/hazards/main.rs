@@ -8,11 +8,15 @@ mod outcome;
 
 mod allocators;
 mod differential;
+mod first_touch;
+mod ledger;
 mod loading;
 mod mappings;
+mod pinning;
 mod processes;
 mod sandboxes;
 mod sanitizers;
 mod start_up;
+mod static_data;
 mod thp_modes;
 mod watcher;

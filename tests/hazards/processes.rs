@@ -5,8 +5,9 @@ use crate::common;
 
 programs! {
     cancelled_inside_a_hook,
-    dlsym_in_forked_child,
-    exits_on_signal_stack,
+    descriptors_beside_allocation["dup2", "open"],
+    dlsym_in_forked_child.without_huge_pages(),
+    exits_on_signal_stack.without_huge_pages(),
     fork_under_churn,
     mmap_in_signal_handler,
     reuses_standard_descriptors,
@@ -32,5 +33,5 @@ fn configure_script() {
     common::succeed(common::stock("autoconf").args(["-o", "configure", source]).current_dir(&folder));
     // config.log names the folder and the time.
     let script = r#""$0" && rm config.log"#;
-    Case::new("sh").arg("-c").arg(script).arg(folder.path().join("configure")).matches_stock();
+    Case::new("sh").arg("-c").arg(script).arg(folder.path().join("configure")).without_huge_pages().matches_stock();
 }

@@ -7,12 +7,12 @@ use crate::common::MIB;
 const SPARE: u64 = 8 * MIB;
 const WAYS_TO_INSTALL: [&str; 3] = ["prctl", "seccomp", "tsync"];
 
-programs!(loses_proc_and_sys, takes_the_last_of_the_limit);
+programs!(loses_proc_and_sys.without_report(), takes_the_last_of_the_limit);
 
 /// The kernel refuses strict mode under a filter, such as the one that makes MADV_COLLAPSE fail.
 #[test]
 fn enters_strict_seccomp() {
-    let case = Case::program("enters_strict_seccomp");
+    let case = Case::program("enters_strict_seccomp").without_report();
     if let Some(stock) = case.oracle() {
         case.matches(&stock, AUTO);
         case.matches(&stock, ALWAYS);
@@ -22,22 +22,25 @@ fn enters_strict_seccomp() {
 #[test]
 fn installs_seccomp_filter() {
     for how in WAYS_TO_INSTALL {
-        for when in ["cold", "warm"] {
-            Case::program("installs_seccomp_filter").arg(how).arg(when).matches_stock();
-        }
+        let case = Case::program("installs_seccomp_filter").arg(how);
+        case.clone().arg("cold").without_huge_pages().matches_stock();
+        case.arg("warm").without_report().matches_stock();
     }
 }
 
 #[test]
 fn execs_under_seccomp_filter() {
     for how in WAYS_TO_INSTALL {
-        Case::program("churns").inside(&Case::program("execs_under_seccomp_filter").arg(how)).matches_stock();
+        Case::program("churns")
+            .inside(&Case::program("execs_under_seccomp_filter").arg(how))
+            .without_report()
+            .matches_stock();
     }
 }
 
 #[test]
 fn execs_under_a_second_seccomp_filter() {
-    Case::program("churns").inside(&Case::program("execs_under_second_filter")).matches_stock();
+    Case::program("churns").inside(&Case::program("execs_under_second_filter")).without_huge_pages().matches_stock();
 }
 
 #[test]
@@ -60,7 +63,7 @@ fn no_proc_or_sys() {
     for folder in ["/proc", "/sys"] {
         let hidden = Case::new(wrapper("preload/wrappers/without_folder")).arg(folder);
         for program in ["errno_at_main", "errno_after_success"] {
-            Case::program(program).inside(&hidden).matches_stock();
+            Case::program(program).inside(&hidden).without_huge_pages().matches_stock();
         }
     }
 }

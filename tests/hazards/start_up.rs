@@ -2,14 +2,19 @@
 
 use crate::case::{ALWAYS, AUTO, Case, library};
 
-programs!(errno_at_main, errno_after_success["plain", "no-descriptors"]);
+programs!(errno_at_main.without_huge_pages(), errno_after_success);
+
+#[test]
+fn errno_after_success_with_no_descriptors() {
+    Case::program("errno_after_success").arg("no-descriptors").without_huge_pages().matches_stock();
+}
 
 /// Runs `case` with the name of each hook as its argument.
 fn each_hook_can_come_first(case: &Case) {
     let names = Case::program("first_call_from_preinit").oracle().unwrap().stdout;
     assert!(names.lines().any(|name| name == "free"), "{names}");
     for name in names.lines() {
-        let case = case.clone().arg(name);
+        let case = case.clone().arg(name).without_huge_pages();
         let stock = case.oracle().unwrap();
         case.matches(&stock, AUTO);
         let report = case.matches(&stock, ALWAYS);

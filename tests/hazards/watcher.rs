@@ -9,14 +9,28 @@ programs! {
     exec_with_watcher,
     fork_with_watcher,
     gets_the_lowest_descriptor,
-    main_exits_with_watcher["alone", "last", "raw"],
-    raw_exit_keeps_its_status,
+    main_exits_with_watcher.without_report()["alone", "last", "raw"],
+    parent_death_signal_comes_once,
+    raw_exit_keeps_its_status.without_huge_pages(),
     setns_with_watcher,
     setuid_with_watcher,
     signals_stay_with_the_program,
     starter_exits_before_watcher,
+    takes_the_last_task_slot["pthread_create", "fork", "vfork", "posix_spawn", "system"],
     unshare_with_watcher,
     wait_with_watcher,
+}
+
+/// The other programs assert this under `always`, which does not depend on what pages cost.
+#[test]
+fn warming_up_sets_the_default_policy_to_work() {
+    let case = Case::program("churns").warm();
+    let stock = case.oracle().unwrap();
+    let has_worked = |_| {
+        let record = &case.matches(&stock, AUTO.reporting())[0];
+        ["huge_bytes", "prefault_bytes"].iter().any(|field| record[field].as_u64() > Some(0))
+    };
+    assert!(!common::have_thp() || (0..5).any(has_worked));
 }
 
 #[test]

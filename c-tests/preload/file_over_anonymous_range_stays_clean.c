@@ -1,0 +1,24 @@
+/* A shared file that is mapped, unseen, over part of an anonymous mapping is never written or given blocks. */
+#include <sys/stat.h>
+
+#include "hazard.h"
+
+#define PART (16 * MIB)
+
+int main(void) {
+    struct stat before, after;
+    int file = open("file", O_RDWR | O_CREAT, 0600);
+    CHECK(unlink("file") == 0 && ftruncate(file, PART) == 0);
+    CHECK(futimens(file, (struct timespec[]){{1, 0}, {1, 0}}) == 0 && fstat(file, &before) == 0);
+    warm_up();
+    /* The file lies ahead of a dense fill, whose front stops short of it, at its edge, or starts only afterwards. */
+    for (size_t filled = 0; filled <= PART; filled += PART / 2) {
+        char *mapping = fill(map(2 * PART), filled, 1), *tail = mapping + PART;
+        CHECK(raw_call(SYS_mmap, (long)tail, PART, READ_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == (long)tail);
+        for (size_t at = filled; at < PART; at += MIB) fill(mapping + at, MIB, 1), usleep(1000);
+        grow(8 * MIB);
+        usleep(30 * 1000);
+    }
+    CHECK(fstat(file, &after) == 0);
+    CHECK(after.st_mtime == before.st_mtime && after.st_blocks == before.st_blocks);
+}

@@ -1,0 +1,6 @@
+//! Nothing is filled ahead of use where the program relies on being the first to touch it.
+
+programs! {
+    file_over_anonymous_range_stays_clean.warm(),
+    userfaultfd_registered_late.warm().without_report()["syscall", "device", "received", "helper"],
+}
