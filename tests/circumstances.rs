@@ -79,3 +79,12 @@ fn thp_disable_can_be_overridden() {
         }
     }
 }
+
+/// Copying the pages back together saves no faults, so the default policy may leave them small.
+#[test]
+fn always_recovers_what_copy_on_write_broke_up() {
+    let _alone = alone();
+    if have_collapse() && oracle(&mut shape("rewritten_after_fork", "stock", 2)).is_some() {
+        expect_when_warm(&mut shape("rewritten_after_fork", "always", SIZE), is_covered);
+    }
+}
