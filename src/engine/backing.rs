@@ -61,7 +61,7 @@ pub fn make(scanner: &Scanner, order: Order, job: &Job) -> Outcome<()> {
         Method::Batch => memory::advise(order.span, Advice::PopulateWrite).map_err(refusal),
         Method::Advise => memory::advise(order.span, Advice::Huge).map_err(refusal),
         _ if order.kind == Kind::Text => collapse_text(scanner, block),
-        _ if !Fact::Collapses.holds() => fault_in(block, job.own),
+        _ if !Fact::Collapses.holds() => fault_in(block, job.mapping),
         Method::Ahead => {
             // A collapse needs one page to start from. In shared memory a read makes one, and dirties nothing.
             let advice = if order.kind == Kind::Shm { Advice::PopulateRead } else { Advice::PopulateWrite };
@@ -156,7 +156,7 @@ pub fn split(scanner: &Scanner, block: Span, doomed: Span) -> Option<usize> {
     Some(census.map_or(block.len(), |census| census.written * host::sizes().page))
 }
 
-/// Times page faults, one by one and in a batch. The quicker of two rounds counts, since noise only ever slows one.
+/// Times page faults, one by one and in a batch. The quickest round counts, since noise only ever slows one.
 pub fn time_faults() -> Event {
     const LEN: usize = 64 * KIB;
     /// Pages of our own. A mapping made for this might land where the program has plans.
@@ -171,9 +171,20 @@ pub fn time_faults() -> Event {
     };
     let bytes =
         SCRATCH.get(span.start - SCRATCH.as_ptr() as usize..).and_then(|rest| rest.get(..LEN)).unwrap_or_default();
-    let touch = || bytes.iter().step_by(page).map(|byte| core::hint::black_box(byte).store(1, Relaxed)).count() > 0;
+    // Each way makes one call, so that a slow entry to the kernel, as under a tracer, does not count against a batch.
+    let touch = || {
+        bytes.iter().step_by(page).for_each(|byte| core::hint::black_box(byte).store(1, Relaxed));
+        memory::advise(Span::default(), Advice::WillNeed).is_ok()
+    };
     let populate = || memory::advise(span, Advice::PopulateWrite).is_ok();
-    let rounds = [(); 2].map(|()| [time(&touch), time(&populate)]);
-    let [small, batch] = [0, 1].map(|way| rounds.iter().filter_map(|round| *round.get(way)?).min());
-    small.map_or(Event::Nothing, |small| Event::Timed { small, batch: batch.unwrap_or(small) })
+    // A batch does the work of faults without their traps, so if it seems no cheaper there are more rounds.
+    let mut least = [Nanos::MAX; 2];
+    for round in 0..8 {
+        least = [least[0].min(time(&touch).unwrap_or(Nanos::MAX)), least[1].min(time(&populate).unwrap_or(Nanos::MAX))];
+        if round > 0 && (least[1] < least[0] || least[1] == Nanos::MAX) {
+            break;
+        }
+    }
+    let [small, batch] = least;
+    if small == Nanos::MAX { Event::Nothing } else { Event::Timed { small, batch: batch.min(2 * small) } }
 }

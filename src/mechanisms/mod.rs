@@ -61,6 +61,6 @@ fn resized(old: Span, whole: Span, kind: Option<Kind>) {
     forget(new);
     if let Some(kind) = kind.filter(|_| !new.is_empty() && is_worth_waking(new.len())) {
         engine::note(kept, Change::Mapped(kind));
-        offer(kind, Job::owning(new));
+        offer(kind, Job { mapping: whole, ..Job::owning(new) });
     }
 }

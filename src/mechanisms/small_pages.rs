@@ -14,7 +14,12 @@ use crate::units::{Span, align_down};
 /// The program's own words at `address`. It may be a bad one, to test for EFAULT.
 fn words<const N: usize>(visit: &Visit, address: usize) -> Option<[usize; N]> {
     let mut words = [[0; size_of::<usize>()]; N];
-    visit.scanner.read(&[[address, size_of_val(&words)]], words.as_flattened_mut())?;
+    let (span, page) = (Span::at(address, size_of_val(&words)), host::sizes().page);
+    if memory::advise(Span { start: align_down(address, page), ..span }, Advice::PopulateRead).is_ok() {
+        // SAFETY: it is readable, and the program keeps it so during its call.
+        return Some(unsafe { (address as *const [usize; N]).read_unaligned() });
+    }
+    visit.scanner.read(&[[address, span.len()]], words.as_flattened_mut())?;
     Some(words.map(usize::from_ne_bytes))
 }
 

@@ -109,6 +109,8 @@ pub enum Method {
 pub struct Job {
     /// New memory that the program has not been given yet. A hook makes nothing else ahead of use.
     pub own: Span,
+    /// The mapping that `own` is part of. Advice for less would split it, and `mremap` would then fail.
+    pub mapping: Span,
     /// The program has asked for all of `own` to be filled.
     pub is_certain: bool,
     /// `own` is in an arena that is below the floor.
@@ -134,7 +136,7 @@ pub struct Job {
 
 impl Job {
     pub fn owning(own: Span) -> Self {
-        Self { own, ..Self::default() }
+        Self { own, mapping: own, ..Self::default() }
     }
 
     pub fn leaving(leaving: Span) -> Self {

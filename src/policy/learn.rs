@@ -1,6 +1,6 @@
 //! What each event does to the table, the prices and the accounts.
 
-use super::params::{COPY_COST, DENSE_SHARE, INCOME_SHARE, PRICED, SURVEY_STEP, WHOLE};
+use super::params::{COPY_COST, DENSE_SHARE, INCOME_SHARE, LIMITS_STEP, PRICED, SURVEY_STEP, WHOLE};
 use super::prices::scaled;
 use super::{Backing, Change, Event, Hole, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
 use crate::units::{Nanos, Span};
@@ -31,11 +31,15 @@ impl Policy {
                 let size = (anonymous + self.shared).max(self.expected_size);
                 self.past_floor |= size >= params.floor && self.room.is_some();
                 let step =
-                    if self.past_floor { SURVEY_STEP.max(anonymous / 2) } else { params.floor.saturating_sub(size) };
+                    if self.past_floor { SURVEY_STEP.max(anonymous / 8) } else { params.floor.saturating_sub(size) };
                 self.until_survey = step.min(self.room(params).free / 4).max(PRICED / 2);
-                self.needs_timing |= anonymous >= SURVEY_STEP;
+                self.needs_timing |= anonymous >= 4 * self.timed_at.max(SURVEY_STEP / 2);
+                self.until_limits = room.map_or(self.until_limits, |room| (room.free / 8).min(LIMITS_STEP));
             }
-            Event::Timed { small, batch } => self.prices.calibrate(small, batch),
+            Event::Timed { small, batch } => {
+                self.timed_at = self.anonymous;
+                self.prices.calibrate(small, batch);
+            }
             Event::Seen(look, used) => self.seen(params, job, look, used),
             Event::Made { order, added, cost } => {
                 (job.stalled, job.progress) = (job.stalled + cost, job.progress + order.span.len());
@@ -57,6 +61,7 @@ impl Policy {
 
     fn note_growth(&mut self, bytes: usize) {
         self.until_survey = self.until_survey.saturating_sub(bytes);
+        self.until_limits = self.until_limits.saturating_sub(bytes);
     }
 
     fn mapped(&mut self, params: &Params, span: Span, kind: Kind) {

@@ -65,8 +65,12 @@ pub struct Policy {
     expected_size: usize,
     past_floor: bool,
     room: Option<Room>,
+    /// The growth after which the size is read again, and the limits.
     until_survey: usize,
+    until_limits: usize,
     needs_timing: bool,
+    /// The size of the process when faults were last timed.
+    timed_at: usize,
     /// Holes that could not be split.
     stuck: usize,
     /// Something was not made for lack of allowance.
@@ -103,7 +107,9 @@ impl Policy {
             past_floor: false,
             room: None,
             until_survey: 0,
+            until_limits: 0,
             needs_timing: false,
+            timed_at: 0,
             stuck: 0,
             starved: false,
             splits_keep_zeroes: false,
@@ -187,11 +193,13 @@ impl Policy {
 
     /// Whether there is work that no hook may come for.
     pub fn wants_watcher(&self, params: &Params) -> bool {
-        let may_catch_up = params.huge && params.collapse;
+        let may_catch_up = params.huge && params.collapse && params.sizes.huge / 8 <= self.allowance(params);
         let watched = |region: &Region| match region.stage {
             _ if region.kind == Kind::Text => false,
             Stage::Used if region.backing == Backing::Huge => region.forked && region.refusal.is_none() && may_catch_up,
-            Stage::Used => region.refusal.is_none() && may_catch_up && self.prices.huge.is_warm(),
+            Stage::Used => {
+                region.refusal.is_none() && may_catch_up && self.allows_huge(params) && self.prices.huge.is_warm()
+            }
             Stage::Ahead => false,
             _ => region.is_waiting() && (may_catch_up || params.batch) && region.span.len() >= params.sizes.huge,
         };

@@ -81,8 +81,10 @@ pub const ALLOWANCE_SHARE: usize = 61;
 pub const LIMIT_SHARE: usize = 41;
 /// Holes in huge pages wait unsplit up to this, since the rest of a page is often released next, which is far cheaper.
 pub const HOLE_ALLOWANCE: usize = 6 * MIB;
-/// The size of the process and its limits are read again after this much growth. Reading them takes 0.1 ms.
+/// The size of the process is read again after this much growth.
 pub const SURVEY_STEP: usize = 16 * MIB;
+/// So are limits that are far off, after this much. Reading them takes 0.1 ms.
+pub const LIMITS_STEP: usize = 128 * MIB;
 
 // Time. The promise is 2% of CPU time.
 

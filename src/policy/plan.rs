@@ -57,7 +57,8 @@ impl Policy {
         }
         let is_due = self.until_survey == 0 && params.heeds_limits && !core::mem::replace(&mut job.has_survey, true);
         let is_large = self.past_floor || self.expected_size >= params.floor;
-        is_due.then(|| Action::Survey(if is_large { 0 } else { params.floor.saturating_sub(self.shared) }))
+        let least = if is_large { 0 } else { params.floor.saturating_sub(self.shared) };
+        is_due.then_some(Action::Survey(if self.until_limits > 0 { usize::MAX } else { least }))
     }
 
     // Looking.
@@ -151,7 +152,7 @@ impl Policy {
         scaled(scaled(cpu, TLB_SHARE, WHOLE), params.sizes.huge, size) + params.bias
     }
 
-    fn allows_huge(&self, params: &Params) -> bool {
+    pub(super) fn allows_huge(&self, params: &Params) -> bool {
         params.huge && self.is_past_floor(params) && self.has_headroom(params)
     }
 
@@ -197,7 +198,7 @@ impl Policy {
         let kind = self.regions.at(job.own.start)?.kind;
         let is_advised = job.own.len() > params.advise_above || !params.collapse && !params.samples;
         if is_advised && params.huge && kind != Kind::Shm && self.habit(kind).density >= LEAST_DENSITY {
-            return Some(Order { how: Method::Advise, span: job.own, kind, forked: false });
+            return Some(Order { how: Method::Advise, span: job.mapping, kind, forked: false });
         }
         let lead = if job.is_certain { job.own.len() } else { self.lead(params, kind).max(params.least_lead) };
         let lead = lead.min(params.advise_above);

@@ -67,7 +67,7 @@ impl Prices {
     /// Takes in a timing on warm pages of our own.
     pub fn calibrate(&mut self, small: Nanos, batch: Nanos) {
         let is_first = self.batch.best == 0;
-        self.per_fault += (small - batch - self.per_fault) / if is_first { 1 } else { 4 };
+        self.per_fault += (small - batch - self.per_fault) / if self.per_fault <= 0 { 1 } else { 4 };
         self.batch.best = batch.max(1);
         if is_first {
             self.huge.best = BEST_HUGE;

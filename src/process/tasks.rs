@@ -1,11 +1,13 @@
 //! Who else runs in this address space: the program's threads, and children that share its memory.
 
+use core::num::NonZeroUsize;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
+use once_cell::race::OnceNonZeroUsize;
+
 use super::{State, host};
-use crate::sys::link::weak;
-use crate::sys::{task, thread};
+use crate::sys::{link, task, thread};
 
 static THREADED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -15,10 +17,15 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 /// Whether the program has ever had a second thread.
 #[allow(unsafe_code)]
 pub fn is_threaded() -> bool {
+    static SINGLE: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    // An import would tie the library to glibc 2.32.
+    let address = || link::first_definition(c"__libc_single_threaded").unwrap_or(&raw const ALWAYS as usize);
+    let find = || NonZeroUsize::new(address()).unwrap_or(NonZeroUsize::MAX);
+    static ALWAYS: u8 = 1;
     // It also knows of the threads that libc starts for itself, but a fork does not reset it.
-    let single = weak!("__libc_single_threaded") as *const u8;
-    // SAFETY: it is a variable of libc's, where it exists.
-    THREADED.load(SeqCst) || !is_forked() && !single.is_null() && unsafe { single.read_volatile() } == 0
+    let single = SINGLE.get_or_init(find).get() as *const u8;
+    // SAFETY: it is that variable of libc's, or else ours.
+    THREADED.load(SeqCst) || !is_forked() && unsafe { single.read_volatile() } == 0
 }
 
 /// Call it before a task starts that shares our descriptors. This is the last moment to open a file unseen.

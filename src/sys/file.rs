@@ -1,5 +1,6 @@
 //! Files. A descriptor never outlives the hook that opened it. `process::with_files` hides it from other threads.
 
+use core::cell::Cell;
 use core::ffi::CStr;
 
 use libc::c_int;
@@ -112,12 +113,18 @@ pub fn each_line_with(path: &CStr, buffer: &mut [u8], visit: &mut dyn FnMut(&[u8
 }
 
 /// What `parse` makes of the first line that it accepts.
-pub fn find<T>(path: &CStr, parse: impl Fn(&[u8]) -> Option<T>) -> Option<T> {
-    let mut found = None;
-    each_line(path, &mut |line| found = found.take().or_else(|| parse(line))).ok()?;
+pub fn find<T>(path: &CStr, mut parse: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+    let (file, mut found, is_found) = (File::open(path).ok()?, None, Cell::new(false));
+    let read = &mut |into: &mut [u8]| if is_found.get() { Ok(0) } else { file.read(into) };
+    let visit = &mut |line: &[u8]| {
+        found = found.take().or_else(|| parse(line));
+        is_found.set(found.is_some());
+    };
+    split_lines(&mut [0; LINE], read, visit).ok()?;
     found
 }
 
+#[inline(never)]
 pub(super) fn split_lines(
     buffer: &mut [u8],
     read: &mut dyn FnMut(&mut [u8]) -> Result<usize>,

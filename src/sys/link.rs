@@ -69,6 +69,11 @@ pub fn next_definition(name: &CStr) -> Option<(&'static Object, usize)> {
     order.into_iter().find_map(|object| Some((object, object.find(name)?)))
 }
 
+/// The definition that the dynamic linker would choose.
+pub fn first_definition(name: &CStr) -> Option<usize> {
+    objects().find_map(|object| object.find(name))
+}
+
 pub fn is_defined_by_executable(name: &CStr) -> bool {
     objects().next().is_some_and(|executable| executable.find(name).is_some())
 }

@@ -42,10 +42,10 @@ pub struct Limit {
 
 /// Calls `visit` with the system's memory, and with the limit of each enclosing cgroup that has one.
 pub fn each_limit(visit: &mut dyn FnMut(Limit)) {
-    let (mut total, mut available) = (None, None);
-    let _ = file::each_line(c"/proc/meminfo", &mut |line| {
+    let mut total = None;
+    let available = file::find(c"/proc/meminfo", |line| {
         total = total.or_else(|| parse::labelled(line, "MemTotal:"));
-        available = available.or_else(|| parse::labelled(line, "MemAvailable:"));
+        parse::labelled(line, "MemAvailable:")
     });
     if let (Some(size), Some(available)) = (total, available) {
         visit(Limit { size, used: size.saturating_sub(available) });
@@ -89,8 +89,8 @@ fn cgroup_limit(version: Cgroups, folder: &[u8], system: usize) -> Option<Limit>
     let number = |line: &[u8]| parse::number(line, 0);
     let own = limits.iter().filter_map(|name| sum(name, &number)).min();
     // The limit of an ancestor that is not in view.
-    let inherited =
-        (version == Cgroups::V1).then(|| sum("stat", &|line| parse::labelled(line, "hierarchical_memory_limit")));
+    let inherited = (version == Cgroups::V1 && folder.is_empty())
+        .then(|| sum("stat", &|line| parse::labelled(line, "hierarchical_memory_limit")));
     let size = own.into_iter().chain(inherited.flatten()).min().filter(|&size| size < system)?;
     let cached = sum("stat", &|line| cache.iter().find_map(|label| parse::labelled(line, label)));
     Some(Limit { size, used: sum(usage, &number)?.saturating_sub(cached.unwrap_or(0)) })

@@ -16,11 +16,11 @@ use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
 
 /// A smaller heap does not repay the reading of the host.
 const LEAST_SERVED: usize = MIB;
-/// Batches grow with the heap, from this to `LEAST_HUGE`, since half of the last one is wasted.
-const LEAST_STEP: usize = 256 * KIB;
-const STEPS_PER_HEAP: usize = 8;
+/// A visit costs as much as faulting in half of this, and half of the last batch is wasted. So the best batch is the
+/// geometric mean of this and the heap's size.
+const VISIT_BYTES: usize = 32 * KIB;
 /// glibc writes a header on each chunk. If every chunk on this many lines is a page or less, all pages are in use.
-const LINES_OF_PROOF: usize = 16;
+const LINES_OF_PROOF: usize = 8;
 
 /// How far a heap has come. Threads race on it, and two heaps may take turns with one, so it is only a hint.
 struct Front {
@@ -30,12 +30,16 @@ struct Front {
     /// The highest line crossed, and the start of the run of lines up to it that small chunks crossed.
     line: AtomicUsize,
     small_from: AtomicUsize,
+    /// The end of what is known to be in use.
+    proven: AtomicUsize,
+    /// How far past `served` the next visit comes, while there is nothing to serve.
+    lag: AtomicUsize,
 }
 
 impl Front {
     const fn new() -> Self {
-        let [start, served, line, small_from] = [const { AtomicUsize::new(0) }; 4];
-        Self { start, served, line, small_from }
+        let [start, served, line, small_from, proven, lag] = [const { AtomicUsize::new(0) }; _];
+        Self { start, served, line, small_from, proven, lag }
     }
 
     fn of(heap: Heap, span: Span) -> Option<&'static Self> {
@@ -50,8 +54,7 @@ impl Front {
         };
         if front.start.load(Relaxed) != start {
             front.start.store(start, Relaxed);
-            front.served.store(0, Relaxed);
-            front.line.store(0, Relaxed);
+            front.rewind(0);
         }
         Some(front)
     }
@@ -66,11 +69,19 @@ impl Front {
         }
     }
 
-    /// glibc has given back the top of the heap, from about `low`.
-    fn note_trim(&self, low: usize) {
-        let served = self.served.swap(low, Relaxed);
-        self.line.store(0, Relaxed);
-        engine::released(Span { start: low, end: served }, Change::Unmapped);
+    /// Returns what had been served above `low`.
+    fn rewind(&self, low: usize) -> Span {
+        [&self.line, &self.proven].into_iter().for_each(|word| word.store(0, Relaxed));
+        Span { start: low, end: self.served.swap(low, Relaxed) }
+    }
+
+    /// What small chunks have filled below `end` since last time.
+    fn take_proven(&self, end: usize) -> Span {
+        let run = Span { start: self.small_from.load(Relaxed).saturating_sub(LINE), end };
+        if run.len() < LINES_OF_PROOF * LINE {
+            return Span::default();
+        }
+        Span { start: run.start.max(self.proven.swap(end, Relaxed)), end }
     }
 }
 
@@ -79,14 +90,16 @@ pub fn carved(chunk: Chunk) {
     let Some(front) = Front::of(heap, span) else { return };
     let (end, line) = (align_down(heap.end(), sizes.page), align_down(span.end + SMALLEST, LINE));
     if end < front.served.load(Relaxed) {
-        front.note_trim(if chunk.is_below_top() { align_up(span.start, sizes.page).min(end) } else { end });
+        // glibc has given back the top of the heap.
+        let low = if chunk.is_below_top() { align_up(span.start, sizes.page).min(end) } else { end };
+        engine::released(front.rewind(low), Change::Unmapped);
     }
     front.note_crossing(span, line);
     // Without MADV_COLLAPSE a block must go huge before its first touch, so the work is done one block earlier.
     let early = if Fact::Collapses.holds() || !process::is_active() || !host::allows_huge() { 0 } else { sizes.huge };
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
     let size = heap.size(start, span.end);
-    let is_new = span.end + early > served && (end > served || early > 0);
+    let is_new = span.end + early > served + front.lag.load(Relaxed) && (end > served || early > 0);
     if !is_new || size < LEAST_SERVED || engine::is_resting() {
         return;
     }
@@ -97,14 +110,11 @@ pub fn carved(chunk: Chunk) {
     let target = step.and_then(|step| pad(chunk, step, early));
     let end = target.unwrap_or(end);
     front.served.store(end, Relaxed);
+    front.lag.store(if step.is_some() { 0 } else { (4 * front.lag.load(Relaxed) + LINE / 4).min(LEAST_HUGE) }, Relaxed);
 
     let new = align_down(span.start, sizes.page).max(served);
     engine::note(Span { start: served.max(start), end: new }, Change::Mapped(Kind::Heap));
-    let proven = Span { start: front.small_from.load(Relaxed).saturating_sub(LINE).max(start), end: line.min(new) };
-    if proven.len() >= LINES_OF_PROOF * LINE {
-        front.small_from.store(proven.end + LINE, Relaxed);
-        engine::note(proven, Change::Used);
-    }
+    engine::note(front.take_proven(line.min(new)), Change::Used);
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
     visit.run(Job { is_small, ..Job::owning(own) });
@@ -119,7 +129,7 @@ fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option
     match policy.backing_for(params, Kind::Heap) {
         Backing::Small => None,
         Backing::Huge if !is_small => Some(params.sizes.huge),
-        _ => Some((size / STEPS_PER_HEAP).clamp(LEAST_STEP, LEAST_HUGE).next_power_of_two()),
+        _ => Some((1 << (size.checked_ilog2()? + VISIT_BYTES.ilog2()) / 2).clamp(2 * LINE, LEAST_HUGE)),
     }
 }
 
