@@ -144,6 +144,20 @@ fn huge_pages_show_in_coverage_and_faults() {
 }
 
 #[test]
+fn idleness_comes_between_prepare_and_each_timed_run_and_is_not_timed() {
+    need_thp!();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let stamp = format!("date +%s.%N >>'{}'", file.path().display());
+    let results = json(&["--duet", "--pages", "idle", "--prepare", &stamp], &["sh", "-c", &stamp]);
+    let stamps: Vec<f64> = std::fs::read_to_string(&file).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    // Four stamps from the checking runs, and then for each duet two from --prepare and two from the arms.
+    let pauses: Vec<_> = (1..stamps.len()).filter(|&next| stamps[next] - stamps[next - 1] >= 6.0).collect();
+    assert_eq!(pauses, [6, 10], "{stamps:?}");
+    assert_eq!(results["pages"], "idle");
+    assert!(medians(&results, "wall_seconds").0 < 6.0);
+}
+
+#[test]
 fn cold_pages_are_provided_or_said_not_to_exist() {
     need_thp!();
     let output = ab(&["--duet", "--pages", "cold"], &["true"]).output().unwrap();

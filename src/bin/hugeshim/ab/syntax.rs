@@ -78,6 +78,8 @@ pub struct Args {
 pub enum Pages {
     /// Whatever the machine has
     AsIs,
+    /// Whatever the machine has after 6 s of idleness
+    Idle,
     /// Backed by the VM's host, so quick to fault in
     Warm,
     /// Given back to the VM's host, so slow to fault in

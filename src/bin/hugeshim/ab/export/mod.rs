@@ -78,6 +78,7 @@ fn method_line(results: &Results) -> String {
     };
     let pages = match results.pages {
         Pages::AsIs => "",
+        Pages::Idle => "; after idling",
         Pages::Warm => "; warm huge pages",
         Pages::Cold => "; cold huge pages",
     };

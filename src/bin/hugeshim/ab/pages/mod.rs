@@ -4,6 +4,7 @@
 //! Such a block is *cold*: the next fault waits for the host. Memory that is in use, and smaller free blocks, stay warm.
 
 mod holders;
+mod idle;
 
 use anyhow::{Context, Result};
 use procfs::process::Process;
@@ -50,6 +51,7 @@ pub struct Supply {
 enum HugePages {
     #[default]
     AsIs,
+    Idle,
     Warm(WarmPages),
     Cold {
         most_bytes: usize,
@@ -65,6 +67,7 @@ impl Supply {
         let huge_page = host.thp.huge_page_bytes as usize;
         let (small, huge) = match state {
             Pages::AsIs => return Ok(Self::default()),
+            Pages::Idle => return Ok(Self { _small: None, huge: HugePages::Idle }),
             Pages::Warm => (need.small, HugePages::Warm(WarmPages::new(need.all.min(most_bytes), huge_page)?)),
             // On cold pages the shim backs off, so any arm may need small ones.
             Pages::Cold => (need.all, HugePages::Cold { most_bytes, huge_page, held: None }),
@@ -75,6 +78,7 @@ impl Supply {
     pub fn before_run(&mut self) -> Result<()> {
         match &mut self.huge {
             HugePages::AsIs => {}
+            HugePages::Idle => idle::wait()?,
             HugePages::Warm(reserve) => reserve.refill().and_then(|()| reserve.top_up())?,
             HugePages::Cold { most_bytes, huge_page, held } => *held = Some(ColdPages::new(*most_bytes, *huge_page)?),
         }
@@ -87,7 +91,7 @@ impl Supply {
 
     pub fn after_run(&mut self) -> Result<()> {
         match &mut self.huge {
-            HugePages::AsIs => {}
+            HugePages::AsIs | HugePages::Idle => {}
             HugePages::Warm(reserve) => reserve.refill()?,
             HugePages::Cold { held, .. } => *held = None,
         }
