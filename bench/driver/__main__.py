@@ -1,101 +1,73 @@
-"""Measures hugeshim beside its peers, and regenerates docs/benchmarks.md and docs/benchmark.svg."""
+"""Measures what was asked for, writes the manual's pages, and prints the targets."""
 
 import argparse
-import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
-from pathlib import Path
 
-from . import chart, pieces, tables, targets
-from .catalog import ARMS, ESSENTIAL, STATES, WORKLOADS
+from . import latency, manual, options, pieces, plan, targets
+from .arms import ARMS
 from .measure import Bench
 
-ROOT = Path(__file__).resolve().parents[2]
-SECTIONS = {
-    "hardware": tables.hardware,
-    "targets": targets.section,
-    "results": tables.results,
-    "published": tables.published,
-    "workloads": tables.workloads,
+# Why each file that an arm can need may not be at hand.
+LACKING = {
+    "mimalloc": "`hugeshim lib --allocator mimalloc` failed",
+    "previous": "there is no --previous LIB",
+    "profile": "there is no --tuned",
 }
 
 
-def some_of(known: Iterable[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        names = text.lower().replace(",", " ").split()
-        if not names or set(names) - {"all", *known}:
-            raise argparse.ArgumentTypeError(f"{text!r} is not 'all' or a list of: {', '.join(known)}")
-        return [name for name in known if name in names or "all" in names]
-
-    return parse
+def note_missing_arms(chosen: argparse.Namespace, at_hand: set[str]) -> None:
+    for arm in chosen.arms or ["mimalloc"]:
+        for file in ARMS[arm].needs() - at_hand:
+            print(f"note: the arm {arm} is left out, as {LACKING[file]}", flush=True)
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    option, names = parser.add_argument, [workload.name for workload in WORKLOADS]
-    option("--workloads", type=some_of(names), default="all", metavar="LIST", help=", ".join(names))
-    option("--arms", type=some_of(ARMS), metavar="LIST", help=f"of a workload's arms, only these: {', '.join(ARMS)}")
-    option("--pages", type=some_of(STATES), default="all", metavar="LIST", help=", ".join(STATES))
-    option("--runs", type=int, metavar="N", help="rounds for each piece, in place of the workload's own number")
-    option("--again", action="store_true", help="also measure the pieces that are up to date")
-    option("--render", action="store_true", help="measure nothing, and render the results that there are")
-    option("--results", type=Path, metavar="FOLDER", help="keep raw results here, not in target/benchmark/results")
-    option("--docs", type=Path, default=ROOT / "docs", metavar="FOLDER", help="write the page and the chart here")
-    option("--target-dir", type=Path, default=ROOT / "target", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    options.results = options.results or options.target_dir / "benchmark/results"
-    return options
+def figures(piece: pieces.Piece) -> str:
+    if piece.waits:
+        found = [(arm, piece.waits[arm]) for arm in ARMS if arm in piece.waits]
+        return "; ".join(f"{arm} {latency.summarise(runs)}" for arm, runs in found)
+    return ", ".join(f"{arm} {one.speedup.value:.3f}" for arm in ARMS if (one := piece.compare(arm)))
 
 
-def measure(options: argparse.Namespace) -> list[str]:
+def measure(chosen: argparse.Namespace) -> list[str]:
     """Returns the pieces that failed. One failure does not cost the others their turn."""
-    inputs = options.target_dir.resolve() / "benchmark/inputs"
-    inputs.mkdir(parents=True, exist_ok=True)
-    bench, known, failed = Bench(options.target_dir / "release/hugeshim", inputs), pieces.load(options.results), []
-    chosen = [workload for workload in WORKLOADS if workload.name in options.workloads]
-    for state, workload in ((state, one) for state in options.pages for one in chosen if state in one.states):
-        wanted = options.arms or (workload.cold_arms if state == "cold" else ARMS)
-        arms = [arm for arm in workload.arms if arm in wanted or arm in ESSENTIAL]
-        arguments = bench.arguments(workload, state, arms, workload.runs if options.runs is None else options.runs)
-        name, piece = f"{workload.name}, {state}", known.get((workload.name, state))
-        kept = not options.again and piece and (piece.build, piece.recipe) == (bench.build, bench.recipe(arguments))
-        if not (piece and kept):
-            try:
-                piece = bench.measure(workload, state, arguments)
-            except subprocess.CalledProcessError:
-                print(f"{name}: failed", flush=True)
-                failed.append(name)
-                continue
-            piece.save(options.results)
-        speedups = [f"{arm} {found.speedup.value:.3f}" for arm in arms if (found := piece.compare(arm))]
-        print(f"{name} ({'kept' if kept else f'{piece.seconds:.0f} s'}): {', '.join(speedups)}", flush=True)
+    bench, known, failed = Bench(chosen), pieces.load(chosen.results), []
+    note_missing_arms(chosen, set(bench.files))
+    for experiment in plan.experiments(chosen, set(bench.files)):
+        piece = known.get((experiment.workload.name, experiment.state))
+        if piece and not chosen.again and (piece.build, piece.recipe) == (bench.build, bench.recipe(experiment)):
+            print(f"{experiment} (kept): {figures(piece)}", flush=True)
+            continue
+        try:
+            piece = bench.measure(experiment)
+        except subprocess.CalledProcessError:
+            print(f"{experiment}: failed", flush=True)
+            failed.append(str(experiment))
+            continue
+        piece.save(chosen.results)
+        print(f"{experiment} ({piece.seconds:.0f} s): {figures(piece)}", flush=True)
     return failed
 
 
-def render(found: pieces.Pieces, docs: Path) -> None:
-    page = (ROOT / "docs/benchmarks.md").read_text()
-    for name, section in SECTIONS.items():
-        begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-        old = re.search(f"{begin}.*{end}", page, re.DOTALL)
-        if not old:
-            sys.exit(f"benchmark: docs/benchmarks.md has lost {begin} or {end}")
-        page = page.replace(old[0], f"{begin}\n\n{section(found)}\n\n{end}")
-    docs.mkdir(parents=True, exist_ok=True)
-    (docs / "benchmarks.md").write_text(page)
-    chart.draw(found, docs / "benchmark.svg")
-    for target, result, detail in targets.rows(found):
-        print(f"{result.strip('*'):10} {target}: {detail.replace('<br>', '; ')}")
+def print_targets(found: pieces.Pieces) -> None:
+    verdicts = targets.verdicts(found)
+    print()
+    for target, result, details in verdicts:
+        if details:
+            print(f"{result:10} {target}", *details, sep="\n             " if len(details) > 1 else ": ")
+    if unmeasured := sum(not verdict.details for verdict in verdicts):
+        print(f"Not measured: {unmeasured} of {len(verdicts)} targets")
 
 
 def main() -> None:
-    options = parse_options()
-    options.results.mkdir(parents=True, exist_ok=True)
-    failed = [] if options.render else measure(options)
-    found = pieces.load(options.results)
+    chosen = options.parse()
+    chosen.results.mkdir(parents=True, exist_ok=True)
+    failed = [] if chosen.render else measure(chosen)
+    found = pieces.load(chosen.results)
     if not found:
-        sys.exit(f"benchmark: {options.results} has no results to render")
-    render(found, options.docs)
+        sys.exit(f"benchmark: {chosen.results} has no results to render")
+    manual.write(found, chosen.docs)
+    print_targets({key: piece for key, piece in found.items() if not chosen.rows or piece.workload in chosen.rows})
     if failed:
         sys.exit(f"benchmark: these pieces failed, and show their earlier results if any: {'; '.join(failed)}")
 
@@ -104,5 +76,5 @@ if __name__ == "__main__":
     try:
         main()
     except KeyboardInterrupt:
-        print("benchmark: interrupted; the same command carries on from here", file=sys.stderr)
+        print("benchmark: interrupted; what was finished is kept", file=sys.stderr)
         sys.exit(130)

@@ -1,28 +1,13 @@
-"""The arms and the workloads."""
+"""The workloads, and what is measured of each by default."""
 
 from dataclasses import dataclass
 
-STATES = ("warm", "cold")
-PADDED = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=104857600:glibc.malloc.mmap_threshold=33554432"
-LARGE_PAGES = "MIMALLOC_LARGE_OS_PAGES=1 MIMALLOC_ALLOW_LARGE_OS_PAGES=1"
-
-# Each arm's options for `hugeshim ab`, in the order of the tables' columns.
-ARMS: dict[str, tuple[str, ...]] = {
-    "stock": (),
-    "hugeshim": ("--b", "hugeshim:"),
-    "glibc": ("--peer", "glibc"),
-    "glibc-pad": ("--plain", f"glibc-pad: GLIBC_TUNABLES={PADDED}"),
-    "mimalloc": ("--peer", "mimalloc"),
-    "jemalloc": ("--peer", "jemalloc"),
-    "stacked": ("--b", f"stacked: LD_PRELOAD=libmimalloc.so.2 {LARGE_PAGES}"),
-    "always": ("--b", "always: HUGESHIM=always"),
-    "text-off": ("--b", "text-off: HUGESHIM_TEXT=off"),
-    "text-copy": ("--b", "text-copy: HUGESHIM_TEXT=copy"),
-}
-ESSENTIAL = ("stock", "hugeshim")
-PEERS = ("glibc", "glibc-pad", "mimalloc", "jemalloc")
-USUAL = (*ESSENTIAL, *PEERS, "stacked")
-COMPILER = (*USUAL, "always")
+STATES = ("idle", "warm", "cold")
+# Few enough for the whole benchmark to fit a break. An idle round costs 6 s more than the others.
+ROUNDS = {"idle": 3, "warm": 5, "cold": 5}
+USUAL = ("glibc", "mimalloc")
+# The share of the gain of `always` that the default policy keeps is a target on these.
+WITH_ALWAYS = ("previous", "always", "previous-always")
 
 
 @dataclass(frozen=True)
@@ -32,49 +17,109 @@ class Workload:
     name: str
     about: str
     command: str
+    # The default arms, beside stock and hugeshim: in every state, and on warm pages only.
     arms: tuple[str, ...] = USUAL
+    warm_arms: tuple[str, ...] = ("previous",)
+    states: tuple[str, ...] = ("idle", "warm")
+    # In place of ROUNDS.
+    rounds: int | None = None
     # Targets of inputs.mk.
     inputs: tuple[str, ...] = ()
     prepare: str = ""
     # What every run must leave the same.
     same: str = ""
-    # Every arm is slow on cold pages, so by default only one peer of each kind runs there.
-    cold_arms: tuple[str, ...] = (*ESSENTIAL, "glibc", "mimalloc")
-    runs: int = 7
-    # Wall time, for a workload whose point is its parallelism.
-    parallel: bool = False
-    states: tuple[str, ...] = STATES
+    # One arm at a time, by wall time, for a workload whose point is parallelism or latency.
+    sequential: bool = False
+    # A real program, as opposed to a stress test or a second view of another row.
+    real: bool = True
+    own_malloc: bool = False
+    # `prepare` appends a line of latencies to {log} for each run.
+    latency: bool = False
 
 
+COMPILE = "-std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out"
+LINK = (
+    "g++ -static {in}/templates.o -Wl,--whole-archive -lstdc++ -lsqlite3 -lcrypto"
+    " -Wl,--no-whole-archive,--allow-multiple-definition -o {tmp}/out"
+)
+LEVELDB = "make -B -C {tmp} -f {src}/leveldb.mk SOURCE={in}/vendor/leveldb-sys/deps/leveldb-1.22"
+REDIS = "sh {src}/redis.sh server {tmp}"
 PGBENCH = "sh {src}/postgres.sh server {tmp}"
 PGBENCH_CLIENT = "sh {src}/postgres.sh client {tmp} {in}/database"
 
 WORKLOADS = (
     Workload(
+        "c-build",
+        "gcc -O2 on Lua 5.1's 29 files, one after another",
+        "make -B -C {tmp} -f {src}/lua.mk SOURCE={in}/vendor/lua-src/lua-5.1.5",
+        ("bare", *USUAL),
+        warm_arms=(),
+        states=("idle",),
+        inputs=("vendor",),
+        same="{tmp}/liblua.a",
+    ),
+    Workload(
+        "c++-build",
+        "g++ -O2 on 12 files of LevelDB, one after another",
+        LEVELDB,
+        ("bare", *USUAL),
+        warm_arms=(),
+        states=("idle",),
+        inputs=("vendor",),
+        same="{tmp}/libleveldb.a",
+    ),
+    Workload(
+        "c++-build-j2",
+        "The same with make -j2, by wall time",
+        f"{LEVELDB} -j2",
+        arms=(),
+        warm_arms=(),
+        states=("idle",),
+        rounds=9,
+        inputs=("vendor",),
+        same="{tmp}/libleveldb.a",
+        sequential=True,
+        real=False,
+    ),
+    Workload(
         "g++",
         "g++ -O0 on standard containers",
-        "g++ -std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out",
-        COMPILER,
+        f"g++ {COMPILE}",
+        warm_arms=WITH_ALWAYS,
+        states=STATES,
         same="{tmp}/out",
     ),
     Workload(
-        "clang",
-        "clang++ -O0 on the same file",
-        "clang++ -std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out",
-        COMPILER,
+        "g++-no-thp",
+        "The same, with THP disabled for the process in every arm",
+        f"{{in}}/without_thp g++ {COMPILE}",
+        arms=(),
+        warm_arms=(),
+        states=("idle",),
+        inputs=("without_thp",),
         same="{tmp}/out",
+        real=False,
     ),
+    Workload("clang", "clang++ -O0 on the same file", f"clang++ {COMPILE}", same="{tmp}/out"),
     Workload(
         "rustc",
         "A debug build of generic code. rustc has its own malloc, which no preload replaces",
         "{rustc} --edition=2021 --crate-type=lib --emit=obj -Ccodegen-units=1 {src}/generics.rs -o {tmp}/out",
-        (*ESSENTIAL, "glibc", "glibc-pad", "always"),
+        warm_arms=WITH_ALWAYS,
+        own_malloc=True,
     ),
     Workload(
         "link",
         "GNU ld links a static program with all of libstdc++, SQLite and libcrypto",
-        "g++ -static -fuse-ld=bfd {in}/templates.o -Wl,--whole-archive -lstdc++ -lsqlite3 -lcrypto"
-        " -Wl,--no-whole-archive,--allow-multiple-definition -o {tmp}/out",
+        f"{LINK} -fuse-ld=bfd",
+        inputs=("templates.o",),
+        same="{tmp}/out",
+    ),
+    Workload(
+        "lld",
+        "lld makes the same link with four threads, folding identical code",
+        f"{LINK} -fuse-ld=lld -Wl,--threads=4,--icf=all,-O2",
+        warm_arms=(),
         inputs=("templates.o",),
         same="{tmp}/out",
     ),
@@ -82,20 +127,38 @@ WORKLOADS = (
         "large-file",
         "gcc -O0 on SQLite's amalgamation, one file of 9 MB",
         "gcc -O0 -c {in}/vendor/libsqlite3-sys/sqlite3/sqlite3.c -o {tmp}/out",
-        COMPILER,
+        ("glibc",),
+        states=("warm",),
+        rounds=2,
         inputs=("vendor",),
         same="{tmp}/out",
-        cold_arms=ESSENTIAL,
-        runs=3,
     ),
     Workload(
         "make",
-        "make -j2 builds the core of zlib: many small compilers",
+        "make -j2 builds the core of zlib at -O0: many brief compilers",
         "make -j2 -B -C {tmp} -f {src}/zlib.mk SOURCE={in}/vendor/libz-sys/src/zlib",
         inputs=("vendor",),
         same="{tmp}/libz.a",
     ),
-    Workload("cpython", "CPython builds and queries an index", "/usr/bin/python3 {src}/index.py"),
+    Workload(
+        "cpython",
+        "CPython builds and queries an index of small objects",
+        "/usr/bin/python3 {src}/index.py",
+        warm_arms=WITH_ALWAYS,
+    ),
+    Workload(
+        "php",
+        "PHP fills an array with a million small arrays",
+        "php -n -d memory_limit=-1 {src}/rows.php",
+        warm_arms=WITH_ALWAYS,
+    ),
+    Workload(
+        "ruby",
+        "Ruby, which disables THP for itself, builds and groups objects",
+        "ruby --disable-gems {src}/tickets.rb",
+        ("override", *USUAL),
+        warm_arms=(),
+    ),
     Workload("perl", "perl fills and reads a hash of records", "perl {src}/words.pl"),
     Workload("sqlite3", "An in-memory table, index and join", "sqlite3 -bail -init {src}/orders.sql :memory: .quit"),
     Workload("sort", "sort on 700,000 lines", "sort --parallel=1 -S 200M {in}/lines.txt", inputs=("lines.txt",)),
@@ -105,8 +168,22 @@ WORKLOADS = (
     Workload(
         "redis",
         "The server's side of 300,000 pipelined SETs and GETs",
-        "sh {src}/redis.sh server {tmp}",
+        REDIS,
         prepare="sh {src}/redis.sh client {tmp}",
+    ),
+    Workload(
+        "redis-latency",
+        "One client fills Redis with 25,000 values of 4 kB, and times each SET",
+        REDIS,
+        ("glibc",),
+        warm_arms=(),
+        states=("warm", "cold"),
+        rounds=3,
+        inputs=("timed_fill",),
+        prepare="sh {src}/redis.sh timed-client {tmp} {in}/timed_fill {log}",
+        sequential=True,
+        real=False,
+        latency=True,
     ),
     Workload(
         "pgbench",
@@ -119,36 +196,69 @@ WORKLOADS = (
         "pgbench-text",
         "The same, with huge text and without",
         PGBENCH,
-        (*ESSENTIAL, "text-off", "text-copy"),
+        ("text-off", "text-copy"),
+        warm_arms=(),
+        states=("warm",),
+        rounds=3,
         inputs=("database",),
         prepare=PGBENCH_CLIENT,
-        states=("warm",),
+        real=False,
     ),
-    Workload("memcpy", "30 copies between two prefaulted blocks of 64 MiB", "{in}/memcpy", inputs=("memcpy",)),
+    Workload(
+        "memcpy",
+        "30 copies between two prefaulted blocks of 64 MiB",
+        "{in}/memcpy",
+        ("glibc",),
+        inputs=("memcpy",),
+        real=False,
+    ),
     Workload(
         "untouched",
         "72 processes each read 2 GiB of untouched memory in 2 MiB steps",
         "{in}/untouched",
+        ("glibc",),
         inputs=("untouched",),
+        real=False,
     ),
     Workload(
         "untouched-wall",
         "The same on every core, by wall time, where the processes can contend",
         "{in}/untouched",
-        (*ESSENTIAL, "glibc"),
-        inputs=("untouched",),
-        runs=21,
-        parallel=True,
+        ("glibc",),
         states=("warm",),
+        rounds=15,
+        inputs=("untouched",),
+        sequential=True,
+        real=False,
     ),
     Workload(
         "stress-malloc",
         "stress-ng's malloc stressor",
         "sh {src}/stress.sh {tmp} --malloc 1 --malloc-ops 20000",
+        ("glibc",),
+        real=False,
     ),
     Workload(
         "stress-stream",
         "stress-ng's stream stressor",
         "sh {src}/stress.sh {tmp} --stream 1 --stream-ops 15 --stream-l3-size 8M",
+        ("glibc",),
+        real=False,
     ),
+)
+
+# What the short table and the chart show: a label, a workload and a state.
+HEADLINES = (
+    ("C build", "c-build", "idle"),
+    ("C++ build", "c++-build", "idle"),
+    ("C++ build, -j2, wall time", "c++-build-j2", "idle"),
+    ("CPython", "cpython", "idle"),
+    ("PHP", "php", "idle"),
+    ("g++, one file", "g++", "warm"),
+    ("GNU ld", "link", "warm"),
+    ("CPython", "cpython", "warm"),
+    ("Perl", "perl", "warm"),
+    ("Java", "java", "warm"),
+    ("Redis", "redis", "warm"),
+    ("PostgreSQL", "pgbench", "warm"),
 )

@@ -1,64 +1,75 @@
-"""The chart: each workload's speed-ups, with warm and cold pages side by side."""
+"""The chart: hugeshim's speed-up and the best peer's on the headline workloads, as SVG."""
 
-import importlib
-from pathlib import Path
+from collections.abc import Iterator
+from html import escape
+from itertools import groupby
 
-from .catalog import STATES, WORKLOADS
-from .pieces import Pieces
+from .catalog import HEADLINES
+from .pieces import Piece, Pieces, Ratio
 
-# Each arm's label, colour and marker. The colours stay apart for colour-blind readers.
-SERIES = {
-    "hugeshim": ("hugeshim", "#0072b2", "o"),
-    "stacked": ("hugeshim on mimalloc", "#56b4e9", "o"),
-    "glibc": ("glibc hugetlb=1", "#e69f00", "s"),
-    "glibc-pad": ("glibc, padded", "#d55e00", "s"),
-    "mimalloc": ("mimalloc", "#009e73", "^"),
-    "jemalloc": ("jemalloc", "#cc79a7", "v"),
-}
-# A result beyond these is drawn as an arrow at the edge, with its figure, so that it does not squeeze the others.
-LEFT, RIGHT = 0.6, 1.8
-TICKS = (0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5)
+WIDTH, LABELS, ROW, HEADING, LEGEND = 720, 200, 34, 30, 30
+BAR = 12
+# The room for the bars: it leaves some for the figure behind the longest.
+LEFT, RIGHT = LABELS + 10, WIDTH - 120
+# A bar that would pass these is cut short, so that it does not squeeze the others. Its figure stays true.
+LOWEST, HIGHEST = 0.9, 1.5
+OURS, PEER = "#0072b2", "#b0b7bf"
+HEADINGS = {"idle": "After 6 s of idleness", "warm": "On warm huge pages"}
 
 
-def draw(pieces: Pieces, path: Path) -> None:
-    # Loaded by name, so that checking this package's types does not need matplotlib.
-    pyplot = importlib.import_module("matplotlib.pyplot")
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hugeshim", "font.size": 10})
-    measured = {name for name, _ in pieces}
-    names = [workload.name for workload in WORKLOADS if workload.name in measured and "glibc" in workload.arms]
-    size = (10, 1.6 + 0.46 * len(names))
-    figure, panels = pyplot.subplots(1, len(STATES), sharey=True, figsize=size, layout="constrained")
+def text(x: float, y: float, words: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}"{style}>{escape(words)}</text>'
 
-    legend = {}
-    for panel, state in zip(panels, STATES, strict=True):
-        for row, name in enumerate(names):
-            panel.axhspan(row - 0.5, row + 0.5, color="#f3f3f3" if row % 2 else "white", linewidth=0, zorder=0)
-            piece = pieces.get((name, state))
-            for place, (arm, (label, colour, marker)) in enumerate(SERIES.items()):
-                comparison = piece.compare(arm) if piece else None
-                if not comparison:
-                    continue
-                ratio, y = comparison.speedup, row - 0.33 + 0.135 * place
-                if LEFT <= ratio.value <= RIGHT:
-                    weight = 7 if arm == "hugeshim" else 4
-                    panel.plot([max(ratio.low, LEFT), ratio.high], [y, y], color=colour, linewidth=1.2)
-                    (legend[label],) = panel.plot(ratio.value, y, marker, color=colour, markersize=weight)
-                elif ratio.value < LEFT:
-                    panel.text(LEFT, y, f"◀ {ratio.value:.2f}", color=colour, size=6, ha="left", va="center")
-                else:
-                    panel.text(RIGHT, y, f"{ratio.value:.2f} ▶", color=colour, size=6, ha="right", va="center")
-        panel.axvline(1, color="black", linewidth=0.8, zorder=1)
-        panel.set(title=f"{state.title()} huge pages", xscale="log", xlim=(LEFT, RIGHT), ylim=(len(names) - 0.5, -0.5))
-        panel.set_xlabel("Speed-up over stock (median, 95% interval)")
-        panel.set_xticks(TICKS, [f"{tick:g}" for tick in TICKS])
-        panel.set_yticks(range(len(names)), names)
-        panel.minorticks_off()
-        panel.grid(axis="x", color="#dddddd", linewidth=0.6)
-        panel.tick_params(length=0)
-        panel.spines[:].set_visible(False)
 
-    labels = [label for label, _, _ in SERIES.values() if label in legend]
-    # The layout makes room for a title, but not for a legend.
-    figure.suptitle(" ", size=24)
-    figure.legend([legend[label] for label in labels], labels, loc="upper center", ncol=len(SERIES), frameon=False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+def box(x: float, y: float, width: float, colour: str) -> str:
+    return f'<rect x="{x:.0f}" y="{y:.0f}" width="{max(width, 1):.0f}" height="{BAR}" fill="{colour}"/>'
+
+
+def series(piece: Piece) -> Iterator[tuple[Ratio, str, str]]:
+    """Each bar's speed-up, colour and note."""
+    if ours := piece.compare("hugeshim"):
+        yield ours.speedup, OURS, ""
+    if peer := piece.best_peer():
+        yield peer[1].speedup, PEER, f" {peer[0]}"
+
+
+class Axis:
+    def __init__(self, values: list[float]) -> None:
+        self.low = max(min([1, *values]), LOWEST)
+        self.high = min(max([1.1, *values]), HIGHEST)
+
+    def place(self, value: float) -> float:
+        return LEFT + (RIGHT - LEFT) * (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
+
+
+def row(label: str, piece: Piece, top: int, axis: Axis) -> Iterator[str]:
+    yield text(LABELS, top + BAR + 5, label, ' text-anchor="end"')
+    origin = axis.place(1)
+    for index, (ratio, colour, note) in enumerate(series(piece)):
+        y, end = top + index * (BAR + 1), axis.place(ratio.value)
+        yield box(min(origin, end), y, abs(end - origin), colour)
+        if not axis.low <= ratio.value <= axis.high:
+            yield box((origin + end) / 2, y, 4, "white")
+        weight = ' font-weight="bold"' if colour == OURS else ' fill="#57606a"'
+        yield text(max(origin, end) + 5, y + BAR - 2, f"{ratio.value:.2f}{note}", f' font-size="12"{weight}')
+    yield f'<path d="M{origin:.0f} {top - 4}v{ROW}" stroke="black"/>'
+
+
+def draw(pieces: Pieces) -> str | None:
+    found = [(label, pieces[name, state]) for label, name, state in HEADLINES if (name, state) in pieces]
+    if not found:
+        return None
+    axis = Axis([ratio.value for _, piece in found for ratio, _, _ in series(piece)])
+    parts = [text(12, 22, "Speed-up over stock", ' font-weight="bold" font-size="16"')]
+    for x, colour, name in ((WIDTH - 220, OURS, "hugeshim"), (WIDTH - 110, PEER, "best peer")):
+        parts += [box(x, 11, BAR, colour), text(x + BAR + 6, 22, name)]
+    top = LEGEND
+    for state, rows in groupby(found, lambda pair: pair[1].state):
+        parts.append(text(12, top + 18, HEADINGS[state], ' font-style="italic"'))
+        top += HEADING
+        for label, piece in rows:
+            parts += row(label, piece, top, axis)
+            top += ROW
+    size = f'width="{WIDTH}" height="{top + 6}" viewBox="0 0 {WIDTH} {top + 6}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">'
+    return "\n".join([opening, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>", ""])

@@ -1,82 +1,109 @@
 """Measures one piece with `hugeshim ab`."""
 
+import argparse
 import hashlib
 import json
-import os
 import shlex
+import shutil
 import subprocess
 import time
 from pathlib import Path
 
-from .catalog import ARMS, Workload
+from . import latency
+from .arms import ARMS
+from .catalog import Workload
+from .launcher import Launcher
 from .pieces import Piece
+from .plan import Experiment
 
 SOURCES = Path(__file__).resolve().parent.parent / "workloads"
-# Hash seeds and the locale would otherwise change the work from run to run, or from user to user.
-STEADY = {"LC_ALL": "C", "PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
 
 
 def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+def install_previous(library: Path, folder: Path) -> Path:
+    """`hugeshim ab` knows a shim by its file name, and a piece's recipe knows this one by its folder."""
+    copy = folder / digest(library.read_bytes()) / "libhugeshim.so"
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if not copy.exists():
+        shutil.copyfile(library, copy)
+    return copy
 
 
 class Bench:
-    def __init__(self, launcher: Path, inputs: Path) -> None:
-        self.launcher, self.inputs = launcher, inputs
-        self.environment = {name: value for name, value in os.environ.items() if not self.is_setting(name)} | STEADY
-        self.build = digest(Path(output_of(launcher, "lib").strip()).read_bytes())
-        # rustup's proxy would add its own start-up to every run.
-        rustc = Path(output_of("rustc", "--print=sysroot").strip(), "bin", "rustc")
-        self.places = {"{src}": str(SOURCES), "{in}": str(inputs), "{rustc}": str(rustc)}
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.launcher = Launcher(options.launcher)
+        self.folder: Path = options.target_dir.resolve() / "benchmark"
+        self.inputs, self.log = self.folder / "inputs", self.folder / "latency.log"
+        self.inputs.mkdir(parents=True, exist_ok=True)
+        self.build = digest(self.launcher.library().read_bytes())
+        self.tune_seconds: int = options.tune_seconds
+        # The profile of each workload that has been tuned, which is empty where nothing won.
+        self.profiles: dict[str, str] = {}
 
-    @staticmethod
-    def is_setting(name: str) -> bool:
-        prefixes = ("HUGESHIM", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES", "MAKEFLAGS")
-        return name.startswith(prefixes) and name != "HUGESHIM_LIB_DIR"
+        # rustup's proxy would add its own start-up to every run.
+        rustc = Path(subprocess.check_output(["rustc", "--print=sysroot"], text=True).strip(), "bin", "rustc")
+        self.places = {"{src}": SOURCES, "{in}": self.inputs, "{rustc}": rustc, "{log}": self.log}
+
+        self.files: dict[str, str] = {}
+        if mimalloc := self.launcher.mimalloc():
+            self.files["mimalloc"] = str(mimalloc)
+        if options.previous:
+            self.files["previous"] = str(install_previous(options.previous, self.folder / "previous"))
+        if options.tuned:
+            self.files["profile"] = str(self.folder / "profile.toml")
 
     def words(self, template: str) -> list[str]:
         words = template.split()
         for name, place in self.places.items():
-            words = [word.replace(name, place) for word in words]
+            words = [word.replace(name, str(place)) for word in words]
         return words
 
-    def arguments(self, workload: Workload, state: str, arms: list[str], runs: int) -> list[str]:
-        arguments = ["--pages", state, "--runs", str(runs), *([] if workload.parallel else ["--together"])]
-        for arm in arms:
-            # Every round has every arm, so each further pairing is free.
-            arguments += [*ARMS[arm], "--baseline", arm]
-        if workload.prepare:
-            arguments += ["--prepare", shlex.join(self.words(workload.prepare))]
-        if workload.same:
-            arguments += ["--same", workload.same]
-        return [*arguments, "--", *self.words(workload.command)]
+    def work(self, workload: Workload, wrapper: str = "") -> list[str]:
+        """The arguments that `ab` and `tune` share."""
+        prepare = ["--prepare", shlex.join(self.words(workload.prepare))] if workload.prepare else []
+        same = ["--same", workload.same] if workload.same else []
+        return [*prepare, *same, "--", *self.words(f"{wrapper} {workload.command}")]
 
-    @staticmethod
-    def recipe(arguments: list[str]) -> str:
+    def arguments(self, experiment: Experiment) -> list[str]:
+        arguments = ["--pages", experiment.state, "--runs", str(experiment.rounds)]
+        if not experiment.sequential:
+            arguments.append("--together")
+        for name in experiment.arms:
+            # Every round has every arm, so each further pairing is free.
+            arguments += [*ARMS[name].arguments(name, self.files), "--baseline", name]
+        wrapper = "sh {src}/previous.sh" if "previous-always" in experiment.arms else ""
+        return [*arguments, *self.work(experiment.workload, wrapper)]
+
+    def recipe(self, experiment: Experiment) -> str:
         """Changes when the options do, or a source file that they name."""
-        text = " ".join(arguments)
+        text = " ".join(self.arguments(experiment))
         named = [path for path in sorted(SOURCES.iterdir()) if path.is_file() and path.stem in text]
         return digest(text.encode(), *(path.read_bytes() for path in named))
 
-    def measure(self, workload: Workload, state: str, arguments: list[str]) -> Piece:
+    def tune(self, workload: Workload) -> str:
+        """Leaves the workload's profile where the tuned arm reads it, and returns its text."""
+        file = Path(self.files["profile"])
+        if workload.name not in self.profiles:
+            file.unlink(missing_ok=True)
+            limit = str(self.tune_seconds)
+            print(self.launcher.output("tune", "--time-limit", limit, "--output", str(file), *self.work(workload)))
+            self.profiles[workload.name] = file.read_text() if file.exists() else ""
+        file.write_text(self.profiles[workload.name])
+        return self.profiles[workload.name]
+
+    def measure(self, experiment: Experiment) -> Piece:
+        workload = experiment.workload
         if workload.inputs:
             make = ["make", "--silent", "-f", str(SOURCES / "inputs.mk"), *workload.inputs]
-            subprocess.run(make, check=True, cwd=self.inputs, env=self.environment)
+            subprocess.run(make, check=True, cwd=self.inputs, env=self.launcher.environment)
+        profile = self.tune(workload) if "tuned" in experiment.arms else None
+        self.log.unlink(missing_ok=True)
         start = time.monotonic()
-        command = [str(self.launcher), "ab", "--json", "-", *arguments]
-        # On Ctrl-C `subprocess.run` would kill the launcher before it had ended its children.
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=self.environment) as launcher:
-            try:
-                output = launcher.communicate()[0]
-            except KeyboardInterrupt:
-                launcher.terminate()
-                launcher.communicate()
-                raise
-        if launcher.returncode:
-            raise subprocess.CalledProcessError(launcher.returncode, "hugeshim ab")
+        results = json.loads(self.launcher.output("ab", "--json", "-", *self.arguments(experiment)))
         seconds = time.monotonic() - start
-        return Piece(workload.name, state, self.build, self.recipe(arguments), seconds, json.loads(output))
+        waits = latency.by_arm(self.log.read_text(), results) if workload.latency else {}
+        recipe = self.recipe(experiment)
+        return Piece(workload.name, experiment.state, self.build, recipe, seconds, results, waits, profile)

@@ -1,9 +1,11 @@
 """Raw results on disk. A piece is one workload in one state of the pages."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from .arms import PEERS
 
 VERSION = 1
 
@@ -36,6 +38,10 @@ class Piece:
     seconds: float
     # What `hugeshim ab --json` wrote.
     results: dict[str, Any]
+    # For a latency workload: each arm's runs, as `latency.by_arm` gives them.
+    waits: dict[str, list[list[float]]] = field(default_factory=dict)
+    # The text of the tuned arm's profile.
+    profile: str | None = None
 
     def compare(self, arm: str, baseline: str = "stock") -> Comparison | None:
         for found in self.results["comparisons"]:
@@ -43,6 +49,11 @@ class Piece:
                 metrics = {row["metric"]: row for row in found["metrics"]}
                 return Comparison(Ratio(found["speedup"], *found["interval"]), found["verdict"], metrics)
         return None
+
+    def best_peer(self) -> tuple[str, Comparison] | None:
+        found = [(peer, comparison) for peer in PEERS if (comparison := self.compare(peer))]
+        found.sort(key=lambda pair: pair[1].speedup.value)
+        return found[-1] if found else None
 
     def save(self, folder: Path) -> None:
         """An interrupted save leaves the earlier piece in place."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from .catalog import ARMS, STATES, WORKLOADS
+from . import latency
+from .arms import ARMS
+from .catalog import HEADLINES, STATES, WORKLOADS
 from .pieces import Comparison, Piece, Pieces
 
 MIB = 1 << 20
@@ -22,6 +24,18 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def in_order(pieces: Pieces, state: str) -> list[Piece]:
     return [pieces[workload.name, state] for workload in WORKLOADS if (workload.name, state) in pieces]
+
+
+def summary(pieces: Pieces) -> str:
+    rows = []
+    for label, workload, state in HEADLINES:
+        piece = pieces.get((workload, state))
+        if piece and (ours := piece.compare("hugeshim")):
+            peer, peak = piece.best_peer(), ours.metrics.get("peak_bytes")
+            best = f"{peer[1].speedup.value:.3f} {peer[0]}" if peer else ""
+            extra = f"{round(peak['difference']['estimate'] / MIB):+} MiB" if peak else ""
+            rows.append([f"{label} ({state})", str(ours.speedup), best, extra])
+    return table(["Workload", "hugeshim", "Best peer", "Memory"], rows) if rows else "Not measured."
 
 
 def speed(comparison: Comparison) -> str:
@@ -63,23 +77,34 @@ def grid(pieces: list[Piece], stock: Callable[[Piece, Comparison], str], cell: C
 def results(pieces: Pieces) -> str:
     parts = []
     for state in STATES:
-        found = in_order(pieces, state)
-        parts += [f"### Speed-up on {state} pages", grid(found, stock_time, speed) if found else "Not measured."]
-        parts += [f"### Peak memory on {state} pages", grid(found, stock_memory, memory) if found else "Not measured."]
-    return "\n\n".join(parts)
+        if found := [piece for piece in in_order(pieces, state) if not piece.waits]:
+            parts += [f"### Speed-up, {state}", grid(found, stock_time, speed)]
+            parts += [f"### Peak memory, {state}", grid(found, stock_memory, memory)]
+    return "\n\n".join(parts) or "Not measured."
+
+
+def latencies(pieces: Pieces) -> str:
+    rows = [
+        [state, arm, *(f"{wait:,.0f} µs" for wait in latency.summarise(piece.waits[arm]))]
+        for state in STATES
+        for piece in in_order(pieces, state)
+        for arm in ARMS
+        if arm in piece.waits
+    ]
+    return table(["Pages", "Arm", "Median", "p99.9", "Longest"], rows) if rows else "Not measured."
 
 
 def published(pieces: Pieces) -> str:
     def cell(workload: str, state: str, arm: str, baseline: str) -> str:
         piece = pieces.get((workload, state))
         comparison = piece.compare(arm, baseline) if piece else None
-        return speed(comparison) if comparison else "not measured"
+        return speed(comparison) if comparison else ""
 
     rows = [
         [claim, f"{workload}: {arm} over {baseline}", *(cell(workload, state, arm, baseline) for state in STATES)]
         for claim, workload, arm, baseline in PUBLISHED
     ]
-    return table(["Published speed-up", "Measured here", "Warm", "Cold"], rows)
+    return table(["Published speed-up", "Measured here", *map(str.title, STATES)], rows)
 
 
 def workloads(pieces: Pieces) -> str:
@@ -88,7 +113,11 @@ def workloads(pieces: Pieces) -> str:
         found = [pieces.get((workload.name, state)) for state in STATES]
         costs = [f"{piece.results['runs']} in {piece.seconds:.0f} s" if piece else "" for piece in found]
         rows.append([workload.name, workload.about, *costs])
-    return table(["Workload", "What it does", "Rounds, warm", "Rounds, cold"], rows)
+    return table(["Workload", "What it does", *(f"Rounds, {state}" for state in STATES)], rows)
+
+
+def arms() -> str:
+    return table(["Arm", "Configuration"], ([f"`{name}`", arm.about] for name, arm in ARMS.items()))
 
 
 def hardware(pieces: Pieces) -> str:
@@ -99,4 +128,4 @@ def hardware(pieces: Pieces) -> str:
     }
     builds = {piece.build for piece in pieces.values()}
     mixed = f" **The figures come from {len(builds)} different builds of the library.**" if len(builds) > 1 else ""
-    return f"Measured on {'; and on '.join(sorted(hosts))}.{mixed}"
+    return f"Measured on {'; and on '.join(sorted(hosts))}.{mixed}" if hosts else ""

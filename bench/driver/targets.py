@@ -1,104 +1,110 @@
-"""Checks the medians against the project's targets."""
+"""The project's targets, and which of them the medians meet."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from .catalog import PEERS, STATES, WORKLOADS, Workload
-from .pieces import Piece, Pieces
-from .tables import MIB, table
+from .catalog import STATES, WORKLOADS
+from .checks import Check, at_least, memory_promise, over_best_peer, picks_mimalloc, share_of_gain, surely_faster
+from .pieces import Pieces
+from .plan import default_arms
+from .tables import table
 
-# The memory promise: at most this many bytes or this share over stock, whichever is more.
-SPARE_BYTES = 32 * MIB
-SPARE_SHARE = 0.08
-# A share of a gain smaller than this would be a share of noise.
-LEAST_GAIN = 0.01
+# A workload and a state.
+Key = tuple[str, str]
+BOTH = ("idle", "warm")
 
 
-@dataclass(frozen=True)
-class Finding:
-    # How far the result is on the right side of its target.
-    margin: float
+class Target(NamedTuple):
     text: str
+    keys: Sequence[Key]
+    check: Check
 
 
-Check = Callable[[Piece], Finding | None]
+class Verdict(NamedTuple):
+    target: str
+    result: str
+    details: list[str]
 
 
-def at_least(least: float, baselines: Iterable[str], arm: str = "hugeshim") -> Check:
-    """Against several baselines, the worst comparison counts."""
-
-    def check(piece: Piece) -> Finding | None:
-        findings = []
-        for baseline in baselines:
-            comparison = piece.compare(arm, baseline)
-            if not comparison:
-                return None
-            ratio = comparison.speedup
-            doubt = ", within noise of the target" if ratio.low < least < ratio.high else ""
-            findings.append(Finding(ratio.value - least, f"{ratio} over {baseline}{doubt}"))
-        return min(findings, key=lambda finding: finding.margin)
-
-    return check
+def named(states: Iterable[str], *names: str) -> list[Key]:
+    return [(name, state) for name in names for state in states]
 
 
-def memory_promise(piece: Piece) -> Finding | None:
-    comparison = piece.compare("hugeshim")
-    if not comparison or "peak_bytes" not in comparison.metrics:
-        return None
-    peak = comparison.metrics["peak_bytes"]
-    extra, allowed = peak["difference"]["estimate"], max(SPARE_BYTES, SPARE_SHARE * peak["baseline"])
-    return Finding(1 - extra / allowed, f"{extra / MIB:+.0f} MiB of {allowed / MIB:.0f} allowed")
-
-
-def share_of_always(piece: Piece) -> Finding | None:
-    default, always = piece.compare("hugeshim"), piece.compare("always")
-    if not default or not always:
-        return None
-    kept, gain = default.speedup.value - 1, always.speedup.value - 1
-    if gain < LEAST_GAIN:
-        return Finding(kept - gain + LEAST_GAIN, f"{1 + kept:.3f} where `always` gives only {1 + gain:.3f}")
-    return Finding(kept / gain - 0.85, f"{kept / gain:.0%} ({1 + kept:.3f} against {1 + gain:.3f})")
-
-
-def row(pieces: Pieces, target: str, state: str, chosen: Callable[[Workload], bool], check: Check) -> list[str]:
-    findings, absent = [], []
-    for workload in WORKLOADS:
-        if chosen(workload) and state in workload.states:
-            piece = pieces.get((workload.name, state))
-            finding = check(piece) if piece else None
-            if finding:
-                findings.append(Finding(finding.margin, f"{workload.name} {finding.text}"))
-            else:
-                absent.append(workload.name)
-    findings.sort(key=lambda finding: finding.margin)
-    misses = [finding.text for finding in findings if finding.margin < 0]
-    details = misses or [f"Closest: {finding.text}" for finding in findings[:1]]
-    if absent:
-        details.append(f"Not measured: {', '.join(absent)}")
-    return [target, "**missed**" if misses else "incomplete" if absent else "met", "<br>".join(details)]
-
-
-def rows(pieces: Pieces) -> list[list[str]]:
-    def named(*names: str) -> Callable[[Workload], bool]:
-        return lambda workload: workload.name in names
-
-    def having(arm: str) -> Callable[[Workload], bool]:
-        return lambda workload: arm in workload.arms
-
-    every, stacked = having("hugeshim"), at_least(0.98, ["mimalloc"], "stacked")
-    targets = [
-        ("Warm: g++ at least 1.05 over the best peer", "warm", named("g++"), at_least(1.05, PEERS)),
-        ("Warm: CPython at least 1.05 over the best peer", "warm", named("cpython"), at_least(1.05, PEERS)),
-        ("Warm: g++ at least 1.10 over stock (an aim)", "warm", named("g++"), at_least(1.10, ["stock"])),
-        ("Warm: CPython at least 1.15 over stock (an aim)", "warm", named("cpython"), at_least(1.15, ["stock"])),
-        ("Warm: none below 0.99 of glibc's tunable", "warm", having("glibc"), at_least(0.99, ["glibc"])),
-        ("Warm: stacked, none below 0.98 of mimalloc", "warm", having("stacked"), stacked),
-        ("Cold: none below 0.97 of stock", "cold", every, at_least(0.97, ["stock"])),
-        *((f"{state.title()}: at most 32 MiB or 8% more memory", state, every, memory_promise) for state in STATES),
-        ("Warm: compilers keep 85% of the gain of `always`", "warm", having("always"), share_of_always),
+def having(arm: str, states: Sequence[str] = BOTH, *, only_real: bool = False) -> list[Key]:
+    """The pieces of the default set that have this arm and whose time is the point."""
+    return [
+        (workload.name, state)
+        for workload in WORKLOADS
+        for state in workload.states
+        if state in states and arm in default_arms(workload, state)
+        if not workload.latency and (workload.real or not only_real)
     ]
-    return [row(pieces, *target) for target in targets]
+
+
+def over_stock(label: str, name: str, state: str, least: float, arm: str = "hugeshim") -> Target:
+    return Target(f"{label}, {state}: at least {least:g}", [(name, state)], at_least(least, arm=arm))
+
+
+TARGETS = (
+    over_stock("A C build", "c-build", "idle", 1.035),
+    over_stock("A C++ build", "c++-build", "idle", 1.09),
+    over_stock("A C++ build with the bare library", "c++-build", "idle", 1.075, "bare"),
+    Target("A parallel C++ build, idle: wall time's interval above 1", [("c++-build-j2", "idle")], surely_faster),
+    over_stock("CPython", "cpython", "idle", 1.08),
+    over_stock("PHP", "php", "idle", 1.12),
+    over_stock("g++ with THP disabled", "g++-no-thp", "idle", 1.04),
+    over_stock("g++", "g++", "cold", 1.02),
+    over_stock("g++", "g++", "warm", 1.15),
+    over_stock("CPython", "cpython", "warm", 1.2),
+    over_stock("rustc", "rustc", "warm", 1.06),
+    over_stock("Node", "node", "warm", 1.08),
+    over_stock("Ruby", "ruby", "warm", 1.03),
+    Target(
+        "g++, CPython and rustc, warm: 90% of the gain of the previous library's `always`",
+        named(["warm"], "g++", "cpython", "rustc"),
+        share_of_gain(0.9, "previous-always"),
+    ),
+    Target("PHP, warm: 80% of that gain", [("php", "warm")], share_of_gain(0.8, "previous-always")),
+    Target("No worse than the previous library, within 1%", having("previous"), at_least(0.99, "previous")),
+    Target("Every real program: 0.99 of glibc's tunable", having("glibc", only_real=True), at_least(0.99, "glibc")),
+    Target("memcpy: 0.95 of glibc's tunable", named(BOTH, "memcpy"), at_least(0.95, "glibc")),
+    Target("Every row: 0.97 of stock", having("hugeshim", STATES), at_least(0.97)),
+    Target("Every row: at most 32 MiB or 8% more memory", having("hugeshim", STATES), memory_promise),
+    Target("Tuned, every real program: level with the best peer", having("tuned"), over_best_peer(1, "tuned")),
+    Target(
+        "Tuned g++, CPython, PHP, Java, Node and PostgreSQL: 1.05 of the best peer",
+        named(BOTH, "g++", "cpython", "php", "java", "node", "pgbench"),
+        over_best_peer(1.05, "tuned"),
+    ),
+    Target("`tune` picks mimalloc for Perl", [("perl", "warm")], picks_mimalloc),
+)
+
+
+def judge(target: Target, pieces: Pieces) -> Verdict:
+    findings, absent = [], []
+    for key in target.keys:
+        name = "{} ({})".format(*key)
+        if finding := target.check(pieces[key]) if key in pieces else None:
+            findings.append((finding.margin, finding.text if len(target.keys) == 1 else f"{name} {finding.text}"))
+        else:
+            absent.append(name)
+    if not findings:
+        return Verdict(target.text, "not measured", [])
+    findings.sort()
+    misses = [text for margin, text in findings if margin < 0]
+    details = misses or [("Closest: " if len(findings) > 1 else "") + findings[0][1]]
+    if absent:
+        details.append(f"Not measured: {len(absent)} of {len(target.keys)}")
+    return Verdict(target.text, "missed" if misses else "incomplete" if absent else "met", details)
+
+
+def verdicts(pieces: Pieces) -> list[Verdict]:
+    return [judge(target, pieces) for target in TARGETS]
 
 
 def section(pieces: Pieces) -> str:
-    return table(["Target", "Result", "Detail"], rows(pieces))
+    rows = [
+        [target, "**missed**" if result == "missed" else result, "<br>".join(details)]
+        for target, result, details in verdicts(pieces)
+    ]
+    return table(["Target", "Result", "Detail"], rows)

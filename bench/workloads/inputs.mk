@@ -4,13 +4,9 @@ VPATH = $(HERE)
 CFLAGS = -O2 -Wall -Wextra -Werror -fno-builtin
 .DELETE_ON_ERROR:
 
-# Two crates carry the C sources of SQLite and zlib.
-vendor:
-	mkdir -p fetch
-	printf '%s\n' '[workspace]' '[package]' 'name = "fetch"' 'edition = "2021"' '[lib]' 'path = "lib.rs"' \
-	    '[dependencies]' 'libsqlite3-sys = "=0.30.1"' 'libz-sys = "=1.1.20"' >fetch/Cargo.toml
-	cargo vendor --quiet --respect-source-config --manifest-path fetch/Cargo.toml fetch/vendor >/dev/null
-	mv fetch/vendor $@
+# The crates carry the sources of LevelDB, SQLite, zlib and Lua.
+vendor: fetch.sh crates.txt
+	sh $^ $@
 
 Graph.class: Graph.java
 	javac -d . $<

@@ -45,10 +45,15 @@ create)
 client)
     [ -d "$folder/data" ] || { cp -a "$3" "$folder/data" && chown -R "$owner" "$folder/data"; }
     rm -f "$folder/loaded"
-    { drive "$folder/data" -S -n -M prepared -c 2 -t 5000 --random-seed=1 && touch "$folder/loaded"; } \
-        >"$folder/client.log" 2>&1 &
+    # Polling for the server would keep the machine from being idle before the run.
+    [ -p "$folder/start" ] || mkfifo "$folder/start"
+    {
+        read -r _ <"$folder/start"
+        drive "$folder/data" -S -n -M prepared -c 2 -t 5000 --random-seed=1 && touch "$folder/loaded"
+    } >"$folder/client.log" 2>&1 &
     ;;
 server)
+    echo >"$folder/start"
     serve "$folder/data"
     [ -e "$folder/loaded" ] || { cat "$folder/client.log" >&2 && exit 1; }
     ;;

@@ -1,22 +1,34 @@
 #!/bin/sh
-# Usage: redis.sh client|server FOLDER
-# The client is started by --prepare, so it is outside the measured tree. It waits for the server, and stops it.
+# Usage: redis.sh server FOLDER | client FOLDER | timed-client FOLDER PROGRAM LOG
+# A client is started by --prepare, so it is outside the measured tree. It waits for the server, and stops it.
 set -eu
-folder=$2
+role=$1 folder=$2
 socket=$folder/socket
 
 load() {
+    if [ "$role" = client ]; then
+        redis-benchmark -s "$socket" -c 2 -P 500 -n 150000 -r 1000000 -d 400 -t set,get -q
+    else
+        "$3" "$socket" >>"$4"
+    fi
+}
+
+drive() {
+    read -r _ <"$folder/start"
     until redis-cli -s "$socket" ping >/dev/null 2>&1; do sleep 0.02; done
-    redis-benchmark -s "$socket" -c 2 -P 500 -n 150000 -r 1000000 -d 400 -t set,get -q && touch "$folder/loaded"
+    load "$@" && touch "$folder/loaded"
     redis-cli -s "$socket" shutdown nosave
 }
 
-case $1 in
-client)
+case $role in
+client | timed-client)
     rm -f "$folder/loaded"
-    load >"$folder/client.log" 2>&1 &
+    # Polling for the server would keep the machine from being idle before the run.
+    [ -p "$folder/start" ] || mkfifo "$folder/start"
+    drive "$@" >"$folder/client.log" 2>&1 &
     ;;
 server)
+    echo >"$folder/start"
     redis-server --port 0 --unixsocket "$socket" --dir "$folder" --save '' >&2
     [ -e "$folder/loaded" ] || { cat "$folder/client.log" >&2 && exit 1; }
     ;;

@@ -1,0 +1,62 @@
+"""The command line of scripts/benchmark."""
+
+import argparse
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from .arms import ARMS
+from .catalog import STATES, WORKLOADS
+
+ROOT = Path(__file__).resolve().parents[2]
+ABOUT = "Measures hugeshim beside its peers, and regenerates the benchmark's pages and chart in docs/."
+
+
+def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = text.lower().replace(",", " ").split()
+        if not names or set(names) - {"all", *known}:
+            raise argparse.ArgumentTypeError(f"{text!r} is not 'all' or a list of: {', '.join(known)}")
+        return [name for name in known if name in names or "all" in names]
+
+    return parse
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return parse
+
+
+def existing_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file")
+    return Path(text).resolve()
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=ABOUT, allow_abbrev=False)
+    option, names = parser.add_argument, [workload.name for workload in WORKLOADS]
+    option("rows", nargs="*", type=some_of(names), metavar="ROW", help=f"measure these anew: {', '.join(names)}")
+    option("--workloads", type=some_of(names), metavar="LIST", help="these rows, unless they are up to date")
+    option("--arms", type=some_of(ARMS), metavar="LIST", help=f"stock, hugeshim and these: {', '.join(ARMS)}")
+    option("--pages", type=some_of(STATES), metavar="LIST", help=", ".join(STATES))
+    option("--rounds", "--runs", type=at_least(2), metavar="N", help="in place of each row's own number")
+    option("--sequential", action="store_true", help="run one arm at a time, and compare wall time")
+    option("--previous", type=existing_file, metavar="LIB", help="add arms for this earlier libhugeshim.so")
+    option("--tuned", action="store_true", help="add an arm with the profile that `hugeshim tune` finds")
+    option("--tune-seconds", type=at_least(1), default=30, metavar="N", help="its limit for each row (default: 30)")
+    option("--launcher", type=existing_file, metavar="FILE", help="use this hugeshim, and build none")
+    option("--again", action="store_true", help="also measure what is up to date")
+    option("--render", action="store_true", help="measure nothing, and render the results that there are")
+    option("--results", type=Path, metavar="FOLDER", help="keep raw results here, not in target/benchmark/results")
+    option("--docs", type=Path, default=ROOT / "docs", metavar="FOLDER", help="write the pages and the chart here")
+    option("--target-dir", type=Path, default=ROOT / "target", help=argparse.SUPPRESS)
+    options = parser.parse_intermixed_args()
+    options.again = options.again or bool(options.rows)
+    options.rows = {name for names in (*options.rows, options.workloads or ()) for name in names}
+    options.results = options.results or options.target_dir / "benchmark/results"
+    options.launcher = options.launcher or options.target_dir / "release/hugeshim"
+    return options
