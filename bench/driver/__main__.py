@@ -54,7 +54,7 @@ def print_targets(found: pieces.Pieces) -> None:
     print()
     for target, result, details in verdicts:
         if details:
-            print(f"{result:10} {target}", *details, sep="\n             " if len(details) > 1 else ": ")
+            print(f"{result:10} {target}", *details, sep="\n             " if len(details) > 1 else " -> ")
     if unmeasured := sum(not verdict.details for verdict in verdicts):
         print(f"Not measured: {unmeasured} of {len(verdicts)} targets")
 

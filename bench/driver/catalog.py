@@ -245,6 +245,17 @@ WORKLOADS = (
         ("glibc",),
         real=False,
     ),
+    Workload(
+        "sleep",
+        "sleep 0.2: a control, in which nothing can gain",
+        "sleep 0.2",
+        ("tuned",),
+        warm_arms=(),
+        states=("warm",),
+        rounds=2,
+        sequential=True,
+        real=False,
+    ),
 )
 
 # What the short table and the chart show: a label, a workload and a state.

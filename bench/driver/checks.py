@@ -73,3 +73,9 @@ def picks_mimalloc(piece: Piece) -> Finding | None:
         return None
     picked = re.search(r"^[^#\n]*allocator\s*=\s*.mimalloc", piece.profile, re.MULTILINE)
     return Finding(1, "picked") if picked else Finding(-1, "not picked")
+
+
+def finds_no_gain(piece: Piece) -> Finding | None:
+    if piece.profile is None:
+        return None
+    return Finding(-1, "it wrote a profile") if piece.profile else Finding(1, "it wrote no profile")

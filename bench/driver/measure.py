@@ -88,8 +88,8 @@ class Bench:
         file = Path(self.files["profile"])
         if workload.name not in self.profiles:
             file.unlink(missing_ok=True)
-            limit = str(self.tune_seconds)
-            print(self.launcher.output("tune", "--time-limit", limit, "--output", str(file), *self.work(workload)))
+            tune = ["tune", "--together", "--pages", "warm", "--time-limit", str(self.tune_seconds)]
+            print(self.launcher.output(*tune, "--output", str(file), *self.work(workload)), end="", flush=True)
             self.profiles[workload.name] = file.read_text() if file.exists() else ""
         file.write_text(self.profiles[workload.name])
         return self.profiles[workload.name]

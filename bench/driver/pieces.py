@@ -40,7 +40,7 @@ class Piece:
     results: dict[str, Any]
     # For a latency workload: each arm's runs, as `latency.by_arm` gives them.
     waits: dict[str, list[list[float]]] = field(default_factory=dict)
-    # The text of the tuned arm's profile.
+    # The text of the tuned arm's profile, which is empty if nothing won.
     profile: str | None = None
 
     def compare(self, arm: str, baseline: str = "stock") -> Comparison | None:

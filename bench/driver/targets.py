@@ -4,7 +4,16 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .catalog import STATES, WORKLOADS
-from .checks import Check, at_least, memory_promise, over_best_peer, picks_mimalloc, share_of_gain, surely_faster
+from .checks import (
+    Check,
+    at_least,
+    finds_no_gain,
+    memory_promise,
+    over_best_peer,
+    picks_mimalloc,
+    share_of_gain,
+    surely_faster,
+)
 from .pieces import Pieces
 from .plan import default_arms
 from .tables import table
@@ -77,6 +86,7 @@ TARGETS = (
         over_best_peer(1.05, "tuned"),
     ),
     Target("`tune` picks mimalloc for Perl", [("perl", "warm")], picks_mimalloc),
+    Target("`tune` reports no gain for `sleep 0.2`", [("sleep", "warm")], finds_no_gain),
 )
 
 

@@ -1,11 +1,7 @@
 <?php
-// Fills one large array with a million small ones, then adds up a column.
+// Fills one large array with a million small ones.
 $rows = [];
 for ($id = 0; $id < 1000000; $id++) {
     $rows[] = [$id, $id % 97, "row $id"];
 }
-$total = 0;
-foreach ($rows as $row) {
-    $total += $row[1];
-}
-echo $total, "\n";
+echo count($rows), "\n";
