@@ -7,7 +7,7 @@ mod value;
 use core::fmt;
 
 pub use table::{Key, Spec, TABLE};
-pub use value::parse_size;
+pub use value::{parse_size, parse_switch};
 
 use crate::units::{GIB, MIB};
 

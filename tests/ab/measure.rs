@@ -80,7 +80,7 @@ fn arms_are_paired_with_the_baselines_and_ablations_with_the_shim() {
         assert_eq!(results["samples"].as_array().unwrap().len(), blocks);
     }
 
-    let toggles = ["HEAP", "MMAP", "PACK", "DATA", "SHM", "WATCH", "TEXT"];
+    let toggles = ["HEAP", "MMAP", "PACK", "DATA", "SHM", "WATCH", "PREFAULT", "TEXT"];
     let ablated = pairings(&json(&["--ablate"], &["true"]));
     assert_eq!(ablated[1..], toggles.map(|toggle| format!("HUGESHIM_{toggle}=off / hugeshim")));
 }
@@ -153,4 +153,13 @@ fn cold_pages_are_provided_or_said_not_to_exist() {
         (output.stderr, "no cold huge pages")
     };
     assert!(String::from_utf8_lossy(&said).contains(expected), "{}", String::from_utf8_lossy(&said));
+}
+
+#[test]
+fn every_run_gets_an_empty_ledger_unless_its_arm_says_off() {
+    need_thp!();
+    let script = r#"[ "$HUGESHIM_LEDGER" = "$WANT" ] || {
+        head -c 4096 /dev/zero | cmp - "$HUGESHIM_LEDGER" && echo used 1<>"$HUGESHIM_LEDGER"; }"#;
+    let arms = ["--a", "HUGESHIM=off", "--b", "HUGESHIM_LEDGER=off WANT=off"];
+    common::succeed(ab(&arms, &["sh", "-c", script]).env("HUGESHIM_LEDGER", "/no/such/ledger"));
 }

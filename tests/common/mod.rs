@@ -41,13 +41,14 @@ pub fn have(program: &str) -> bool {
     found
 }
 
-/// A command with no preload and none of our settings.
+/// A command with no preload and none of our settings, except one that keeps launchers from the user's ledger.
 pub fn stock(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_remove("LD_PRELOAD").env_remove("GLIBC_TUNABLES");
     for spec in hugeshim::settings::TABLE {
         command.env_remove(spec.variable);
     }
+    command.env("HUGESHIM_LEDGER", "off");
     command
 }
 

@@ -6,6 +6,7 @@ mod common;
 mod allocator;
 mod arguments;
 mod extraction;
+mod ledger;
 mod mixed;
 mod process;
 mod settings;

@@ -15,7 +15,7 @@ fn each_flag_sets_its_variable_and_paths_become_absolute() {
         let value = if spec.default.is_empty() { "name" } else { spec.default };
         let here = folder.path().canonicalize().unwrap().join(spec.flag);
         std::fs::create_dir(&here).unwrap();
-        let is_path = matches!(spec.key, Key::Report | Key::LibDir);
+        let is_path = matches!(spec.key, Key::Report | Key::Ledger | Key::LibDir);
         let expected = if is_path { here.join(value).display().to_string() } else { value.into() };
         let flag = format!("--{}", spec.flag);
         assert_eq!(variable(launcher().current_dir(&here).args([&flag, value]), spec.variable), expected);

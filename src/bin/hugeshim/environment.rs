@@ -9,14 +9,16 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use hugeshim::settings::Settings;
+use hugeshim::settings::{Settings, parse_switch};
 use nix::unistd::{AccessFlags, access};
 
 use crate::allocator::Allocator;
+use crate::ledger;
 use crate::library::{self, Library};
 
 pub const REPORT: &str = "HUGESHIM_REPORT";
 pub const LIB_DIR: &str = "HUGESHIM_LIB_DIR";
+pub const LEDGER: &str = "HUGESHIM_LEDGER";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// This process's variables, and the changes that a child gets on top of them.
@@ -25,9 +27,13 @@ pub struct Environment {
     changes: BTreeMap<OsString, OsString>,
 }
 
-/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked.
-pub fn shim(command: &mut Command) -> Result<()> {
+/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked. It gets
+/// `ledger`, unless it has a ledger of its own or that setting is off.
+pub fn shim(command: &mut Command, ledger: &Path) -> Result<()> {
     let mut environment = Environment::inherit();
+    if environment.ledger_switch().is_none() {
+        environment.inherited.remove(OsStr::new(LEDGER));
+    }
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => environment.inherited.insert(name.into(), value.into()),
@@ -35,6 +41,7 @@ pub fn shim(command: &mut Command) -> Result<()> {
         };
     }
     environment.add_shim(None)?;
+    environment.add_ledger(|| Some(ledger.into()));
     command.envs(environment.changes());
     Ok(())
 }
@@ -97,6 +104,22 @@ impl Environment {
         // ASan refuses to start behind another preload. A program's own default options would hide the library's.
         self.add_option("ASAN_OPTIONS", "verify_asan_link_order", "0");
         Ok(())
+    }
+
+    fn ledger_switch(&self) -> Option<bool> {
+        self.path(LEDGER).map_or(Some(true), |value| parse_switch(value.as_os_str().as_bytes()))
+    }
+
+    /// Names the `usual` ledger, unless the user has chosen another or none.
+    pub fn add_ledger(&mut self, usual: impl FnOnce() -> Option<PathBuf>) {
+        let path = match self.ledger_switch() {
+            Some(true) => usual(),
+            Some(false) => None,
+            None => self.path(LEDGER).and_then(|own| path::absolute(own).ok()).inspect(|own| _ = ledger::create(own)),
+        };
+        if let Some(path) = path {
+            self.set(LEDGER, path);
+        }
     }
 
     /// Adds to a colon-separated list of options, unless the user has already given that one a value.

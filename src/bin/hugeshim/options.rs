@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
 use hugeshim::settings::{Key, Settings, Spec, TABLE};
 
-use crate::allocator;
 use crate::environment::Environment;
+use crate::{allocator, ledger};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -39,6 +39,7 @@ impl Options {
         // As with the settings, an empty value is the default.
         let wanted = self.allocator.as_deref().filter(|wanted| !wanted.as_bytes().trim_ascii().is_empty());
         environment.add_shim(wanted.map(allocator::find).transpose()?.as_ref())?;
+        environment.add_ledger(ledger::of_user);
         if self.glibc_tunable {
             environment.add_option("GLIBC_TUNABLES", "glibc.malloc.hugetlb", "1");
         }

@@ -18,7 +18,7 @@ use super::results::Sample;
 use super::syntax::{Args, expand};
 use super::tree;
 use crate::host::Host;
-use crate::text;
+use crate::{ledger, text};
 
 /// How much of a failed command's stderr is shown.
 const TAIL_LINES: usize = 10;
@@ -111,6 +111,7 @@ impl<'a> Experiment<'a> {
         for (arm, command) in arms.iter().zip(&mut commands) {
             self.args.prepare.iter().try_for_each(|script| self.prepare(arm, script))?;
             redirect(command, arm)?;
+            ledger::renew(&arm.ledger())?;
         }
         // A server that --prepare started lives until the end of the experiment.
         let spared: Vec<_> = tree::children().iter().map(|child| child.pid).collect();

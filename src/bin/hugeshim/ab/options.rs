@@ -77,6 +77,11 @@ impl Arm {
         command
     }
 
+    /// Each run starts with an empty one, so that none learns from another.
+    pub fn ledger(&self) -> PathBuf {
+        self.own_file("ledger")
+    }
+
     /// A file beside the scratch folder, where the command cannot disturb it.
     pub fn own_file(&self, extension: &str) -> PathBuf {
         self.scratch.with_extension(extension)
@@ -136,7 +141,7 @@ impl Plan {
         let mut arm = Arm { name, role, settings, environment, scratch };
         if arm.has_shim() {
             let mut command = arm.command(&["true".into()]);
-            environment::shim(&mut command).with_context(|| format!("in the arm '{}'", arm.name))?;
+            environment::shim(&mut command, &arm.ledger()).with_context(|| format!("in the arm '{}'", arm.name))?;
             arm.environment =
                 command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         } else if let Some(ours) = arm.settings.keys().find(|name| settings::is_ours(name.as_bytes())) {
