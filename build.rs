@@ -1,4 +1,8 @@
-//! Builds this package a second time, as `libhugeshim.so`, so that the launcher can embed it.
+//! Builds this package a second time, as `libhugeshim.so`, and mimalloc, so that the launcher can embed them.
+
+#[cfg(feature = "launcher")]
+#[path = "src/bin/hugeshim/mimalloc/build.rs"]
+mod mimalloc;
 
 use std::env;
 use std::path::PathBuf;
@@ -8,6 +12,8 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_FEATURE_LAUNCHER").is_some() {
         build_library();
+        #[cfg(feature = "launcher")]
+        mimalloc::build();
     } else if env::var_os("CARGO_FEATURE_PRELOAD").is_some() {
         configure_library();
     }

@@ -123,6 +123,13 @@ pub unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, 
     error
 }
 
+/// A profile's mimalloc interposes nothing itself, so this must come through us as well.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn malloc_usable_size(pointer: Pointer) -> usize {
+    // SAFETY: the signature is C's, and the argument is the program's.
+    unsafe { next!(c"malloc_usable_size", fn(Pointer) -> usize)(pointer) }
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn mallopt(parameter: c_int, value: c_int) -> c_int {
     tuning::before_mallopt(parameter);

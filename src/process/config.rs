@@ -10,7 +10,7 @@ use spin::mutex::SpinMutex;
 use super::State;
 use super::sandbox::{self, Filter};
 use crate::settings::{self, MAX_PATH, Mode, Problem, Settings};
-use crate::sys::link::weak;
+use crate::sys::link::{standby, weak};
 use crate::sys::text::Buffer;
 use crate::sys::{file, task};
 use crate::units::Nanos;
@@ -115,7 +115,10 @@ pub(super) fn read() -> State {
     }
     // SAFETY: libc keeps it null or a terminated string.
     let argv0 = unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes();
-    config.settings = Settings { only: b"", skip: b"", report: b"", ledger: b"", lib_dir: b"", ..settings };
+    if !settings.rules.is_empty() {
+        settings = follow_profile(settings, argv0);
+    }
+    config.settings = Settings { only: b"", skip: b"", report: b"", ledger: b"", lib_dir: b"", rules: b"", ..settings };
     config.page = page as usize;
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
 
@@ -130,6 +133,16 @@ pub(super) fn read() -> State {
     } else {
         State::Dormant
     }
+}
+
+/// The allocator does not depend on the policy, so `off` with mimalloc is mimalloc alone.
+#[inline(never)]
+fn follow_profile(general: Settings<'static>, argv0: &[u8]) -> Settings<'static> {
+    let settings = general.for_program(argv0, variables());
+    if settings.mimalloc && settings.selects(argv0) && weak!("__sanitizer_set_report_path") == 0 {
+        standby::start();
+    }
+    settings
 }
 
 impl Config {

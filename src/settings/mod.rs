@@ -1,11 +1,13 @@
 //! The `HUGESHIM*` variables: one table and one parser, shared by the library and the launcher.
 
 mod glob;
+mod rules;
 mod table;
 mod value;
 
 use core::fmt;
 
+pub use rules::{ALLOCATOR, RULES};
 pub use table::{Key, Spec, TABLE};
 pub use value::{parse_size, parse_switch};
 
@@ -52,6 +54,8 @@ pub struct Settings<'a> {
     pub watch: bool,
     pub prefault: bool,
     pub overrides_thp_disable: bool,
+    /// Only a profile sets it.
+    pub mimalloc: bool,
     pub text: Text,
     pub top_pad: usize,
     pub floor: usize,
@@ -60,6 +64,8 @@ pub struct Settings<'a> {
     pub report: &'a [u8],
     pub ledger: &'a [u8],
     pub lib_dir: &'a [u8],
+    /// See [`Settings::for_program`].
+    pub rules: &'a [u8],
 }
 
 /// Why a variable was not accepted. It displays as one line that names the variable and what is accepted.
@@ -80,6 +86,7 @@ impl<'a> Settings<'a> {
         watch: true,
         prefault: true,
         overrides_thp_disable: false,
+        mimalloc: false,
         text: Text::Shared,
         top_pad: 2 * MIB,
         floor: 5 * MIB,
@@ -88,6 +95,7 @@ impl<'a> Settings<'a> {
         report: b"",
         ledger: b"",
         lib_dir: b"",
+        rules: b"",
     };
 
     /// Takes one environment variable. Other programs' variables and empty values change nothing, and neither does
@@ -95,6 +103,10 @@ impl<'a> Settings<'a> {
     #[inline]
     pub fn apply(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Problem<'a>> {
         if !is_ours(name) {
+            return Ok(());
+        }
+        if name == RULES.as_bytes() {
+            self.rules = value;
             return Ok(());
         }
         let spec = TABLE.iter().find(|spec| spec.variable.as_bytes() == name).ok_or(Problem::UnknownName(name))?;
@@ -123,6 +135,7 @@ impl<'a> Settings<'a> {
             Key::Skip => self.skip = glob::checked(text)?,
             Key::Report => self.report = path()?,
             Key::Ledger => self.ledger = if value::parse_switch(text).is_some() { b"" } else { path()? },
+            Key::Profile => _ = path()?,
             Key::LibDir => self.lib_dir = path()?,
         }
         Some(())

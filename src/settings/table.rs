@@ -18,6 +18,7 @@ pub enum Key {
     Skip,
     Report,
     Ledger,
+    Profile,
     LibDir,
 }
 
@@ -37,6 +38,11 @@ impl Spec {
     /// Whether this turns one part of the shim off when set to `off`.
     pub fn is_toggle(&self) -> bool {
         self.accepts == SWITCH || self.key == Key::Text
+    }
+
+    /// Whether a profile can set it, under the name of its flag.
+    pub fn is_per_program(&self) -> bool {
+        !self.default.is_empty()
     }
 }
 
@@ -72,5 +78,6 @@ table! {
     Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
     Report "HUGESHIM_REPORT"  "report"  ""       PATH, "A file to which each process appends one JSON line";
     Ledger "HUGESHIM_LEDGER"  "ledger"  ""       PATH, "The file through which a process tree shares what it learns, or off";
+    Profile "HUGESHIM_PROFILE" "profile" ""      PATH, "A TOML file of settings for each program, which the launcher reads";
     LibDir "HUGESHIM_LIB_DIR" "lib-dir" ""       PATH, "The folder into which the launcher extracts the library";
 }

@@ -36,6 +36,12 @@ pub fn parse_override(text: &[u8]) -> Option<bool> {
     (overrides || is_one_of(text, "respect obey")).then_some(overrides)
 }
 
+/// Whether it asks for mimalloc.
+pub fn parse_allocator(text: &[u8]) -> Option<bool> {
+    let mimalloc = is_one_of(text, "mimalloc");
+    (mimalloc || is_one_of(text, "system default glibc own") || parse_switch(text) == Some(false)).then_some(mimalloc)
+}
+
 /// Reads `2097152`, `64M`, `64 MiB` or `1.5g`. Units are binary however they are spelt.
 pub fn parse_size(text: &[u8]) -> Option<usize> {
     let text = text.trim_ascii();

@@ -4,6 +4,8 @@
 //! which every process would then have to load. This walk is safe in a signal handler and in a forked child.
 //! It ends at the first definition, which is among the objects loaded at start-up; those are never unloaded.
 
+pub mod standby;
+
 use core::ffi::{CStr, c_char};
 
 use libc::Elf64_Sym;
@@ -63,7 +65,7 @@ fn objects() -> impl Iterator<Item = &'static Object> {
 
 /// The next definition of `name` after ours, and the object that has it.
 pub fn next_definition(name: &CStr) -> Option<(&'static Object, usize)> {
-    let is_other = |object: &&Object| object.dynamic != &raw const _DYNAMIC;
+    let is_other = |object: &&Object| !object.is_ours();
     // The second part serves when the library was loaded after libc, and so interposes nothing.
     let order = objects().skip_while(is_other).skip(1).chain(objects().skip(1).take_while(is_other));
     order.into_iter().find_map(|object| Some((object, object.find(name)?)))
@@ -97,7 +99,8 @@ impl Next {
             unsafe { *libc::__errno_location() = libc::ENOSYS };
             -1
         }
-        let address = next_definition(self.name).map_or(missing as *const () as usize, |(_, address)| address);
+        let found = standby::definition(self.name).or_else(|| Some(next_definition(self.name)?.1));
+        let address = found.unwrap_or(missing as *const () as usize);
         let _ = address.try_into().map(|address| self.address.set(address));
         address
     }
@@ -112,6 +115,10 @@ const HIDDEN_VERSION: u16 = 0x8000;
 const STT_GNU_IFUNC: u8 = 10;
 
 impl Object {
+    fn is_ours(&self) -> bool {
+        self.dynamic == &raw const _DYNAMIC
+    }
+
     fn table<T>(&self, tag: usize) -> Option<*const T> {
         // SAFETY: the dynamic section is an array of pairs, and the walk stops at its terminator.
         let entries = (0..).map(|index| unsafe { *self.dynamic.add(index) }).take_while(|&[tag, _]| tag != 0);
@@ -120,8 +127,8 @@ impl Object {
         Some(if address < self.bias { address + self.bias } else { address } as *const T)
     }
 
-    /// The address of `name` in this object: its default version, or else an older one.
-    pub fn find(&self, name: &CStr) -> Option<usize> {
+    /// This object's definition of `name`: its default version, or else an older one.
+    fn symbol(&self, name: &CStr) -> Option<*const Elf64_Sym> {
         let (symbols, names) = (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<u8>(DT_STRTAB)?);
         let (versions, mut found) = (self.table::<u16>(DT_VERSYM), None);
         self.each_candidate(name.to_bytes(), &mut |index| {
@@ -131,11 +138,17 @@ impl Object {
                 let mut wanted = name.to_bytes_with_nul().iter().zip(symbol.st_name as usize..);
                 if symbol.st_shndx != 0 && wanted.all(|(&byte, at)| *names.add(at) == byte) {
                     let hidden = versions.is_some_and(|versions| *versions.add(index) & HIDDEN_VERSION != 0);
-                    found = found.filter(|_| hidden).or(Some(symbol));
+                    found = found.filter(|_| hidden).or(Some(symbols.add(index)));
                 }
             }
         });
-        let symbol = found?;
+        found
+    }
+
+    /// The address of `name` in this object.
+    pub fn find(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: it points into the object's symbol table.
+        let symbol = unsafe { *self.symbol(name)? };
         let address = self.bias.wrapping_add(symbol.st_value as usize);
         if symbol.st_info & 0xf != STT_GNU_IFUNC {
             return Some(address);

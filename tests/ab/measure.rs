@@ -163,3 +163,14 @@ fn every_run_gets_an_empty_ledger_unless_its_arm_says_off() {
     let arms = ["--a", "HUGESHIM=off", "--b", "HUGESHIM_LEDGER=off WANT=off"];
     common::succeed(ab(&arms, &["sh", "-c", script]).env("HUGESHIM_LEDGER", "/no/such/ledger"));
 }
+
+#[test]
+fn an_arm_can_have_a_profile() {
+    need_thp!();
+    let folder = tempfile::tempdir().unwrap();
+    let profile = folder.path().join("hugeshim.toml");
+    std::fs::write(&profile, "version = 1\n[[program]]\nname = 'whose_malloc'\nallocator = 'mimalloc'").unwrap();
+    let whose = crate::text(common::compile("launcher/whose_malloc"));
+    let arm = format!("HUGESHIM_PROFILE={} WANT=other", profile.display());
+    common::succeed(&mut ab(&["--b", &arm], &["sh", "-c", r#"[ "$("$0")" = "${WANT-glibc}" ]"#, &whose]));
+}

@@ -51,6 +51,25 @@ fn installed_allocators_are_loaded_or_named_as_missing() {
 }
 
 #[test]
+fn mimalloc_is_carried_with_its_licence_and_extracted_only_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = |arguments: &[&str]| silent_stdout(launcher().env("HUGESHIM_LIB_DIR", folder.path()).args(arguments));
+    let shim = PathBuf::from(output(&["lib"]).trim_end());
+    let mimalloc = shim.with_file_name("libmimalloc.so.3");
+    assert!(!output(&["cat", "/proc/self/maps"]).contains("mimalloc") && !mimalloc.exists());
+    assert!(output(&["--allocator", " MiMalloc", "cat", "/proc/self/maps"]).contains(mimalloc.to_str().unwrap()));
+    assert_eq!(output(&["lib", "--allocator", "mimalloc"]).trim_end(), mimalloc.to_str().unwrap());
+    assert!(fs::read_to_string(shim.with_file_name("LICENSE.mimalloc")).unwrap().contains("Microsoft"));
+
+    let whose = common::compile("launcher/whose_malloc");
+    assert_eq!(output(&["--allocator", "mimalloc", whose.to_str().unwrap()]), "other\n");
+    assert_eq!(silent_stdout(common::stock(whose).env("LD_PRELOAD", mimalloc)), "other\n");
+    for program in [build("cc", &["-m32"]), build("musl-gcc", &[])].into_iter().flatten() {
+        assert!(output(&["--allocator", "mimalloc", program.to_str().unwrap()]).contains("[stack]"));
+    }
+}
+
+#[test]
 fn an_allocator_that_uses_origin_is_loaded_by_its_own_path() {
     let allocator = library(&["-Wl,-rpath,$ORIGIN"]);
     let list = variable(launcher().arg("--allocator").arg(&allocator), "LD_PRELOAD");

@@ -9,6 +9,7 @@ mod extraction;
 mod ledger;
 mod mixed;
 mod process;
+mod profile;
 mod settings;
 mod summary;
 

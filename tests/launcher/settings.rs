@@ -11,7 +11,7 @@ use crate::{assert_refused, stdout, variable};
 #[test]
 fn each_flag_sets_its_variable_and_paths_become_absolute() {
     let folder = tempfile::tempdir().unwrap();
-    for spec in TABLE {
+    for spec in TABLE.iter().filter(|spec| spec.key != Key::Profile) {
         let value = if spec.default.is_empty() { "name" } else { spec.default };
         let here = folder.path().canonicalize().unwrap().join(spec.flag);
         std::fs::create_dir(&here).unwrap();

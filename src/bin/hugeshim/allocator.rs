@@ -1,6 +1,7 @@
 //! Finds a replacement allocator to preload.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
@@ -22,7 +23,12 @@ pub struct Allocator {
     pub needs_origin: bool,
 }
 
-/// Takes `mimalloc`, `jemalloc` or a path.
+/// Whether it is the one that the launcher carries.
+pub fn is_carried(wanted: &OsStr) -> bool {
+    wanted.as_bytes().trim_ascii().eq_ignore_ascii_case(b"mimalloc")
+}
+
+/// Finds one on this host. It takes `mimalloc`, `jemalloc` or a path.
 pub fn find(wanted: &OsStr) -> Result<Allocator> {
     let trimmed = wanted.to_str().unwrap_or_default().trim();
     let Some((name, package)) = KNOWN.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(trimmed)) else {

@@ -9,16 +9,17 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use hugeshim::settings::{Settings, parse_switch};
+use hugeshim::settings::{RULES, Settings, parse_switch};
 use nix::unistd::{AccessFlags, access};
 
-use crate::allocator::Allocator;
-use crate::ledger;
-use crate::library::{self, Library};
+use crate::library::{self, Carried, Library};
+use crate::profile::Profile;
+use crate::{allocator, ledger};
 
 pub const REPORT: &str = "HUGESHIM_REPORT";
 pub const LIB_DIR: &str = "HUGESHIM_LIB_DIR";
 pub const LEDGER: &str = "HUGESHIM_LEDGER";
+pub const PROFILE: &str = "HUGESHIM_PROFILE";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// This process's variables, and the changes that a child gets on top of them.
@@ -81,11 +82,15 @@ impl Environment {
     }
 
     pub fn library(&self) -> Result<Library> {
-        Library::locate(self.path(LIB_DIR))
+        self.carried(Carried::Shim)
+    }
+
+    pub fn carried(&self, which: Carried) -> Result<Library> {
+        Library::locate(which, self.path(LIB_DIR))
     }
 
     /// Preloads the shim, with `allocator` next in line. Doing it twice changes nothing more.
-    pub fn add_shim(&mut self, allocator: Option<&Allocator>) -> Result<()> {
+    pub fn add_shim(&mut self, allocator: Option<&OsStr>) -> Result<()> {
         // Programs in the tree change folder.
         for name in [REPORT, LIB_DIR] {
             if let Some(relative) = self.path(name).filter(|path| path.is_relative()) {
@@ -93,13 +98,22 @@ impl Environment {
             }
         }
         self.check_settings()?;
+        let profile = self.path(PROFILE).map(Profile::read).transpose()?;
         // An outer launcher's report is gone once its summary is printed, and a build daemon may still be at work.
         let nested = library::preload_entries(self.get(PRELOAD)).any(library::is_shim);
         if let Some(report) = self.path(REPORT).filter(|_| !nested || self.changes.contains_key(OsStr::new(REPORT))) {
             check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
         }
         let mut first = vec![self.library()?.preload_path()];
-        first.extend(allocator.map(|allocator| self.entry_for(allocator)));
+        first.extend(allocator.map(|wanted| self.entry_for(wanted)).transpose()?);
+        if let Some(profile) = profile {
+            if profile.uses_mimalloc() {
+                first.push(self.carried(Carried::Standby)?.preload_path());
+            }
+            self.set(RULES, profile.compact());
+            // A nested launcher keeps the rules, and the file may have been a pipe or be gone by then.
+            self.set(PROFILE, "");
+        }
         self.set(PRELOAD, merge_preload(&first, self.get(PRELOAD)));
         // ASan refuses to start behind another preload. A program's own default options would hide the library's.
         self.add_option("ASAN_OPTIONS", "verify_asan_link_order", "0");
@@ -132,9 +146,13 @@ impl Environment {
     }
 
     /// The allocator's own path still serves native programs when there is nowhere to put a link.
-    fn entry_for(&self, allocator: &Allocator) -> PathBuf {
+    fn entry_for(&self, wanted: &OsStr) -> Result<PathBuf> {
+        if allocator::is_carried(wanted) {
+            return Ok(self.carried(Carried::Mimalloc)?.preload_path());
+        }
+        let allocator = allocator::find(wanted)?;
         let linked = || library::preload_path_for(&allocator.path, self.path(LIB_DIR)).ok();
-        (!allocator.needs_origin).then(linked).flatten().unwrap_or_else(|| allocator.path.clone())
+        Ok((!allocator.needs_origin).then(linked).flatten().unwrap_or(allocator.path))
     }
 }
 

@@ -13,6 +13,7 @@ mod options;
 mod perf_map;
 mod print_env;
 mod print_lib;
+mod profile;
 mod report;
 mod run;
 mod status;

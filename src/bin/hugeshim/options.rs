@@ -8,11 +8,11 @@ use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
 use hugeshim::settings::{Key, Settings, Spec, TABLE};
 
 use crate::environment::Environment;
-use crate::{allocator, ledger};
+use crate::ledger;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Stack the shim on another allocator: mimalloc, jemalloc or a library's path
+    /// Stack the shim on another allocator: mimalloc, which is built in, jemalloc or a library's path
     #[arg(long, value_name = "NAME|PATH")]
     allocator: Option<OsString>,
 
@@ -38,7 +38,7 @@ impl Options {
         }
         // As with the settings, an empty value is the default.
         let wanted = self.allocator.as_deref().filter(|wanted| !wanted.as_bytes().trim_ascii().is_empty());
-        environment.add_shim(wanted.map(allocator::find).transpose()?.as_ref())?;
+        environment.add_shim(wanted)?;
         environment.add_ledger(ledger::of_user);
         if self.glibc_tunable {
             environment.add_option("GLIBC_TUNABLES", "glibc.malloc.hugetlb", "1");
@@ -54,7 +54,7 @@ fn flag(spec: &Spec) -> Arg {
     let (value_name, hint) = match spec.key {
         Key::TopPad | Key::Floor => ("SIZE".into(), ValueHint::Other),
         Key::Only | Key::Skip => ("GLOBS".into(), ValueHint::Other),
-        Key::Report | Key::Ledger => ("FILE".into(), ValueHint::FilePath),
+        Key::Report | Key::Ledger | Key::Profile => ("FILE".into(), ValueHint::FilePath),
         Key::LibDir => ("FOLDER".into(), ValueHint::DirPath),
         _ => (spec.accepts.replace(", ", "|"), ValueHint::Other),
     };

@@ -7,10 +7,16 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::allocator;
 use crate::environment::{Environment, LIB_DIR};
+use crate::library::Carried;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the path of this allocator instead: mimalloc, which is built in, or jemalloc
+    #[arg(long, value_name = "NAME")]
+    allocator: Option<OsString>,
+
     /// The folder into which the launcher extracts the library [env: HUGESHIM_LIB_DIR]
     #[arg(long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     lib_dir: Option<OsString>,
@@ -22,7 +28,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         environment.set(LIB_DIR, folder);
     }
     environment.check_settings()?;
-    let path = environment.library()?.plain_path();
+    let path = match args.allocator.filter(|wanted| !wanted.as_bytes().trim_ascii().is_empty()) {
+        None => environment.library()?.plain_path(),
+        Some(wanted) if allocator::is_carried(&wanted) => environment.carried(Carried::Mimalloc)?.plain_path(),
+        Some(wanted) => allocator::find(&wanted)?.path,
+    };
     io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -59,9 +59,10 @@ fn decide() -> bool {
 
 /// Other allocators export `__libc_malloc` too, so the test is which object the functions come from.
 pub fn is_glibc() -> bool {
-    [c"malloc", c"free", c"calloc", c"realloc", c"memalign"].into_iter().all(|name| {
-        link::next_definition(name).is_some_and(|(object, _)| object.find(c"gnu_get_libc_version").is_some())
-    })
+    let is_from_glibc =
+        |name| link::next_definition(name).is_some_and(|(object, _)| object.find(c"gnu_get_libc_version").is_some());
+    link::standby::definition(c"malloc").is_none()
+        && [c"malloc", c"free", c"calloc", c"realloc", c"memalign"].into_iter().all(is_from_glibc)
 }
 
 #[inline(always)]

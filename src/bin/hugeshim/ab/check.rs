@@ -168,7 +168,10 @@ impl<'a> Witness<'a> {
     /// A shim that loaded and stood aside is a fair thing to measure, but rarely what was meant.
     fn why_idle(&self, Report { records, .. }: &Report) -> Option<String> {
         let busiest = records.iter().max_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
-        let asked_for = |state: &str| state == "off" && self.arm.settings.contains_key("HUGESHIM");
+        let asked_for = |state: &str| {
+            state == "off"
+                && ["HUGESHIM", environment::PROFILE].iter().any(|&name| self.arm.settings.contains_key(name))
+        };
         busiest.filter(|record| !record.is_active() && !asked_for(&record.state)).map(|record| {
             let (program, cause) = (text::name(&record.program), Cause::named(&record.state));
             format!(

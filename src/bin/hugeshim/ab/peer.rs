@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::syntax::ArmSpec;
 use crate::allocator;
+use crate::environment::Environment;
+use crate::library::Carried;
 
 pub fn spec(wanted: &str) -> Result<ArmSpec> {
     let name = wanted.trim().to_ascii_lowercase();
@@ -22,8 +24,11 @@ pub fn spec(wanted: &str) -> Result<ArmSpec> {
         // The user's other tunables apply to every arm.
         settings[0].1.extend(std::env::var("GLIBC_TUNABLES").map(|others| format!(":{others}")));
     } else {
-        let found = allocator::find(wanted.as_ref()).context("--peer takes glibc, mimalloc, jemalloc or a path")?;
-        settings.push(("LD_PRELOAD".into(), found.path.to_string_lossy().into()));
+        let path = match allocator::find(wanted.as_ref()) {
+            Err(_) if name == "mimalloc" => Environment::inherit().carried(Carried::Mimalloc)?.plain_path(),
+            found => found.context("--peer takes glibc, mimalloc, jemalloc or a path")?.path,
+        };
+        settings.push(("LD_PRELOAD".into(), path.to_string_lossy().into()));
     }
     Ok(ArmSpec { label: Some(if switches.is_empty() { wanted.into() } else { name }), settings })
 }

@@ -45,12 +45,19 @@ impl Variables {
         ours.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect()
     }
 
+    /// With a profile it depends on the program, so [`Self::skips`] answers.
     pub fn turned_off(&self) -> Option<Cause> {
-        (self.settings().0.mode == Mode::Off).then(|| Cause::named("off"))
+        let settings = self.settings().0;
+        (settings.mode == Mode::Off && settings.rules.is_empty()).then(|| Cause::named("off"))
     }
 
     pub fn skips(&self, argv0: &OsStr) -> Option<Cause> {
-        (!self.settings().0.selects(argv0.as_bytes())).then(|| Cause::named("skipped"))
+        let variables = self.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        let settings = self.settings().0.for_program(argv0.as_bytes(), variables);
+        if settings.mode == Mode::Off && !settings.rules.is_empty() {
+            return Some(Cause::named("off").with("by the profile"));
+        }
+        (!settings.selects(argv0.as_bytes())).then(|| Cause::named("skipped"))
     }
 
     pub fn malloc_tuning(&self) -> Option<Cause> {

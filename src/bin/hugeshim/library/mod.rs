@@ -1,4 +1,4 @@
-//! The embedded `libhugeshim.so`, and where on disk the loader finds it.
+//! The embedded `libhugeshim.so` and mimalloc, and where on disk the loader finds them.
 
 mod platform;
 mod tree;
@@ -21,31 +21,63 @@ pub static BYTES: &[u8] = include_bytes!(env!("LIBHUGESHIM_SO"));
 /// Root's cache. Unlike root's home, it stays readable to children that change user.
 const SYSTEM_CACHE: &str = "/var/cache/hugeshim";
 
-/// A folder that holds an intact copy of the library.
+macro_rules! from_mimalloc {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("MIMALLOC_BUILD"), "/", $name))
+    };
+}
+
+/// The libraries that the launcher carries. They share a folder, and each is extracted only when it is wanted.
+#[derive(Clone, Copy)]
+pub enum Carried {
+    Shim,
+    Mimalloc,
+    /// The mimalloc that does nothing until the shim starts it.
+    Standby,
+}
+
+impl Carried {
+    fn file(self) -> (&'static str, &'static [u8]) {
+        match self {
+            Self::Shim => (FILE_NAME, BYTES),
+            Self::Mimalloc => ("libmimalloc.so.3", from_mimalloc!("libmimalloc.so.3")),
+            Self::Standby => ("libhugeshim-standby.so", from_mimalloc!("libhugeshim-standby.so")),
+        }
+    }
+
+    fn tree(self) -> Tree {
+        let (name, bytes) = self.file();
+        let tree = Tree::holding(name.as_ref(), bytes);
+        if matches!(self, Self::Shim) { tree } else { tree.with("LICENSE.mimalloc", from_mimalloc!("LICENSE")) }
+    }
+}
+
+/// An intact copy of a library.
 pub struct Library {
     folder: PathBuf,
+    name: &'static str,
 }
 
 impl Library {
     /// Finds or extracts the library: under `chosen` if given, and otherwise in the default place.
-    pub fn locate(chosen: Option<&Path>) -> Result<Self> {
-        let tree = Tree::holding(FILE_NAME.as_ref(), BYTES);
+    pub fn locate(which: Carried, chosen: Option<&Path>) -> Result<Self> {
+        let tree = which.tree();
         let existing = || [installed(), inherited()].into_iter().flatten().find_map(|folder| tree.find(&folder).ok());
         let folder = match chosen.is_none().then(existing).flatten() {
             Some(folder) => folder,
             None => extract(&tree, &format!("{}-{}", env!("CARGO_PKG_VERSION"), digest(BYTES)), chosen)?,
         };
-        Ok(Self { folder })
+        Ok(Self { folder, name: which.file().0 })
     }
 
     /// The file itself. 32-bit programs complain about it, and musl programs fail on it.
     pub fn plain_path(&self) -> PathBuf {
-        self.folder.join(FILE_NAME)
+        self.folder.join(self.name)
     }
 
     /// The entry for `LD_PRELOAD`, which only the programs that can load the library resolve to it.
     pub fn preload_path(&self) -> PathBuf {
-        self.folder.join(platform::TOKEN).join(FILE_NAME)
+        self.folder.join(platform::TOKEN).join(self.name)
     }
 }
 

@@ -31,6 +31,12 @@ impl Tree {
         tree
     }
 
+    /// Adds a file that no loader looks for.
+    pub fn with(mut self, name: &str, bytes: &'static [u8]) -> Self {
+        self.0.push((name.into(), Entry::File(bytes.into())));
+        self
+    }
+
     pub fn linking(name: &OsStr, target: &Path) -> Self {
         let path = |platform: &str| Path::new(platform).join(name);
         let links = PLATFORMS.native.iter().map(|platform| (path(platform), Entry::Link(target.into())));

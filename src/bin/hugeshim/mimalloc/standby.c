@@ -1,0 +1,119 @@
+/* mimalloc on standby, for a profile that gives it to some programs only.
+ *
+ * It is preloaded into the whole tree, but interposes nothing and has no constructor. The shim starts it in a chosen
+ * program, and then takes the malloc family from it in place of glibc's.
+ *
+ * Code can still reach glibc's allocator behind the shim's back: by RTLD_DEEPBIND, dlsym or a __libc_ name. So blocks
+ * that are not mimalloc's go back to glibc, and glibc's own symbols for the functions that take a block lead here. */
+#include <link.h>
+#include <mimalloc.h>
+#include <sys/mman.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* What mimalloc's constructor would call. */
+void _mi_auto_process_init(void);
+
+/* It changes only before the program can have a second thread, since starting one allocates. */
+static enum { UNDECIDED, STARTED, DECLINED } state;
+
+static void (*glibc_free)(void *);
+static void *(*glibc_realloc)(void *, size_t);
+static size_t (*glibc_usable_size)(void *);
+
+static void either_free(void *block) {
+    if (!mi_cfree(block) && block != NULL) glibc_free(block);
+}
+
+static void *either_realloc(void *block, size_t size) {
+    if (block == NULL) return mi_malloc(size);
+    if (!mi_is_in_heap_region(block)) return glibc_realloc(block, size);
+    if (size != 0) return mi_realloc(block, size);
+    /* Programs written for glibc count on this. */
+    mi_free(block);
+    return NULL;
+}
+
+static size_t either_usable_size(void *block) {
+    return mi_is_in_heap_region(block) ? mi_usable_size(block) : glibc_usable_size(block);
+}
+
+/* glibc's reallocarray and free_sized, and C++'s new and delete, call these. */
+static const struct function {
+    const char *name;
+    void *address;
+} FAMILY[] = {
+    {"malloc", mi_malloc},
+    {"calloc", mi_calloc},
+    {"memalign", mi_memalign},
+    {"aligned_alloc", mi_aligned_alloc},
+    {"posix_memalign", mi_posix_memalign},
+    {"valloc", mi_valloc},
+    {"pvalloc", mi_pvalloc},
+    {"free", either_free},
+    {"realloc", either_realloc},
+    {"malloc_usable_size", either_usable_size},
+}, TAKERS[] = {
+    {"free", either_free},
+    {"realloc", either_realloc},
+    {"malloc_usable_size", either_usable_size},
+    {"cfree", either_free},
+    {"__libc_free", either_free},
+    {"__libc_realloc", either_realloc},
+};
+
+struct segment {
+    uintptr_t inside, start, size;
+    int protection;
+};
+
+static int find_segment(struct dl_phdr_info *object, size_t size, void *wanted) {
+    (void)size;
+    struct segment *segment = wanted;
+    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++) {
+        uintptr_t start = object->dlpi_addr + it->p_vaddr;
+        if (it->p_type != PT_LOAD || segment->inside - start >= it->p_memsz) continue;
+        segment->start = start;
+        segment->size = it->p_memsz;
+        segment->protection =
+            PROT_READ | (it->p_flags & PF_W ? PROT_WRITE : 0) | (it->p_flags & PF_X ? PROT_EXEC : 0);
+        return 1;
+    }
+    return 0;
+}
+
+/* Takes glibc's load address, and a search of its symbol table. If it cannot finish, it changes nothing. */
+EXPORT void hugeshim_standby_start(uintptr_t bias, ElfW(Sym) *(*glibc_symbol)(const char *)) {
+    ElfW(Sym) *symbols[COUNT(TAKERS)];
+    for (size_t at = 0; at < COUNT(TAKERS); at++) symbols[at] = glibc_symbol(TAKERS[at].name);
+    if (state != UNDECIDED || !symbols[0] || !symbols[1] || !symbols[2]) return;
+    /* The symbol table is in the first segment, which starts on a page boundary. */
+    struct segment table = {.inside = (uintptr_t)symbols[0]};
+    if (!dl_iterate_phdr(find_segment, &table)) return;
+    if (mprotect((void *)table.start, table.size, table.protection | PROT_WRITE) != 0) return;
+    glibc_free = (void *)(bias + symbols[0]->st_value);
+    glibc_realloc = (void *)(bias + symbols[1]->st_value);
+    glibc_usable_size = (void *)(bias + symbols[2]->st_value);
+    for (size_t at = 0; at < COUNT(TAKERS); at++)
+        if (symbols[at]) symbols[at]->st_value = (uintptr_t)TAKERS[at].address - bias;
+    mprotect((void *)table.start, table.size, table.protection);
+    state = STARTED;
+    _mi_auto_process_init();
+}
+
+/* A sanitizer intercepts strcmp, and calls the shim's hooks before it is ready for that. */
+static bool is_same(const char *one, const char *other) {
+    while (*one != '\0' && *one == *other) one++, other++;
+    return *one == *other;
+}
+
+/* The function that stands in for `name`, or null. A process that has been given one of glibc's keeps them all. */
+EXPORT void *hugeshim_standby_find(const char *name) {
+    for (size_t at = 0; at < COUNT(FAMILY) && state != DECLINED; at++) {
+        if (!is_same(name, FAMILY[at].name)) continue;
+        if (state == STARTED) return FAMILY[at].address;
+        state = DECLINED;
+    }
+    return NULL;
+}

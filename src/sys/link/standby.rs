@@ -1,0 +1,40 @@
+//! The mimalloc that the launcher preloads on standby, for the programs to which a profile gives it.
+//!
+//! Its side is `src/bin/hugeshim/mimalloc/standby.c`. Without it, both functions here do nothing.
+
+use core::ffi::{CStr, c_char};
+use core::mem::transmute;
+
+use libc::Elf64_Sym;
+
+use super::{Object, objects, weak};
+
+/// The function that stands in for `name`, once mimalloc has been started. Asking for one before rules that out.
+pub fn definition(name: &CStr) -> Option<usize> {
+    let address = weak!("hugeshim_standby_find");
+    // SAFETY: this is its signature, and an optional function pointer is null where the symbol is missing.
+    let find: Option<extern "C" fn(*const c_char) -> usize> = unsafe { transmute(address) };
+    Some(find?(name.as_ptr())).filter(|&address| address != 0)
+}
+
+/// Makes mimalloc the next allocator, unless the process has one of its own or has used glibc's already.
+#[cold]
+pub fn start() -> Option<()> {
+    type Search = unsafe extern "C" fn(*const c_char) -> *const Elf64_Sym;
+    unsafe extern "C" fn glibc_symbol(name: *const c_char) -> *const Elf64_Sym {
+        // SAFETY: the caller passes a terminated string.
+        let name = unsafe { CStr::from_ptr(name) };
+        objects().find(is_glibc).and_then(|glibc| glibc.symbol(name)).unwrap_or(core::ptr::null())
+    }
+    let address = weak!("hugeshim_standby_start");
+    // SAFETY: as in `definition`.
+    let start: Option<extern "C" fn(usize, Search)> = unsafe { transmute(address) };
+    let allocates = |object: &Object| [c"malloc", c"free", c"realloc"].iter().any(|name| object.symbol(name).is_some());
+    let first = objects().find(|object| !object.is_ours() && allocates(object)).filter(is_glibc)?;
+    start?(first.bias, glibc_symbol);
+    Some(())
+}
+
+fn is_glibc(object: &&Object) -> bool {
+    object.symbol(c"gnu_get_libc_version").is_some()
+}
