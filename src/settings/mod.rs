@@ -100,7 +100,7 @@ impl<'a> Settings<'a> {
 
     /// Takes one environment variable. Other programs' variables and empty values change nothing, and neither does
     /// a variable with a problem.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Problem<'a>> {
         if !is_ours(name) {
             return Ok(());
@@ -116,6 +116,8 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// Inlined, so that the library reads its variables within its start-up section.
+    #[inline(always)]
     fn set(&mut self, key: Key, text: &'a [u8]) -> Option<()> {
         let path = || (text.len() <= MAX_PATH).then_some(text);
         match key {

@@ -2,10 +2,12 @@
 
 use super::{Mode, Text};
 
+#[inline(never)]
 fn is_one_of(text: &[u8], words: &str) -> bool {
     words.as_bytes().split(|&byte| byte == b' ').any(|word| word.eq_ignore_ascii_case(text))
 }
 
+#[inline(never)]
 pub fn parse_switch(text: &[u8]) -> Option<bool> {
     let on = is_one_of(text, "on 1 true yes y enable enabled");
     (on || is_one_of(text, "off 0 false no n disable disabled never none")).then_some(on)

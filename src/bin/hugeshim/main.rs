@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod status;
 mod text;
+mod tune;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
@@ -55,6 +56,8 @@ enum Job {
     Env(print_env::Args),
     /// Test whether a command is faster under the shim, with confidence intervals and a verdict
     Ab(Box<ab::Args>),
+    /// Find the settings under which a command is fastest, and write them as a profile
+    Tune(Box<tune::Args>),
     /// Show how much of a finished process tree was on huge pages, and why not more
     Report(report::Args),
     /// Show how much of a live process is on huge pages, and why not more
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
         Job::Ab(args) => ab::run(*args),
+        Job::Tune(args) => tune::run(*args),
         Job::Report(args) => report::run(args),
         Job::Status(args) => status::run(args),
         Job::Doctor(args) => doctor::run(args),

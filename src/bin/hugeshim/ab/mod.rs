@@ -1,23 +1,24 @@
 //! `hugeshim ab`: compares a command's speed and memory between arms, with intervals and a verdict.
 //!
-//! `syntax` reads the command line, `options` makes a plan of it, `execute` carries that out, `results` and `stats` draw
-//! the conclusions, and `export` shows them.
+//! `syntax` reads the command line, `options` makes a plan of it, `experiment` carries that out, `execute` makes each
+//! run, `results` and `stats` draw the conclusions, and `export` shows them.
 
 mod artifact;
-mod check;
+pub mod check;
 mod counter;
-mod execute;
-mod export;
+pub mod execute;
+mod experiment;
+pub mod export;
 mod guard;
-mod interrupt;
+pub mod interrupt;
 mod memory;
-mod options;
+pub mod options;
 mod pages;
 mod peer;
 mod process;
-mod results;
-mod stats;
-mod syntax;
+pub mod results;
+pub mod stats;
+pub mod syntax;
 mod tree;
 
 use std::process::ExitCode;
@@ -27,11 +28,10 @@ use anyhow::{Context, Result};
 pub use syntax::Args;
 
 use crate::host::Host;
-use execute::Experiment;
+use experiment::Experiment;
 use export::Exports;
 use interrupt::Interrupted;
 use options::Plan;
-use process::Runner;
 use results::Results;
 
 const SLOWER: u8 = 1;
@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let scratch = tempfile::Builder::new().prefix("hugeshim-ab-").tempdir().context("cannot make a scratch folder")?;
     let plan = Plan::new(&args, &std::path::absolute(scratch.path())?)?;
 
-    let mut experiment = Experiment::new(&args, &plan, &host, Runner::new()?);
+    let mut experiment = Experiment::new(&args, &plan, &host)?;
     let signal = match experiment.run() {
         Ok(()) => None,
         Err(error) => Some(error.downcast::<Interrupted>()?.0),

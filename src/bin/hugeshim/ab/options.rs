@@ -60,7 +60,40 @@ pub struct Plan {
     folder: PathBuf,
 }
 
+impl Method {
+    /// A block's arms, in the sets that run at once.
+    pub fn groups(self, block: &[usize]) -> std::slice::Chunks<'_, usize> {
+        block.chunks(if self == Self::Wall { 1 } else { block.len().max(1) })
+    }
+
+    pub fn check_paths(self, same: &[PathBuf]) -> Result<()> {
+        if let Some(shared) = same.iter().find(|path| self != Self::Wall && !mentions_scratch(path)) {
+            bail!("arms that run at once would both write {shared:?}; put it, and the command's output, under {{tmp}}");
+        }
+        Ok(())
+    }
+}
+
 impl Arm {
+    /// Its files go in `folder`, under its `number`.
+    pub fn new(role: Role, name: String, spec: &ArmSpec, folder: &Path, number: usize) -> Result<Self> {
+        // Paths of one length give every arm the same stack layout.
+        let scratch = folder.join(format!("{number:02}"));
+        std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
+        let settings: BTreeMap<_, _> = spec.settings.iter().cloned().collect();
+        let environment = settings.iter().map(|(name, value)| (name.into(), expand(value, &scratch))).collect();
+        let mut arm = Self { name, role, settings, environment, scratch };
+        if arm.has_shim() {
+            let mut command = arm.command(&["true".into()]);
+            environment::shim(&mut command, &arm.ledger()).with_context(|| format!("in the arm '{}'", arm.name))?;
+            arm.environment =
+                command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        } else if let Some(ours) = arm.settings.keys().find(|name| settings::is_ours(name.as_bytes())) {
+            bail!("a --plain arm has no shim, so {ours} would do nothing; use --b");
+        }
+        Ok(arm)
+    }
+
     pub fn has_shim(&self) -> bool {
         matches!(self.role, Role::Shim | Role::Ablation)
     }
@@ -95,9 +128,7 @@ impl Plan {
             Args { duet: true, .. } => Method::Duet,
             _ => Method::Wall,
         };
-        if let Some(shared) = args.same.iter().find(|path| method != Method::Wall && !mentions_scratch(path)) {
-            bail!("arms that run at once would both write {shared:?}; put it, and the command's output, under {{tmp}}");
-        }
+        method.check_paths(&args.same)?;
         let mut plan = Self { method, arms: Vec::new(), pairings: Vec::new(), folder: folder.into() };
         plan.add_arms(args)?;
         plan.pair_arms(args)?;
@@ -133,21 +164,7 @@ impl Plan {
             }
             name = format!("{wanted_name} ({copy})");
         }
-        // Paths of one length give every arm the same stack layout.
-        let scratch = self.folder.join(format!("{:02}", self.arms.len()));
-        std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
-        let settings: BTreeMap<_, _> = spec.settings.iter().cloned().collect();
-        let environment = settings.iter().map(|(name, value)| (name.into(), expand(value, &scratch))).collect();
-        let mut arm = Arm { name, role, settings, environment, scratch };
-        if arm.has_shim() {
-            let mut command = arm.command(&["true".into()]);
-            environment::shim(&mut command, &arm.ledger()).with_context(|| format!("in the arm '{}'", arm.name))?;
-            arm.environment =
-                command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
-        } else if let Some(ours) = arm.settings.keys().find(|name| settings::is_ours(name.as_bytes())) {
-            bail!("a --plain arm has no shim, so {ours} would do nothing; use --b");
-        }
-        self.arms.push(arm);
+        self.arms.push(Arm::new(role, name, spec, &self.folder, self.arms.len())?);
         Ok(())
     }
 

@@ -51,7 +51,7 @@ pub fn build() {
     };
     run("mimalloc.o", &|cc| cc.arg("-c").arg(sources.join("src/static.c")));
     let link = |output, arguments: &[&str]| {
-        let common = ["-shared", "-s", "-Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic-functions,--gc-sections"];
+        let common = ["-shared", "-s", "-Wl,-z,defs,-z,nodelete,-Bsymbolic-functions,--gc-sections"];
         run(output, &|cc| cc.args(common).args(arguments).arg(folder.join("mimalloc.o")));
     };
     link("libmimalloc.so.3", &["-Wl,-soname,libmimalloc.so.3,-init,_mi_auto_process_init,-fini,_mi_auto_process_done"]);

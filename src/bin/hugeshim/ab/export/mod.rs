@@ -10,7 +10,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::options::Method;
 use super::results::{Comparison, Results};
-use super::stats::Verdict;
+use super::stats::{Estimate, Verdict};
 use super::syntax::{Args, Pages};
 use crate::text;
 
@@ -57,16 +57,21 @@ fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn check_writable(path: &Path) -> Result<()> {
+pub fn check_writable(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "it is a folder");
     let path = std::path::absolute(path)?;
     Ok(access(if path.exists() { path.as_path() } else { path.parent().unwrap_or(&path) }, AccessFlags::W_OK)?)
 }
 
 fn command_line(results: &Results) -> String {
+    shell_words(results.command.iter().cloned())
+}
+
+/// One printable line.
+pub fn shell_words(words: impl IntoIterator<Item = String>) -> String {
     let plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"\\".contains(c));
-    let quoted = |word: &String| shlex::try_quote(word).ok().filter(|_| !plain(word)).map_or(word.clone(), Into::into);
-    text::printable(&results.command.iter().map(quoted).collect::<Vec<_>>().join(" "))
+    let quoted = |word: String| shlex::try_quote(&word).ok().filter(|_| !plain(&word)).map_or(word.clone(), Into::into);
+    text::printable(&words.into_iter().map(quoted).collect::<Vec<_>>().join(" "))
 }
 
 /// What was measured, and how.
@@ -97,10 +102,13 @@ fn ratio(value: f64) -> String {
 }
 
 fn conclusion(comparison: &Comparison) -> String {
-    let Comparison { speedup, pairs, .. } = *comparison;
     let more = comparison.more_runs.map(|runs| format!("; needs about {runs} more runs")).unwrap_or_default();
-    let (ends, plural) = (interval(comparison.interval, ratio), if pairs == 1 { "" } else { "s" });
-    format!("speed-up {} (95% interval {ends}, {pairs} pair{plural}){more}", ratio(speedup))
+    speedup(Estimate { estimate: comparison.speedup, interval: comparison.interval }, comparison.pairs) + &more
+}
+
+pub fn speedup(speed: Estimate, pairs: usize) -> String {
+    let (ends, plural) = (interval(speed.interval, ratio), if pairs == 1 { "" } else { "s" });
+    format!("speed-up {} (95% interval {ends}, {pairs} pair{plural})", ratio(speed.estimate))
 }
 
 /// Whether a verdict is good news, bad news or neither.

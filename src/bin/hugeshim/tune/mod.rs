@@ -1,0 +1,73 @@
+//! `hugeshim tune`: finds the profile under which a command is fastest.
+//!
+//! `candidates` says what to try, `search` and `race` decide what runs next, `course` runs it with `ab`'s machinery,
+//! and `outcome` writes the result.
+
+mod candidates;
+mod course;
+mod outcome;
+mod race;
+mod search;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+pub use syntax::Args;
+
+use crate::ab::check;
+use crate::ab::execute::Overdue;
+use crate::ab::interrupt::Interrupted;
+use crate::host::Host;
+use crate::text;
+use candidates::Candidate;
+use course::Course;
+use outcome::Output;
+use race::Track;
+use search::Effort;
+
+/// Huge pages save a part of the CPU time. With less than this share of the wall time, that is negligible.
+const LEAST_CPU: f64 = 0.05;
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let host = Host::detect();
+    check::surroundings(&host)?;
+    let output = Output::new(&args)?;
+    let scratch =
+        tempfile::Builder::new().prefix("hugeshim-tune-").tempdir().context("cannot make a scratch folder")?;
+    let folder = std::path::absolute(scratch.path())?;
+    let mut course = Course::new(&args, &host, &folder)?;
+    let (result, warnings) = (tune(&args, &mut course, &output), course.warnings().to_vec());
+    drop(course);
+    warnings.iter().for_each(|warning| text::warn(&text::printable(warning)));
+    match result {
+        Ok(summary) => text::print(&summary)?,
+        Err(error) if error.is::<Overdue>() => bail!("{error}; see --time-limit"),
+        Err(error) => return Ok(ExitCode::from(128 + error.downcast::<Interrupted>()?.0)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn tune(args: &Args, course: &mut Course, output: &Output) -> Result<String> {
+    course.tell("Learning which programs use the time");
+    let (stock, report) = course.survey()?;
+    let (wall, cpu) = (text::seconds(stock.wall_seconds), text::seconds(stock.cpu_seconds));
+    if stock.cpu_seconds < LEAST_CPU * stock.wall_seconds {
+        let why = format!("there is no gain to be had, since the command computes for only {cpu} of its {wall}");
+        return Ok(output.nothing_wins(&why));
+    }
+    let programs = candidates::busy_programs(&report);
+    for program in &programs {
+        course.tell(&format!("  {} uses {} of the CPU time", text::name(&program.name), text::percent(program.share)));
+    }
+    match search::search(course, &programs, Effort::new(stock.wall_seconds, args.runs))? {
+        Some(finding) if finding.wins() => {
+            let winner = Candidate::Shim(finding.profile.clone());
+            output.winner(&finding, course.peak_bytes(&Candidate::Stock).zip(course.peak_bytes(&winner)))
+        }
+        best => Ok(output.nothing_wins(&output.why_not(best.as_ref()))),
+    }
+}

@@ -1,0 +1,58 @@
+//! The command line of `hugeshim tune`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hugeshim::settings::parse_size;
+
+use crate::ab::syntax::{MOST_RUNS, Pages};
+
+/// Keeps a deadline within what a clock can hold.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// Where to write the profile [default: hugeshim.toml]
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// A shell command to run, untimed, before every run
+    #[arg(long, value_name = "CMD")]
+    pub prepare: Option<OsString>,
+    /// Reject settings that change this file or folder (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub same: Vec<PathBuf>,
+    /// Reject settings under which the process tree holds more than this, such as 2G
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_memory: Option<u64>,
+    /// Finish within this time, such as 90s, 10m or 1h
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
+    pub time_limit: Duration,
+
+    /// Pairs of fresh runs that confirm the winner [default: 9, and more for a brief command or an unclear gain]
+    #[arg(long, value_name = "N", help_heading = "Method")]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..=i64::from(MOST_RUNS)))]
+    pub runs: Option<u32>,
+    /// Run the candidates at once on one core and compare CPU time, for a noisy machine
+    #[arg(long, help_heading = "Method")]
+    pub together: bool,
+    /// The state of the free huge pages
+    #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
+    pub pages: Pages,
+
+    /// The command. {tmp} stands for a scratch folder of the candidate's own, also in --prepare and --same
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    parse_size(text.as_bytes()).map(|size| size as u64).ok_or("write a size such as 512M, 2GiB or 1.5g")
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = seconds.or_else(|| humantime::parse_duration(&text).ok()).filter(|time| !time.is_zero());
+    time.map(|time| time.min(LONGEST)).ok_or("write a time such as 90s, 10m or 1h30m")
+}
