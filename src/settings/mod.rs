@@ -1,13 +1,15 @@
 //! The `HUGESHIM*` variables: one table and one parser, shared by the library and the launcher.
 
 mod glob;
+mod rules;
 mod table;
 mod value;
 
 use core::fmt;
 
+pub use rules::{ALLOCATOR, RULES};
 pub use table::{Key, Spec, TABLE};
-pub use value::parse_size;
+pub use value::{parse_size, parse_switch};
 
 use crate::units::{GIB, MIB};
 
@@ -52,6 +54,8 @@ pub struct Settings<'a> {
     pub watch: bool,
     pub prefault: bool,
     pub overrides_thp_disable: bool,
+    /// Only a profile sets it.
+    pub mimalloc: bool,
     pub text: Text,
     pub top_pad: usize,
     pub floor: usize,
@@ -60,6 +64,8 @@ pub struct Settings<'a> {
     pub report: &'a [u8],
     pub ledger: &'a [u8],
     pub lib_dir: &'a [u8],
+    /// See [`Settings::for_program`].
+    pub rules: &'a [u8],
 }
 
 /// Why a variable was not accepted. It displays as one line that names the variable and what is accepted.
@@ -80,6 +86,7 @@ impl<'a> Settings<'a> {
         watch: true,
         prefault: true,
         overrides_thp_disable: false,
+        mimalloc: false,
         text: Text::Shared,
         top_pad: 2 * MIB,
         floor: 5 * MIB,
@@ -88,13 +95,18 @@ impl<'a> Settings<'a> {
         report: b"",
         ledger: b"",
         lib_dir: b"",
+        rules: b"",
     };
 
     /// Takes one environment variable. Other programs' variables and empty values change nothing, and neither does
     /// a variable with a problem.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Problem<'a>> {
         if !is_ours(name) {
+            return Ok(());
+        }
+        if name == RULES.as_bytes() {
+            self.rules = value;
             return Ok(());
         }
         let spec = TABLE.iter().find(|spec| spec.variable.as_bytes() == name).ok_or(Problem::UnknownName(name))?;
@@ -104,6 +116,8 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// Inlined, so that the library reads its variables within its start-up section.
+    #[inline(always)]
     fn set(&mut self, key: Key, text: &'a [u8]) -> Option<()> {
         let path = || (text.len() <= MAX_PATH).then_some(text);
         match key {
@@ -123,6 +137,7 @@ impl<'a> Settings<'a> {
             Key::Skip => self.skip = glob::checked(text)?,
             Key::Report => self.report = path()?,
             Key::Ledger => self.ledger = if value::parse_switch(text).is_some() { b"" } else { path()? },
+            Key::Profile => _ = path()?,
             Key::LibDir => self.lib_dir = path()?,
         }
         Some(())

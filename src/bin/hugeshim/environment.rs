@@ -9,14 +9,17 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use hugeshim::settings::Settings;
+use hugeshim::settings::{RULES, Settings, parse_switch};
 use nix::unistd::{AccessFlags, access};
 
-use crate::allocator::Allocator;
-use crate::library::{self, Library};
+use crate::library::{self, Carried, Library};
+use crate::profile::Profile;
+use crate::{allocator, ledger};
 
 pub const REPORT: &str = "HUGESHIM_REPORT";
 pub const LIB_DIR: &str = "HUGESHIM_LIB_DIR";
+pub const LEDGER: &str = "HUGESHIM_LEDGER";
+pub const PROFILE: &str = "HUGESHIM_PROFILE";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// This process's variables, and the changes that a child gets on top of them.
@@ -25,9 +28,13 @@ pub struct Environment {
     changes: BTreeMap<OsString, OsString>,
 }
 
-/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked.
-pub fn shim(command: &mut Command) -> Result<()> {
+/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked. It gets
+/// `ledger`, unless it has a ledger of its own or that setting is off.
+pub fn shim(command: &mut Command, ledger: &Path) -> Result<()> {
     let mut environment = Environment::inherit();
+    if environment.ledger_switch().is_none() {
+        environment.inherited.remove(OsStr::new(LEDGER));
+    }
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => environment.inherited.insert(name.into(), value.into()),
@@ -35,6 +42,7 @@ pub fn shim(command: &mut Command) -> Result<()> {
         };
     }
     environment.add_shim(None)?;
+    environment.add_ledger(|| Some(ledger.into()));
     command.envs(environment.changes());
     Ok(())
 }
@@ -74,11 +82,15 @@ impl Environment {
     }
 
     pub fn library(&self) -> Result<Library> {
-        Library::locate(self.path(LIB_DIR))
+        self.carried(Carried::Shim)
+    }
+
+    pub fn carried(&self, which: Carried) -> Result<Library> {
+        Library::locate(which, self.path(LIB_DIR))
     }
 
     /// Preloads the shim, with `allocator` next in line. Doing it twice changes nothing more.
-    pub fn add_shim(&mut self, allocator: Option<&Allocator>) -> Result<()> {
+    pub fn add_shim(&mut self, allocator: Option<&OsStr>) -> Result<()> {
         // Programs in the tree change folder.
         for name in [REPORT, LIB_DIR] {
             if let Some(relative) = self.path(name).filter(|path| path.is_relative()) {
@@ -86,17 +98,42 @@ impl Environment {
             }
         }
         self.check_settings()?;
+        let profile = self.path(PROFILE).map(Profile::read).transpose()?;
         // An outer launcher's report is gone once its summary is printed, and a build daemon may still be at work.
         let nested = library::preload_entries(self.get(PRELOAD)).any(library::is_shim);
         if let Some(report) = self.path(REPORT).filter(|_| !nested || self.changes.contains_key(OsStr::new(REPORT))) {
             check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
         }
         let mut first = vec![self.library()?.preload_path()];
-        first.extend(allocator.map(|allocator| self.entry_for(allocator)));
+        first.extend(allocator.map(|wanted| self.entry_for(wanted)).transpose()?);
+        if let Some(profile) = profile {
+            if profile.uses_mimalloc() {
+                first.push(self.carried(Carried::Standby)?.preload_path());
+            }
+            self.set(RULES, profile.compact());
+            // A nested launcher keeps the rules, and the file may have been a pipe or be gone by then.
+            self.set(PROFILE, "");
+        }
         self.set(PRELOAD, merge_preload(&first, self.get(PRELOAD)));
         // ASan refuses to start behind another preload. A program's own default options would hide the library's.
         self.add_option("ASAN_OPTIONS", "verify_asan_link_order", "0");
         Ok(())
+    }
+
+    fn ledger_switch(&self) -> Option<bool> {
+        self.path(LEDGER).map_or(Some(true), |value| parse_switch(value.as_os_str().as_bytes()))
+    }
+
+    /// Names the `usual` ledger, unless the user has chosen another or none.
+    pub fn add_ledger(&mut self, usual: impl FnOnce() -> Option<PathBuf>) {
+        let path = match self.ledger_switch() {
+            Some(true) => usual(),
+            Some(false) => None,
+            None => self.path(LEDGER).and_then(|own| path::absolute(own).ok()).inspect(|own| _ = ledger::create(own)),
+        };
+        if let Some(path) = path {
+            self.set(LEDGER, path);
+        }
     }
 
     /// Adds to a colon-separated list of options, unless the user has already given that one a value.
@@ -109,9 +146,13 @@ impl Environment {
     }
 
     /// The allocator's own path still serves native programs when there is nowhere to put a link.
-    fn entry_for(&self, allocator: &Allocator) -> PathBuf {
+    fn entry_for(&self, wanted: &OsStr) -> Result<PathBuf> {
+        if allocator::is_carried(wanted) {
+            return Ok(self.carried(Carried::Mimalloc)?.preload_path());
+        }
+        let allocator = allocator::find(wanted)?;
         let linked = || library::preload_path_for(&allocator.path, self.path(LIB_DIR)).ok();
-        (!allocator.needs_origin).then(linked).flatten().unwrap_or_else(|| allocator.path.clone())
+        Ok((!allocator.needs_origin).then(linked).flatten().unwrap_or(allocator.path))
     }
 }
 
