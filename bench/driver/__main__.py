@@ -7,6 +7,7 @@ import sys
 from . import latency, manual, options, pieces, plan, targets
 from .arms import ARMS
 from .measure import Bench
+from .tables import MIB
 
 # Why each file that an arm can need may not be at hand.
 LACKING = {
@@ -26,7 +27,12 @@ def figures(piece: pieces.Piece) -> str:
     if piece.waits:
         found = [(arm, piece.waits[arm]) for arm in ARMS if arm in piece.waits]
         return "; ".join(f"{arm} {latency.summarise(runs)}" for arm, runs in found)
-    return ", ".join(f"{arm} {one.speedup.value:.3f}" for arm in ARMS if (one := piece.compare(arm)))
+    speeds = ", ".join(f"{arm} {one.speedup.value:.3f}" for arm in ARMS if (one := piece.compare(arm)))
+    ours = piece.compare("hugeshim")
+    if not ours or "peak_bytes" not in ours.metrics:
+        return speeds
+    extra, huge = ours.metrics["peak_bytes"]["difference"]["estimate"], ours.metrics["coverage"]["arm"]
+    return f"{speeds}; hugeshim {round(extra / MIB):+} MiB, {huge:.0%} huge"
 
 
 def measure(chosen: argparse.Namespace) -> list[str]:

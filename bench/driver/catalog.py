@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 STATES = ("idle", "warm", "cold")
 # Few enough for the whole benchmark to fit a break. An idle round costs 6 s more than the others.
-ROUNDS = {"idle": 3, "warm": 5, "cold": 5}
+ROUNDS = {"idle": 2, "warm": 3, "cold": 3}
 USUAL = ("glibc", "mimalloc")
 # The share of the gain of `always` that the default policy keeps is a target on these.
 WITH_ALWAYS = ("previous", "always", "previous-always")
@@ -52,9 +52,9 @@ WORKLOADS = (
         "c-build",
         "gcc -O2 on Lua 5.1's 29 files, one after another",
         "make -B -C {tmp} -f {src}/lua.mk SOURCE={in}/vendor/lua-src/lua-5.1.5",
-        ("bare", *USUAL),
         warm_arms=(),
         states=("idle",),
+        rounds=3,
         inputs=("vendor",),
         same="{tmp}/liblua.a",
     ),
@@ -65,6 +65,7 @@ WORKLOADS = (
         ("bare", *USUAL),
         warm_arms=(),
         states=("idle",),
+        rounds=3,
         inputs=("vendor",),
         same="{tmp}/libleveldb.a",
     ),
@@ -96,6 +97,7 @@ WORKLOADS = (
         arms=(),
         warm_arms=(),
         states=("idle",),
+        rounds=3,
         inputs=("without_thp",),
         same="{tmp}/out",
         real=False,
@@ -145,12 +147,14 @@ WORKLOADS = (
         "CPython builds and queries an index of small objects",
         "/usr/bin/python3 {src}/index.py",
         warm_arms=WITH_ALWAYS,
+        rounds=5,
     ),
     Workload(
         "php",
         "PHP fills an array with a million small arrays",
         "php -n -d memory_limit=-1 {src}/rows.php",
         warm_arms=WITH_ALWAYS,
+        rounds=5,
     ),
     Workload(
         "ruby",
@@ -178,7 +182,6 @@ WORKLOADS = (
         ("glibc",),
         warm_arms=(),
         states=("warm", "cold"),
-        rounds=3,
         inputs=("timed_fill",),
         prepare="sh {src}/redis.sh timed-client {tmp} {in}/timed_fill {log}",
         sequential=True,
@@ -199,7 +202,6 @@ WORKLOADS = (
         ("text-off", "text-copy"),
         warm_arms=(),
         states=("warm",),
-        rounds=3,
         inputs=("database",),
         prepare=PGBENCH_CLIENT,
         real=False,

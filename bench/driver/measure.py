@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from . import latency
@@ -17,6 +18,8 @@ from .pieces import Piece
 from .plan import Experiment
 
 SOURCES = Path(__file__).resolve().parent.parent / "workloads"
+# What the tuned arm runs with where nothing won.
+NO_RULES = "version = 1\n"
 
 
 def digest(*parts: bytes) -> str:
@@ -40,8 +43,8 @@ class Bench:
         self.inputs.mkdir(parents=True, exist_ok=True)
         self.build = digest(self.launcher.library().read_bytes())
         self.tune_seconds: int = options.tune_seconds
-        # The profile of each workload that has been tuned, which is empty where nothing won.
-        self.profiles: dict[str, str] = {}
+        # The profile of each workload that has been tuned, which is empty where nothing won, and None where `tune` failed.
+        self.profiles: dict[str, str | None] = {}
 
         # rustup's proxy would add its own start-up to every run.
         rustc = Path(subprocess.check_output(["rustc", "--print=sysroot"], text=True).strip(), "bin", "rustc")
@@ -83,15 +86,19 @@ class Bench:
         named = [path for path in sorted(SOURCES.iterdir()) if path.is_file() and path.stem in text]
         return digest(text.encode(), *(path.read_bytes() for path in named))
 
-    def tune(self, workload: Workload) -> str:
+    def tune(self, workload: Workload) -> str | None:
         """Leaves the workload's profile where the tuned arm reads it, and returns its text."""
         file = Path(self.files["profile"])
         if workload.name not in self.profiles:
             file.unlink(missing_ok=True)
             tune = ["tune", "--together", "--pages", "warm", "--time-limit", str(self.tune_seconds)]
-            print(self.launcher.output(*tune, "--output", str(file), *self.work(workload)), end="", flush=True)
-            self.profiles[workload.name] = file.read_text() if file.exists() else ""
-        file.write_text(self.profiles[workload.name])
+            try:
+                print(self.launcher.output(*tune, "--output", str(file), *self.work(workload)), end="", flush=True)
+                self.profiles[workload.name] = file.read_text() if file.exists() else ""
+            except subprocess.CalledProcessError:
+                print(f"note: {workload.name} has no tuned arm, as `tune` failed; see --tune-seconds", flush=True)
+                self.profiles[workload.name] = None
+        file.write_text(self.profiles[workload.name] or NO_RULES)
         return self.profiles[workload.name]
 
     def measure(self, experiment: Experiment) -> Piece:
@@ -100,7 +107,10 @@ class Bench:
             make = ["make", "--silent", "-f", str(SOURCES / "inputs.mk"), *workload.inputs]
             subprocess.run(make, check=True, cwd=self.inputs, env=self.launcher.environment)
         profile = self.tune(workload) if "tuned" in experiment.arms else None
-        self.log.unlink(missing_ok=True)
+        if profile is None:
+            experiment = replace(experiment, arms=tuple(arm for arm in experiment.arms if arm != "tuned"))
+        if workload.latency:
+            self.log.unlink(missing_ok=True)
         start = time.monotonic()
         results = json.loads(self.launcher.output("ab", "--json", "-", *self.arguments(experiment)))
         seconds = time.monotonic() - start

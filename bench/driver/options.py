@@ -47,6 +47,7 @@ def parse() -> argparse.Namespace:
     option("--sequential", action="store_true", help="run one arm at a time, and compare wall time")
     option("--previous", type=existing_file, metavar="LIB", help="add arms for this earlier libhugeshim.so")
     option("--tuned", action="store_true", help="add an arm with the profile that `hugeshim tune` finds")
+    option("--tune-rows", type=some_of(names), metavar="LIST", help="like --tuned, but only for these rows")
     option("--tune-seconds", type=at_least(1), default=30, metavar="N", help="its limit for each row (default: 30)")
     option("--launcher", type=existing_file, metavar="FILE", help="use this hugeshim, and build none")
     option("--again", action="store_true", help="also measure what is up to date")
@@ -55,6 +56,7 @@ def parse() -> argparse.Namespace:
     option("--docs", type=Path, default=ROOT / "docs", metavar="FOLDER", help="write the pages and the chart here")
     option("--target-dir", type=Path, default=ROOT / "target", help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
+    options.tuned = options.tuned or bool(options.tune_rows)
     options.again = options.again or bool(options.rows)
     options.rows = {name for names in (*options.rows, options.workloads or ()) for name in names}
     options.results = options.results or options.target_dir / "benchmark/results"

@@ -41,8 +41,9 @@ def states(workload: Workload, options: argparse.Namespace) -> list[str]:
 
 def experiments(options: argparse.Namespace, at_hand: set[str]) -> Iterator[Experiment]:
     for workload in WORKLOADS:
+        files = at_hand - {"profile"} if options.tune_rows and workload.name not in options.tune_rows else at_hand
         for state in states(workload, options):
             wanted = applicable(workload, [*ESSENTIAL, *options.arms]) if options.arms else None
-            arms = tuple(arm for arm in wanted or default_arms(workload, state) if ARMS[arm].needs() <= at_hand)
+            arms = tuple(arm for arm in wanted or default_arms(workload, state) if ARMS[arm].needs() <= files)
             rounds = options.rounds or workload.rounds or ROUNDS[state]
             yield Experiment(workload, state, arms, rounds, options.sequential or workload.sequential)
