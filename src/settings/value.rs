@@ -2,10 +2,12 @@
 
 use super::{Mode, Text};
 
+#[inline(never)]
 fn is_one_of(text: &[u8], words: &str) -> bool {
     words.as_bytes().split(|&byte| byte == b' ').any(|word| word.eq_ignore_ascii_case(text))
 }
 
+#[inline(never)]
 pub fn parse_switch(text: &[u8]) -> Option<bool> {
     let on = is_one_of(text, "on 1 true yes y enable enabled");
     (on || is_one_of(text, "off 0 false no n disable disabled never none")).then_some(on)
@@ -34,6 +36,12 @@ pub fn parse_text(text: &[u8]) -> Option<Text> {
 pub fn parse_override(text: &[u8]) -> Option<bool> {
     let overrides = is_one_of(text, "override ignore");
     (overrides || is_one_of(text, "respect obey")).then_some(overrides)
+}
+
+/// Whether it asks for mimalloc.
+pub fn parse_allocator(text: &[u8]) -> Option<bool> {
+    let mimalloc = is_one_of(text, "mimalloc");
+    (mimalloc || is_one_of(text, "system default glibc own") || parse_switch(text) == Some(false)).then_some(mimalloc)
 }
 
 /// Reads `2097152`, `64M`, `64 MiB` or `1.5g`. Units are binary however they are spelt.

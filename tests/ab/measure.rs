@@ -80,7 +80,7 @@ fn arms_are_paired_with_the_baselines_and_ablations_with_the_shim() {
         assert_eq!(results["samples"].as_array().unwrap().len(), blocks);
     }
 
-    let toggles = ["HEAP", "MMAP", "PACK", "DATA", "SHM", "WATCH", "TEXT"];
+    let toggles = ["HEAP", "MMAP", "PACK", "DATA", "SHM", "WATCH", "PREFAULT", "TEXT"];
     let ablated = pairings(&json(&["--ablate"], &["true"]));
     assert_eq!(ablated[1..], toggles.map(|toggle| format!("HUGESHIM_{toggle}=off / hugeshim")));
 }
@@ -144,6 +144,20 @@ fn huge_pages_show_in_coverage_and_faults() {
 }
 
 #[test]
+fn idleness_comes_between_prepare_and_each_timed_run_and_is_not_timed() {
+    need_thp!();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let stamp = format!("date +%s.%N >>'{}'", file.path().display());
+    let results = json(&["--duet", "--pages", "idle", "--prepare", &stamp], &["sh", "-c", &stamp]);
+    let stamps: Vec<f64> = std::fs::read_to_string(&file).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    // Four stamps from the checking runs, and then for each duet two from --prepare and two from the arms.
+    let pauses: Vec<_> = (1..stamps.len()).filter(|&next| stamps[next] - stamps[next - 1] >= 6.0).collect();
+    assert_eq!(pauses, [6, 10], "{stamps:?}");
+    assert_eq!(results["pages"], "idle");
+    assert!(medians(&results, "wall_seconds").0 < 6.0);
+}
+
+#[test]
 fn cold_pages_are_provided_or_said_not_to_exist() {
     need_thp!();
     let output = ab(&["--duet", "--pages", "cold"], &["true"]).output().unwrap();
@@ -153,4 +167,24 @@ fn cold_pages_are_provided_or_said_not_to_exist() {
         (output.stderr, "no cold huge pages")
     };
     assert!(String::from_utf8_lossy(&said).contains(expected), "{}", String::from_utf8_lossy(&said));
+}
+
+#[test]
+fn every_run_gets_an_empty_ledger_unless_its_arm_says_off() {
+    need_thp!();
+    let script = r#"[ "$HUGESHIM_LEDGER" = "$WANT" ] || {
+        head -c 4096 /dev/zero | cmp - "$HUGESHIM_LEDGER" && echo used 1<>"$HUGESHIM_LEDGER"; }"#;
+    let arms = ["--a", "HUGESHIM=off", "--b", "HUGESHIM_LEDGER=off WANT=off"];
+    common::succeed(ab(&arms, &["sh", "-c", script]).env("HUGESHIM_LEDGER", "/no/such/ledger"));
+}
+
+#[test]
+fn an_arm_can_have_a_profile() {
+    need_thp!();
+    let folder = tempfile::tempdir().unwrap();
+    let profile = folder.path().join("hugeshim.toml");
+    std::fs::write(&profile, "version = 1\n[[program]]\nname = 'whose_malloc'\nallocator = 'mimalloc'").unwrap();
+    let whose = crate::text(common::compile("launcher/whose_malloc"));
+    let arm = format!("HUGESHIM_PROFILE={} WANT=other", profile.display());
+    common::succeed(&mut ab(&["--b", &arm], &["sh", "-c", r#"[ "$("$0")" = "${WANT-glibc}" ]"#, &whose]));
 }

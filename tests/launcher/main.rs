@@ -6,8 +6,10 @@ mod common;
 mod allocator;
 mod arguments;
 mod extraction;
+mod ledger;
 mod mixed;
 mod process;
+mod profile;
 mod settings;
 mod summary;
 
