@@ -17,24 +17,25 @@ pub fn definition(name: &CStr) -> Option<usize> {
     Some(find?(name.as_ptr())).filter(|&address| address != 0)
 }
 
+/// C's `struct object`.
+#[repr(C)]
+struct Searchable(usize, &'static Object, unsafe extern "C" fn(&Object, *const c_char) -> *const Elf64_Sym);
+
+unsafe extern "C" fn search(object: &Object, name: *const c_char) -> *const Elf64_Sym {
+    // SAFETY: the caller passes a terminated string.
+    object.symbol(unsafe { CStr::from_ptr(name) }).unwrap_or(core::ptr::null())
+}
+
 /// Makes mimalloc the next allocator, unless the process has one of its own or has used glibc's already.
 #[cold]
 pub fn start() -> Option<()> {
-    type Search = unsafe extern "C" fn(*const c_char) -> *const Elf64_Sym;
-    unsafe extern "C" fn glibc_symbol(name: *const c_char) -> *const Elf64_Sym {
-        // SAFETY: the caller passes a terminated string.
-        let name = unsafe { CStr::from_ptr(name) };
-        objects().find(is_glibc).and_then(|glibc| glibc.symbol(name)).unwrap_or(core::ptr::null())
-    }
     let address = weak!("hugeshim_standby_start");
     // SAFETY: as in `definition`.
-    let start: Option<extern "C" fn(usize, Search)> = unsafe { transmute(address) };
+    let start: Option<extern "C" fn(&Searchable, &Searchable)> = unsafe { transmute(address) };
     let allocates = |object: &Object| [c"malloc", c"free", c"realloc"].iter().any(|name| object.symbol(name).is_some());
-    let first = objects().find(|object| !object.is_ours() && allocates(object)).filter(is_glibc)?;
-    start?(first.bias, glibc_symbol);
+    let mut allocators = objects().filter(|object| allocates(object));
+    let shim = allocators.next().filter(|object| object.is_ours())?;
+    let glibc = allocators.next().filter(|object| object.symbol(c"gnu_get_libc_version").is_some())?;
+    start?(&Searchable(glibc.bias, glibc, search), &Searchable(shim.bias, shim, search));
     Some(())
-}
-
-fn is_glibc(object: &&Object) -> bool {
-    object.symbol(c"gnu_get_libc_version").is_some()
 }

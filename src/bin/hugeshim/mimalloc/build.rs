@@ -10,6 +10,7 @@ const HERE: &str = "src/bin/hugeshim/mimalloc";
 
 /// Those of mimalloc's own release build, with two changes.
 const FLAGS: &[&str] = &[
+    "-D_GNU_SOURCE",
     "-DNDEBUG",
     "-DMI_DEBUG=0",
     "-DMI_MALLOC_OVERRIDE=1",
@@ -35,7 +36,12 @@ pub fn build() {
 
     // The script runs again after every change to the library, and this would be most of its time.
     let mut hasher = DefaultHasher::new();
-    let ours = (include_str!("build.rs"), include_str!("standby.c"), include_str!("standby.map"));
+    let ours = (
+        include_str!("build.rs"),
+        include_str!("standby.c"),
+        include_str!("standby.map"),
+        include_str!("ordinary.map"),
+    );
     (sources, compiler.path(), compiler.args(), ours).hash(&mut hasher);
     let folder = path("OUT_DIR").join(format!("mimalloc-{:x}", hasher.finish()));
     println!("cargo::rustc-env=MIMALLOC_BUILD={}", folder.display());
@@ -49,13 +55,17 @@ pub fn build() {
         arguments(command.args(FLAGS).arg("-I").arg(&include).arg("-o").arg(folder.join(output)));
         assert!(command.status().expect("the C compiler starts").success(), "mimalloc did not build: {command:?}");
     };
-    run("mimalloc.o", &|cc| cc.arg("-c").arg(sources.join("src/static.c")));
-    let link = |output, arguments: &[&str]| {
+    run("mimalloc.o", &|cc| cc.arg("-I").arg(sources.join("src")).arg("-c").arg(format!("{HERE}/standby.c")));
+    let link = |output, exports, arguments: &[&str]| {
+        let exports = format!("-Wl,--version-script={HERE}/{exports}");
         let common = ["-shared", "-s", "-Wl,-z,defs,-z,nodelete,-Bsymbolic-functions,--gc-sections"];
-        run(output, &|cc| cc.args(common).args(arguments).arg(folder.join("mimalloc.o")));
+        run(output, &|cc| cc.args(common).arg(&exports).args(arguments).arg(folder.join("mimalloc.o")));
     };
-    link("libmimalloc.so.3", &["-Wl,-soname,libmimalloc.so.3,-init,_mi_auto_process_init,-fini,_mi_auto_process_done"]);
-    let (source, exports) = (format!("{HERE}/standby.c"), format!("-Wl,--version-script={HERE}/standby.map"));
-    link("libhugeshim-standby.so", &["-D_GNU_SOURCE", &source, &exports]);
+    link(
+        "libmimalloc.so.3",
+        "ordinary.map",
+        &["-Wl,-soname,libmimalloc.so.3,-init,_mi_auto_process_init,-fini,_mi_auto_process_done"],
+    );
+    link("libhugeshim-standby.so", "standby.map", &[]);
     fs::copy(sources.join("LICENSE"), folder.join("LICENSE")).expect("mimalloc has a licence");
 }

@@ -5,15 +5,15 @@
  *
  * Code can still reach glibc's allocator behind the shim's back: by RTLD_DEEPBIND, dlsym or a __libc_ name. So blocks
  * that are not mimalloc's go back to glibc, and glibc's own symbols for the functions that take a block lead here. */
+
+/* All of mimalloc, so that its fast paths can be inlined here. */
+#include <static.c>
+
 #include <link.h>
-#include <mimalloc.h>
 #include <sys/mman.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-
-/* What mimalloc's constructor would call. */
-void _mi_auto_process_init(void);
 
 /* It changes only before the program can have a second thread, since starting one allocates. */
 static enum { UNDECIDED, STARTED, DECLINED } state;
@@ -22,7 +22,7 @@ static void (*glibc_free)(void *);
 static void *(*glibc_realloc)(void *, size_t);
 static size_t (*glibc_usable_size)(void *);
 
-static void either_free(void *block) {
+__attribute__((flatten)) static void either_free(void *block) {
     if (!mi_cfree(block) && block != NULL) glibc_free(block);
 }
 
@@ -63,6 +63,13 @@ static const struct function {
     {"__libc_realloc", either_realloc},
 };
 
+/* A loaded object, as the shim describes it. */
+struct object {
+    uintptr_t bias;
+    const void *handle;
+    ElfW(Sym) *(*symbol)(const void *handle, const char *name);
+};
+
 struct segment {
     uintptr_t inside, start, size;
     int protection;
@@ -83,22 +90,35 @@ static int find_segment(struct dl_phdr_info *object, size_t size, void *wanted) 
     return 0;
 }
 
-/* Takes glibc's load address, and a search of its symbol table. If it cannot finish, it changes nothing. */
-EXPORT void hugeshim_standby_start(uintptr_t bias, ElfW(Sym) *(*glibc_symbol)(const char *)) {
-    ElfW(Sym) *symbols[COUNT(TAKERS)];
-    for (size_t at = 0; at < COUNT(TAKERS); at++) symbols[at] = glibc_symbol(TAKERS[at].name);
-    if (state != UNDECIDED || !symbols[0] || !symbols[1] || !symbols[2]) return;
+/* Makes the linker's later searches of `object` find our functions. If it cannot, it changes nothing. */
+static bool redirect(const struct object *object, const struct function *functions, size_t count) {
     /* The symbol table is in the first segment, which starts on a page boundary. */
-    struct segment table = {.inside = (uintptr_t)symbols[0]};
-    if (!dl_iterate_phdr(find_segment, &table)) return;
-    if (mprotect((void *)table.start, table.size, table.protection | PROT_WRITE) != 0) return;
-    glibc_free = (void *)(bias + symbols[0]->st_value);
-    glibc_realloc = (void *)(bias + symbols[1]->st_value);
-    glibc_usable_size = (void *)(bias + symbols[2]->st_value);
-    for (size_t at = 0; at < COUNT(TAKERS); at++)
-        if (symbols[at]) symbols[at]->st_value = (uintptr_t)TAKERS[at].address - bias;
+    struct segment table = {.inside = (uintptr_t)object->symbol(object->handle, "free")};
+    if (!dl_iterate_phdr(find_segment, &table)) return false;
+    if (mprotect((void *)table.start, table.size, table.protection | PROT_WRITE) != 0) return false;
+    for (const struct function *it = functions; it < functions + count; it++) {
+        ElfW(Sym) *symbol = object->symbol(object->handle, it->name);
+        if (symbol != NULL) symbol->st_value = (uintptr_t)it->address - object->bias;
+    }
     mprotect((void *)table.start, table.size, table.protection);
+    return true;
+}
+
+static void *address_in(const struct object *object, const char *name) {
+    ElfW(Sym) *symbol = object->symbol(object->handle, name);
+    return symbol == NULL ? NULL : (void *)(object->bias + symbol->st_value);
+}
+
+EXPORT void hugeshim_standby_start(const struct object *glibc, const struct object *shim) {
+    if (state != UNDECIDED) return;
+    glibc_free = address_in(glibc, "free");
+    glibc_realloc = address_in(glibc, "realloc");
+    glibc_usable_size = address_in(glibc, "malloc_usable_size");
+    if (!glibc_free || !glibc_realloc || !glibc_usable_size || !redirect(glibc, TAKERS, COUNT(TAKERS))) return;
     state = STARTED;
+    /* Only for speed: the shim would just pass these calls on. */
+    redirect(shim, FAMILY, COUNT(FAMILY));
+    /* What mimalloc's constructor would call. */
     _mi_auto_process_init();
 }
 
