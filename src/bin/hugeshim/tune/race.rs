@@ -82,7 +82,7 @@ impl Field {
     fn leader(&self) -> Option<&Entrant> {
         let paces = self.paces();
         let best = paces.iter().copied().reduce(f64::min)?;
-        self.0.iter().zip(paces).find(|&(_, pace)| pace <= best * (1.0 + NEGLIGIBLE)).map(|(entrant, _)| entrant)
+        self.0.iter().zip(paces).find(|&(_, pace)| pace <= best * (1.0 + LEAD)).map(|(entrant, _)| entrant)
     }
 
     /// Drops whoever is clearly slower than the leader and, if `halve`, the slower half of the challengers.
