@@ -12,6 +12,8 @@ use crate::text;
 
 /// Stock, the default settings and the winner.
 const FINALISTS: usize = 3;
+/// The first stage of a race among four. Where time is short, the busier program gets this before the next gets any.
+const LEAST_BUDGET: usize = 12;
 /// With nine pairs, the interval survives one wild run on each side.
 const CONFIRMING_ROUNDS: usize = 9;
 /// A brief command is noisier, and more runs of it cost little.
@@ -66,7 +68,8 @@ pub fn search(track: &mut impl Track, programs: &[Program], effort: Effort) -> R
     let mut best = Profile::default();
     for (done, program) in programs.iter().enumerate() {
         track.tell(&format!("Racing settings for {}", text::name(&program.name)));
-        let budget = track.runs_left().saturating_sub(reserved) / (programs.len() - done);
+        let left = track.runs_left().saturating_sub(reserved);
+        let budget = (left / (programs.len() - done)).max(left.min(LEAST_BUDGET));
         let challengers = program.variations(&best).map(Candidate::Shim);
         if let Candidate::Shim(winner) = race(track, Candidate::Shim(best.clone()), challengers, budget, effort.racing)?
         {

@@ -92,8 +92,10 @@ fn an_unfit_candidate_never_wins_however_late_it_fails() {
 #[test]
 fn a_short_limit_is_kept_by_trying_less() {
     for limit in 4..80 {
-        let (name, ..) = tune(&[program("perl")], limit, |name, _| Ok(factor(name, "mimalloc", 0.5)));
-        assert_eq!(name, if limit < 12 { "nothing" } else { "perl: allocator=mimalloc" }, "{limit}");
+        for programs in [&[program("perl")][..], &[program("perl"), program("sort"), program("sh")]] {
+            let (name, ..) = tune(programs, limit, |name, _| Ok(factor(name, "perl: allocator=mimalloc", 0.5)));
+            assert_eq!(name, if limit < 12 { "nothing" } else { "perl: allocator=mimalloc" }, "{limit}");
+        }
     }
     let mut track = Fake { lap: |_: &str, _| Ok(1.0), limit: 3, runs: Vec::new() };
     assert!(search(&mut track, &[], Effort::new(1.0, None)).unwrap_err().to_string().contains("--time-limit"));
