@@ -38,15 +38,13 @@ fn a_name_is_found_on_the_library_path_in_any_case() {
 }
 
 #[test]
-fn installed_allocators_are_loaded_or_named_as_missing() {
-    for name in ["mimalloc", "jemalloc"] {
-        let output = launcher().args(["--allocator", name, "cat", "/proc/self/maps"]).output().unwrap();
-        let (maps, message) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        if message.contains("is not installed") {
-            common::skip(&message);
-        } else {
-            assert!(maps.contains(&format!("lib{name}")) && maps.contains("libhugeshim"), "{maps}{message}");
-        }
+fn jemalloc_is_loaded_or_named_as_missing() {
+    let output = launcher().args(["--allocator", "jemalloc", "cat", "/proc/self/maps"]).output().unwrap();
+    let (maps, message) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    if message.contains("is not installed") {
+        common::skip(&message);
+    } else {
+        assert!(maps.contains("libjemalloc") && maps.contains("libhugeshim"), "{maps}{message}");
     }
 }
 
@@ -56,10 +54,11 @@ fn mimalloc_is_carried_with_its_licence_and_extracted_only_on_request() {
     let output = |arguments: &[&str]| silent_stdout(launcher().env("HUGESHIM_LIB_DIR", folder.path()).args(arguments));
     let shim = PathBuf::from(output(&["lib"]).trim_end());
     let mimalloc = shim.with_file_name("libmimalloc.so.3");
-    assert!(!output(&["cat", "/proc/self/maps"]).contains("mimalloc") && !mimalloc.exists());
-    assert!(output(&["--allocator", " MiMalloc", "cat", "/proc/self/maps"]).contains(mimalloc.to_str().unwrap()));
-    assert_eq!(output(&["lib", "--allocator", "mimalloc"]).trim_end(), mimalloc.to_str().unwrap());
+    let standby = shim.with_file_name("libhugeshim-standby.so");
+    assert!(!output(&["cat", "/proc/self/maps"]).contains("standby") && !mimalloc.exists() && !standby.exists());
+    assert!(output(&["--allocator", " MiMalloc", "cat", "/proc/self/maps"]).contains(standby.to_str().unwrap()));
     assert!(fs::read_to_string(shim.with_file_name("LICENSE.mimalloc")).unwrap().contains("Microsoft"));
+    assert_eq!(output(&["lib", "--allocator", "mimalloc"]).trim_end(), mimalloc.to_str().unwrap());
 
     let whose = common::compile("launcher/whose_malloc");
     assert_eq!(output(&["--allocator", "mimalloc", whose.to_str().unwrap()]), "other\n");

@@ -97,8 +97,18 @@ fn every_block_goes_back_to_the_allocator_that_made_it() {
     ];
     for program in &programs {
         assert_eq!(project.record(&[], &[program, &plugin])["allocator"], "other", "{program:?}");
+        silent_stdout(launcher().args(["--allocator", "mimalloc"]).args([program, &plugin]));
     }
-    silent_stdout(launcher().args(["--allocator", "mimalloc"]).arg(programs.last().unwrap()));
+}
+
+#[test]
+fn the_allocator_flag_beats_the_defaults_and_yields_to_a_programs_rule() {
+    let flag = ["--allocator", "mimalloc"];
+    let whose = |profile| silent_stdout(Project::new(profile).launcher("run").args(flag).arg(whose_malloc()));
+    assert_eq!(whose("[defaults]\nallocator = 'system'"), "other\n");
+    assert_eq!(whose("[[program]]\nname = 'whose*'\nallocator = 'system'"), "glibc\n");
+    let once = variable(launcher().args(flag), "HUGESHIM_RULES");
+    assert_eq!(variable(launcher().args(flag).arg(LAUNCHER).args(flag), "HUGESHIM_RULES"), once);
 }
 
 #[test]

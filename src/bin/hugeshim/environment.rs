@@ -13,7 +13,7 @@ use hugeshim::settings::{RULES, Settings, parse_switch};
 use nix::unistd::{AccessFlags, access};
 
 use crate::library::{self, Carried, Library};
-use crate::profile::Profile;
+use crate::profile::{self, Profile};
 use crate::{allocator, ledger};
 
 pub const REPORT: &str = "HUGESHIM_REPORT";
@@ -105,14 +105,19 @@ impl Environment {
             check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
         }
         let mut first = vec![self.library()?.preload_path()];
-        first.extend(allocator.map(|wanted| self.entry_for(wanted)).transpose()?);
+        let all_on_mimalloc = allocator.is_some_and(allocator::is_carried);
+        first.extend(allocator.filter(|_| !all_on_mimalloc).map(|wanted| self.entry_for(wanted)).transpose()?);
+        // An ordinary replacement for malloc crashes programs that also reach glibc's, as PHP's extensions do.
+        if all_on_mimalloc || profile.as_ref().is_some_and(Profile::uses_mimalloc) {
+            first.push(self.carried(Carried::Standby)?.preload_path());
+        }
         if let Some(profile) = profile {
-            if profile.uses_mimalloc() {
-                first.push(self.carried(Carried::Standby)?.preload_path());
-            }
             self.set(RULES, profile.compact());
             // A nested launcher keeps the rules, and the file may have been a pipe or be gone by then.
             self.set(PROFILE, "");
+        }
+        if all_on_mimalloc {
+            self.set(RULES, profile::with_mimalloc_by_default(&self.get(RULES).to_string_lossy()));
         }
         self.set(PRELOAD, merge_preload(&first, self.get(PRELOAD)));
         // ASan refuses to start behind another preload. A program's own default options would hide the library's.
@@ -147,9 +152,6 @@ impl Environment {
 
     /// The allocator's own path still serves native programs when there is nowhere to put a link.
     fn entry_for(&self, wanted: &OsStr) -> Result<PathBuf> {
-        if allocator::is_carried(wanted) {
-            return Ok(self.carried(Carried::Mimalloc)?.preload_path());
-        }
         let allocator = allocator::find(wanted)?;
         let linked = || library::preload_path_for(&allocator.path, self.path(LIB_DIR)).ok();
         Ok((!allocator.needs_origin).then(linked).flatten().unwrap_or(allocator.path))

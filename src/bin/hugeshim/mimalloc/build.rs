@@ -1,5 +1,5 @@
 //! Part of the build script. It compiles mimalloc from its crate once, and links it twice: as an ordinary replacement
-//! for malloc, and on standby for profiles.
+//! for malloc, and on standby for the shim to start.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-/* mimalloc on standby, for a profile that gives it to some programs only.
+/* mimalloc on standby, so that a profile can give it to some programs only.
  *
  * It is preloaded into the whole tree, but interposes nothing and has no constructor. The shim starts it in a chosen
  * program, and then takes the malloc family from it in place of glibc's.

@@ -40,6 +40,13 @@ impl Rule {
     }
 }
 
+/// Adds to a value of `HUGESHIM_RULES` a last default, which only a program's own rule overrides.
+pub fn with_mimalloc_by_default(rules: &str) -> String {
+    let rules = if rules.is_empty() { "/" } else { rules };
+    let last = format!("//{ALLOCATOR}=mimalloc");
+    format!("{}{last}", rules.strip_suffix(&last).unwrap_or(rules))
+}
+
 impl Profile {
     /// The value of `HUGESHIM_RULES`.
     pub fn compact(&self) -> String {
