@@ -171,10 +171,11 @@ pub fn time_faults() -> Event {
     };
     let bytes =
         SCRATCH.get(span.start - SCRATCH.as_ptr() as usize..).and_then(|rest| rest.get(..LEN)).unwrap_or_default();
-    // Each way makes one call, so that a slow entry to the kernel, as under a tracer, does not count against a batch.
+    // Each way makes one call, so that its fixed cost does not count against so small a batch.
     let touch = || {
+        let _ = memory::advise(Span::at(span.start, page), Advice::PopulateWrite);
         bytes.iter().step_by(page).for_each(|byte| core::hint::black_box(byte).store(1, Relaxed));
-        memory::advise(Span::default(), Advice::WillNeed).is_ok()
+        true
     };
     let populate = || memory::advise(span, Advice::PopulateWrite).is_ok();
     // A batch does the work of faults without their traps, so if it seems no cheaper there are more rounds.

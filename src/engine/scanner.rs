@@ -2,7 +2,7 @@
 //!
 //! Everything goes through the kernel, so a range that another thread has just unmapped gives an error and not a crash.
 
-use core::cell::Cell;
+use core::cell::{Cell, OnceCell};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +17,7 @@ use crate::units::{KIB, MICROSECOND, Nanos, Span};
 
 /// The pages read from one range, and the head of each, which usually settles it.
 const SAMPLES: usize = 16;
-const HEAD: usize = 64;
+const HEAD: usize = 96;
 /// What a short-lived thread and its files cost, which the caller's own clock does not show.
 const THREAD_COST: Nanos = 100 * MICROSECOND;
 
@@ -27,6 +27,7 @@ static IS_SHUT_OUT: AtomicBool = AtomicBool::new(false);
 #[derive(Default)]
 pub struct Scanner {
     inspector: Inspector,
+    tid: OnceCell<u32>,
     /// This thread has a descriptor table of its own.
     is_private: Cell<bool>,
     time_aside: Cell<Nanos>,
@@ -86,7 +87,7 @@ impl Scanner {
             // Reading a missing page would call the program's handler.
             return None;
         } else if look.is_ahead {
-            return self.holding_data(span);
+            return self.holding_data(span, true);
         } else if !self.is_direct() && look.kind != Kind::Text {
             return written();
         }
@@ -97,15 +98,17 @@ impl Scanner {
             return written();
         }
         // Pages that were only read are resident too. Data rules that out, and otherwise pagemap must tell.
-        let data = self.holding_data(span)?.min(resident);
-        if data == resident { Some(data) } else { written().or(Some(data)) }
+        if self.holding_data(span, false)? >= resident {
+            return Some(resident);
+        }
+        written().or_else(|| Some(self.holding_data(span, true)?.min(resident)))
     }
 
     /// An estimate of the bytes in pages that hold something other than zeroes. The same pages are read each time.
-    fn holding_data(&self, span: Span) -> Option<usize> {
+    fn holding_data(&self, span: Span, past_heads: bool) -> Option<usize> {
         let (sizes, mut heads) = (host::sizes(), [[0; HEAD]; SAMPLES]);
         let (pages, mut sources) = (sizes.pages_in(span.len()), [[0, HEAD]; SAMPLES]);
-        let count = pages.min(SAMPLES);
+        let count = (pages / 16).clamp(SAMPLES / 4, SAMPLES).min(pages);
         for (index, [address, _]) in sources.iter_mut().enumerate().take(count) {
             let (first, end) = (index * pages / count, (index + 1) * pages / count);
             let hash = (span.start / sizes.page + first).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
@@ -114,7 +117,7 @@ impl Scanner {
         let sources = sources.get(..count)?;
         self.read(sources, heads.get_mut(..count)?.as_flattened_mut())?;
         let (mut found, mut empty) = (heads.iter().filter(|head| **head != [0; HEAD]).count(), 0);
-        for (&[address, _], _) in sources.iter().zip(&heads).filter(|(_, head)| **head == [0; HEAD]) {
+        for (&[address, _], _) in sources.iter().zip(&heads).filter(|(_, head)| **head == [0; HEAD] && past_heads) {
             // A range that is wholly untouched is the usual case, and three pages show that well enough.
             if found == 0 && empty == 3 {
                 break;
@@ -138,7 +141,7 @@ impl Scanner {
 
     /// Reads ranges of one length, end to end.
     pub fn read(&self, sources: &[[usize; 2]], into: &mut [u8]) -> Option<()> {
-        match self.is_direct().then(|| memory::gather(task::tid(), sources, into)) {
+        match self.is_direct().then(|| memory::gather(*self.tid.get_or_init(task::tid), sources, into)) {
             Some(Ok(len)) => return (len == into.len()).then_some(()),
             Some(Err(crate::sys::Errno(libc::EFAULT))) => return None,
             _ => {}

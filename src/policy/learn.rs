@@ -1,6 +1,9 @@
 //! What each event does to the table, the prices and the accounts.
 
-use super::params::{COPY_COST, DENSE_SHARE, INCOME_SHARE, LIMITS_STEP, PRICED, SURVEY_STEP, WHOLE};
+use super::params::{
+    COPY_COST, DENSE_SHARE, INCOME_SHARE, LIMITS_STEP, MOST_SAVED, MOST_WARMING, PRICED, SURVEY_STEP, UNMAP_COST,
+    WARMING_FACTOR, WHOLE,
+};
 use super::prices::scaled;
 use super::{Backing, Change, Event, Hole, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
 use crate::units::{Nanos, Span};
@@ -51,7 +54,7 @@ impl Policy {
     }
 
     fn credit(&mut self, params: &Params, time: Nanos) {
-        self.balance = (self.balance + time).min(4 * params.grant);
+        self.balance = (self.balance + time).min(MOST_SAVED.max(params.grant));
     }
 
     /// Refunds are the evidence that faults were saved.
@@ -66,6 +69,7 @@ impl Policy {
 
     fn mapped(&mut self, params: &Params, span: Span, kind: Kind) {
         self.regions.add(Region::new(span, kind));
+        self.until_survey = self.until_survey.saturating_sub(span.len().min(PRICED));
         // New memory may complete a block that it shares with a neighbour.
         for edge in [span.start, span.end.saturating_sub(1)] {
             self.clear_layout(params.sizes.block_of(edge));
@@ -292,7 +296,11 @@ impl Policy {
                 // A quicker collapse found the block huge already.
                 if cost > copying / 2 && order.kind != Kind::Text && order.kind != Kind::Shm {
                     self.prices.huge.observe((cost - copying).max(cost / 4), block.len());
+                    let saving = scaled(self.prices.small(), block.len(), PRICED) - (cost - copying);
+                    self.warming =
+                        (self.warming + saving * if saving > 0 { WARMING_FACTOR } else { 1 }).clamp(0, MOST_WARMING);
                 }
+                self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
                 // What was reserved for the order gives way to what it added, and the block becomes one region.
                 let mut unused = added;
                 let reserved = if order.how == Method::Ahead { order.span } else { Span::default() };
@@ -322,6 +330,7 @@ impl Policy {
         if refusal == Some(Refusal::Busy) && order.kind != Kind::Text {
             // The kernel has no huge page to give, which is as good as a price that nobody pays.
             self.prices.huge.observe(8 * self.prices.small(), PRICED);
+            self.warming = 0;
         }
         let is_ahead = order.how != Method::CatchUp;
         let span = if is_ahead { order.span } else { params.sizes.block_of(order.span.start) };

@@ -14,8 +14,8 @@ mod room;
 use arrayvec::ArrayVec;
 pub use events::{Action, Change, Event, Job, Look, Method, Order};
 pub use params::Params;
-use params::{ALLOWANCE_SHARE, HOLE_ALLOWANCE, IDLE_GRANT, LEAST_WATCHED, WHOLE};
-use prices::Habit;
+use params::{ALLOWANCE_SHARE, HOLE_ALLOWANCE, IDLE_GRANT, LEAST_WATCHED, MOST_SAVED, MOST_WARMING, TLB_SHARE, WHOLE};
+use prices::{Habit, scaled};
 pub use prices::{Price, Prices};
 pub use regions::{Backing, Kind, Refusal, Region, Regions, Stage};
 pub use room::{Room, margin};
@@ -26,7 +26,7 @@ use crate::units::{Nanos, Span};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct History {
     pub prices: Prices,
-    /// The time account's distance from its grant.
+    /// What they have added to the time account.
     pub savings: Nanos,
     /// Of this executable: its peak size, its CPU time, and the density of each kind, or 0.
     pub peak: usize,
@@ -52,7 +52,10 @@ pub struct Policy {
 
     // The time account.
     balance: Nanos,
+    opening: Nanos,
     idle_grant: Nanos,
+    /// What may be lost on cold huge pages, which come back warm to the next process.
+    warming: Nanos,
     cpu: Nanos,
     earlier_cpu: Nanos,
     spent: Nanos,
@@ -96,7 +99,9 @@ impl Policy {
             habits: [Habit::NONE; _],
             tick: 0,
             balance: 0,
+            opening: 0,
             idle_grant: 0,
+            warming: 0,
             cpu: 0,
             earlier_cpu: 0,
             spent: 0,
@@ -124,7 +129,11 @@ impl Policy {
     pub fn begin(&mut self, params: &Params, history: &History) {
         self.prices = history.prices;
         self.needs_timing = history.prices.batch.best == 0;
-        self.balance = (params.grant + history.savings).clamp(-params.grant / 2, 4 * params.grant);
+        // A program that has run before, in a tree that is still at work, is expected to run as much again.
+        let series = if self.needs_timing { 0 } else { history.cpu };
+        let loan = scaled(series, TLB_SHARE, WHOLE).min(MOST_WARMING);
+        self.balance = (params.grant + loan + history.savings).clamp(-params.grant / 2, MOST_SAVED.max(params.grant));
+        (self.opening, self.warming) = (self.balance, if series > 0 { MOST_WARMING } else { 0 });
         (self.idle_grant, self.expected_size, self.earlier_cpu) = (IDLE_GRANT, history.peak, history.cpu);
         for ((habit, kind), known) in self.habits.iter_mut().zip(Kind::ALL).zip(history.densities) {
             // A heap grows only once it is full. Of a mapping, nothing is known.
@@ -140,13 +149,13 @@ impl Policy {
     }
 
     /// What this process has to pass on as it ends.
-    pub fn history(&self, params: &Params) -> History {
+    pub fn history(&self) -> History {
         let mut prices = self.prices;
         prices
             .note_freed_huge(self.regions.bytes(Span::ALL, |it| it.backing == Backing::Huge && it.kind != Kind::Text));
         let peak = self.peak.max(self.anonymous);
-        let densities = self.habits.map(|habit| habit.density.max(1));
-        History { prices, savings: self.balance - params.grant, peak, cpu: self.earlier_cpu + self.cpu, densities }
+        let densities = self.habits.map(|habit| habit.overall_density().max(1));
+        History { prices, savings: self.balance - self.opening, peak, cpu: self.cpu, densities }
     }
 
     /// A child's CPU clock starts again, and it does not scan its parent's shared memory.

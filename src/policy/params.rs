@@ -16,7 +16,7 @@ pub struct Params {
     /// Memory made ahead and not seen in use, in a process too small for `ALLOWANCE_SHARE` to give more.
     pub least_allowance: usize,
     pub heeds_limits: bool,
-    /// The time account's opening balance. It holds at most four times as much.
+    /// The time account's opening balance, and its greatest overdraft.
     pub grant: Nanos,
     /// Added to the estimate of what a huge page is worth.
     pub bias: Nanos,
@@ -52,8 +52,8 @@ impl Params {
     }
 
     pub fn always(sizes: Sizes) -> Self {
-        const ANY_SIZE: usize = usize::MAX / 16;
-        const ANY_TIME: Nanos = Nanos::MAX / 16;
+        const ANY_SIZE: usize = usize::MAX / 64;
+        const ANY_TIME: Nanos = Nanos::MAX / 64;
         Self {
             least_allowance: ANY_SIZE,
             heeds_limits: false,
@@ -90,6 +90,14 @@ pub const LIMITS_STEP: usize = 128 * MIB;
 
 /// The time account's income: 1.5% of the process's CPU time.
 pub const INCOME_SHARE: usize = 15;
+/// A dear huge page leaves this much of the overdraft for batches, which pay it back.
+pub const RESERVE: Nanos = 3 * MILLISECOND;
+/// The account holds no more, so that old savings cannot hide a loss.
+pub const MOST_SAVED: Nanos = 96 * MILLISECOND;
+/// Warm huge pages show that processes follow one another. Each lets this many times its saving go on cold ones.
+pub const WARMING_FACTOR: Nanos = 4;
+/// It warms about 50 MiB, which a compiler fills.
+pub const MOST_WARMING: Nanos = 80 * MILLISECOND;
 /// Spent on dense blocks, once, and only while the program sleeps. It covers 200 MiB.
 pub const IDLE_GRANT: Nanos = 64 * MILLISECOND;
 /// A visit that reads no clock: two changes of the signal mask, and the table.
@@ -107,9 +115,11 @@ pub const DENSITY_MEMORY: usize = 4 * MIB;
 pub const TLB_SHARE: usize = WHOLE / 10;
 /// Zeroing `PRICED` bytes on a current server core. No huge page is cheaper, so it is the first one's hope.
 pub const BEST_HUGE: Nanos = 200 * MICROSECOND;
+/// What unmapping `PRICED` bytes costs on small pages beyond a huge one, as measured on a 2-core VM.
+pub const UNMAP_COST: Nanos = 150 * MICROSECOND;
 /// What a collapse adds for `PRICED` bytes that it must copy, as measured on a 2-core VM.
 pub const COPY_COST: Nanos = 400 * MICROSECOND;
-/// A backing that lost on price is tried again after this much growth, and after twice as much each time it loses.
+/// A backing that lost on price is tried again after this much growth, and after four times as much each time it loses.
 pub const RETRY_STEP: usize = 8 * MIB;
 /// A shorter range is worth neither a look nor a batch.
 pub const LEAST_SPAN: usize = 64 * KIB;

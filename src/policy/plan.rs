@@ -1,6 +1,8 @@
 //! The choice of the next action. An action is booked as it is chosen, so that no other caller is given it too.
 
-use super::params::{COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, PRICED, TLB_SHARE, VISIT_COST, WHOLE};
+use super::params::{
+    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, PRICED, RESERVE, TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
+};
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
 use crate::units::{Nanos, Span, align_up};
@@ -41,7 +43,7 @@ impl Policy {
         if let Some(survey) = self.survey(params, job) {
             return Some(survey);
         }
-        if core::mem::take(&mut self.needs_timing) {
+        if (self.anonymous >= PRICED / 2 || self.is_past_floor(params)) && core::mem::take(&mut self.needs_timing) {
             return Some(Action::TimeFaults);
         }
         let order = self.next_ahead(params, job).or_else(|| self.next_catch_up(params, job));
@@ -77,8 +79,9 @@ impl Policy {
     fn last_look(&mut self, params: &Params, job: &mut Job) -> Option<Look> {
         let is_unproven = |region: &&Region| region.stage == Stage::Ahead || 2 * region.unused > region.span.len();
         let regions = self.regions.within(job.leaving);
-        let made = regions.iter().find(is_unproven).filter(|region| region.kind != Kind::Text);
-        let region = made.or(regions.first().filter(|region| region.is_waiting() && job.looks == 0))?;
+        let made = regions.iter().filter(|region| region.kind != Kind::Text).find(is_unproven);
+        let region =
+            made.or(regions.first().filter(|region| region.is_waiting() && job.looks == 0 && job.leaving.start > 0))?;
         let mut look = Self::look_at(params, region, region.span.start.max(job.leaving.start));
         (look.span, look.is_ahead) = (look.span.within(job.leaving), made.is_some());
         // The job must still be seen as one that leaves, so an empty rest is kept as a single byte.
@@ -149,17 +152,21 @@ impl Policy {
         // Text stays huge for the runs to come.
         let cpu = self.cpu + if kind == Kind::Text { self.earlier_cpu } else { 0 };
         let size = (self.anonymous + self.shared).max(params.floor).max(params.sizes.huge);
-        scaled(scaled(cpu, TLB_SHARE, WHOLE), params.sizes.huge, size) + params.bias
+        scaled(scaled(cpu, TLB_SHARE, WHOLE), params.sizes.huge, size) + UNMAP_COST + params.bias
     }
 
     pub(super) fn allows_huge(&self, params: &Params) -> bool {
         params.huge && self.is_past_floor(params) && self.has_headroom(params)
     }
 
-    /// The hoped and the feared cost of a huge page for a block of which `fresh` bytes are not there yet.
+    /// The cost of a huge page for a block of which `fresh` bytes are not there yet.
+    fn huge_cost(&self, params: &Params, price: Nanos, fresh: usize) -> Nanos {
+        scaled(price, params.sizes.huge, PRICED) + scaled(COPY_COST, params.sizes.huge - fresh, PRICED)
+    }
+
+    /// The hoped and the feared cost.
     fn huge_costs(&self, params: &Params, fresh: usize) -> [Nanos; 2] {
-        let (block, price) = (params.sizes.huge, self.prices.huge);
-        [price.hoped(), price.last].map(|price| scaled(price, block, PRICED) + scaled(COPY_COST, block - fresh, PRICED))
+        [self.prices.huge.hoped(), self.prices.huge.last].map(|price| self.huge_cost(params, price, fresh))
     }
 
     /// The cheapest backing for `fresh` bytes of one block, by expected cost.
@@ -170,7 +177,13 @@ impl Policy {
         let may_batch = params.batch && kind != Kind::Shm && batch < faults;
         let rival = if may_batch { scaled(self.prices.batch.hoped(), fresh, PRICED) } else { faults };
         let [hoped, feared] = self.huge_costs(params, fresh);
-        let is_affordable = feared <= faults || feared <= self.balance;
+        let is_affordable = feared <= faults || feared < self.balance + params.grant - RESERVE;
+        // A huge page is worth warming if it would win when warm.
+        let hoped = if feared - faults < self.warming {
+            hoped.min(self.huge_cost(params, self.prices.huge.best, fresh))
+        } else {
+            hoped
+        };
         let wins = hoped - scaled(self.worth(params, kind), density, WHOLE) < rival;
         match () {
             _ if density < LEAST_DENSITY || !self.has_headroom(params) => Backing::Small,

@@ -25,7 +25,7 @@ impl Price {
     const UNKNOWN: Self = Self { last: 0, best: 0, passed: 0, misses: 0 };
 
     fn is_stale(self) -> bool {
-        self.last == 0 || self.passed >= RETRY_STEP << self.misses.min(6)
+        self.last == 0 || self.passed >= RETRY_STEP << (2 * self.misses.min(3))
     }
 
     /// A stale price is taken to be at its best, which gets it tried again if that would win.
@@ -95,14 +95,22 @@ pub struct Habit {
     pub lead: usize,
     /// Its newest memory, which may be filling still.
     pub newest: usize,
+    /// All the bytes that were seen in use, and all that were judged.
+    totals: [usize; 2],
 }
 
 impl Habit {
-    pub const NONE: Self = Self { density: 0, lead: 0, newest: 0 };
+    pub const NONE: Self = Self { density: 0, lead: 0, newest: 0, totals: [0; 2] };
+
+    pub fn overall_density(&self) -> usize {
+        let [used, len] = self.totals;
+        if len == 0 { self.density } else { scaled(WHOLE as Nanos, used, len) as usize }
+    }
 
     pub fn observe(&mut self, used: usize, len: usize) {
         let (share, weight) = (used.min(len) * WHOLE / len.max(1), len.min(DENSITY_MEMORY / 2));
         self.density = (self.density * (DENSITY_MEMORY - weight) + share * weight).div_ceil(DENSITY_MEMORY);
+        self.totals = [self.totals[0].saturating_add(used.min(len)), self.totals[1].saturating_add(len)];
         self.lead = if 2 * used >= len { self.lead.saturating_add(2 * used) } else { self.lead / 4 };
     }
 }

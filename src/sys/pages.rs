@@ -33,10 +33,10 @@ impl Inspector {
         const FILE: u64 = 1 << 61;
         const EXCLUSIVE: u64 = 1 << 56;
         let pagemap = self.pagemap.get_or_init(|| File::open(c"/proc/thread-self/pagemap").ok()).as_ref()?;
-        let (mut census, mut entries) = (Census::default(), [0; KIB]);
+        let (mut census, mut entries) = (Census::default(), [0; 2 * KIB]);
         let (mut offset, end) = (8 * sizes.pages_in(span.start), 8 * sizes.pages_in(span.end));
         while offset < end {
-            let entries = entries.get_mut(..KIB.min(end - offset))?;
+            let entries = entries.get_mut(..(2 * KIB).min(end - offset))?;
             offset += pagemap.read_at(offset, entries).ok().filter(|&count| count == entries.len())?;
             for entry in entries.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)) {
                 let written = entry & (PRESENT | FILE | EXCLUSIVE) == PRESENT | EXCLUSIVE;

@@ -1,6 +1,7 @@
 //! The ledger's layout: 64 entries of sixteen 32-bit words. The first is shared, and executables hash to the others.
 //! An entry starts with a tag and the time, and ends with a checksum.
 
+use crate::policy::params::MOST_SAVED;
 use crate::policy::{History, Price, Prices};
 use crate::units::{KIB, MIB, MILLISECOND, Nanos};
 
@@ -9,7 +10,7 @@ pub const ENTRY: usize = 64;
 /// The shared entry's tag, which also names the layout.
 const MAGIC: u32 = u32::from_le_bytes(*b"hsl1");
 /// How long entries hold, in seconds. Free pages go cold within a few. An executable's habits last, and its file may not.
-const LIVES: [u32; 2] = [10, 3600];
+const LIVES: [u32; 2] = [2, 3600];
 
 type Words = [u32; 13];
 
@@ -29,9 +30,9 @@ pub fn may_be_ours(shared: &[u8; ENTRY]) -> bool {
 
 /// What the ledger holds after a run. `run.savings` is its change to the account.
 pub fn merge(old: History, run: History) -> History {
-    // One small run resets the peak, and it takes three large ones to pass the default floor.
-    let peak = run.peak.min(2 * old.peak + 3 * MIB / 2);
-    History { savings: old.savings + run.savings, cpu: old.cpu + run.cpu, peak, ..run }
+    // One small run resets the peak, and it takes two large ones to pass the default floor.
+    let peak = run.peak.min(2 * old.peak + 3 * MIB);
+    History { savings: (old.savings + run.savings).clamp(-MOST_SAVED, MOST_SAVED), cpu: old.cpu + run.cpu, peak, ..run }
 }
 
 /// Who reads or writes, and when.

@@ -5,21 +5,15 @@
 //! entry has a checksum, so one that is torn or foreign counts as empty. The file is never mapped, since someone could
 //! cut it short, and never created.
 
-use core::sync::atomic::AtomicI64;
-use core::sync::atomic::Ordering::Relaxed;
-
-use super::inspect;
-use crate::policy::History;
-use crate::process::{self, config, host, tasks};
+use super::{enter, inspect};
+use crate::policy::{Event, History, Job};
+use crate::process::{config, host, tasks};
 use crate::sys::file::File;
 use crate::sys::task;
-use crate::units::SECOND;
+use crate::units::{SECOND, Span};
 
 mod entry;
 use entry::{ENTRY, SIZE, Stamped};
-
-/// The shared savings as this process found them. It writes back only its own change.
-static SAVINGS_FOUND: AtomicI64 = AtomicI64::new(0);
 
 /// The file, if it is a ledger, with its shared entry and this executable's.
 fn open() -> Option<(File, [[u8; ENTRY]; 2])> {
@@ -50,20 +44,19 @@ fn stamped() -> Stamped {
 }
 
 pub fn read() -> Option<History> {
-    let history = is_wanted().then(|| tasks::with_files(|| Some(stamped().decode(&open()?.1))))??;
-    SAVINGS_FOUND.store(history.savings, Relaxed);
-    Some(history)
+    is_wanted().then(|| tasks::with_files(|| Some(stamped().decode(&open()?.1))))?
 }
 
 /// Call it as the process ends.
 pub fn write() -> Option<()> {
-    let _permit = (process::is_active() && is_wanted() && !tasks::is_forked()).then(process::permit)??;
-    let own = inspect(|policy, params| params.samples.then(|| policy.history(params)))??;
+    let visit = (is_wanted() && !tasks::is_forked() && !host::is_confined() && tasks::is_owner()).then(enter)??;
+    inspect(|_, params| params.samples)?.then_some(())?;
+    visit.tell(visit.scanner.survey(usize::MAX));
+    visit.run_after(Event::Clock(task::process_time()), Job::leaving(Span::ALL));
+    let run = inspect(|policy, _| policy.history())?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
-    (most >= SIZE && !host::is_confined() && tasks::is_owner()).then_some(())?;
-    let savings = own.savings - SAVINGS_FOUND.swap(own.savings, Relaxed);
-    let run = History { savings, cpu: task::process_time(), ..own };
+    (most >= SIZE).then_some(())?;
     tasks::with_files(|| {
         let ((file, entries), stamped) = (open()?, stamped());
         let merged = entry::merge(stamped.decode(&entries), run);
