@@ -73,7 +73,10 @@ pub fn make(scanner: &Scanner, order: Order, job: &Job) -> Outcome<()> {
 }
 
 fn collapse(scanner: &Scanner, block: Span, kind: Kind, is_one_mapping: bool) -> Outcome<()> {
-    match memory::advise(block, Advice::Collapse) {
+    // EAGAIN means that a page was in use for a moment, which says nothing about the next block.
+    let attempt = || memory::advise(block, Advice::Collapse);
+    match attempt().or_else(|errno| if errno == Errno(libc::EAGAIN) { attempt() } else { Err(errno) }) {
+        Err(Errno(libc::EAGAIN)) => Err(None),
         // ENOMEM means a hole in the block as well as a lack of huge pages. Only a hole fails harmless advice too.
         Err(Errno(libc::ENOMEM)) if memory::advise(block, Advice::WillNeed).is_err() => Err(Some(Refusal::Layout)),
         Err(errno) => Err(refusal(errno)),
@@ -178,11 +181,11 @@ pub fn time_faults() -> Event {
         true
     };
     let populate = || memory::advise(span, Advice::PopulateWrite).is_ok();
-    // A batch does the work of faults without their traps, so if it seems no cheaper there are more rounds.
+    // A batch does the work of faults without their traps, so if it seems hardly cheaper there are more rounds.
     let mut least = [Nanos::MAX; 2];
     for round in 0..8 {
         least = [least[0].min(time(&touch).unwrap_or(Nanos::MAX)), least[1].min(time(&populate).unwrap_or(Nanos::MAX))];
-        if round > 0 && (least[1] < least[0] || least[1] == Nanos::MAX) {
+        if round > 0 && (least[1] < least[0] - least[0] / 8 || least[1] == Nanos::MAX) {
             break;
         }
     }

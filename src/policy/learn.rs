@@ -187,9 +187,7 @@ impl Policy {
         let has = |test: fn(&Region) -> bool| self.regions.all().iter().any(test);
         let (has_shared, has_forked) =
             (has(|it| it.kind == Kind::Shm), has(|it| it.forked && it.backing == Backing::Huge));
-        if faults > 0 || has_shared {
-            self.laps = 2;
-        }
+        self.unexplained = self.unexplained.saturating_add(if has_shared { usize::MAX } else { bytes });
         if has_shared && self.shared > 0 {
             // So their time is not on our clock either.
             self.credit(params, scaled(slept, INCOME_SHARE, WHOLE));
@@ -240,6 +238,7 @@ impl Policy {
                 }
             });
             self.note_use(look.kind, used, span.len());
+            self.unexplained = self.unexplained.saturating_sub(used);
         }
         job.progress += span.len();
         if !is_last && look.kind != Kind::Text {

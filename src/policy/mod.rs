@@ -82,9 +82,10 @@ pub struct Policy {
     /// Pages that may have been copied out of huge pages since a fork. The kernel keeps the originals.
     copied: usize,
 
-    /// The sweep over waiting regions: where it is, and how many times it must still pass the end.
+    /// Where the sweep over waiting regions has got to, or 0 between sweeps.
     cursor: usize,
-    laps: u8,
+    /// Bytes of the program's page faults that no look has found since the last sweep began.
+    unexplained: usize,
     /// The jobs in a row that came to nothing.
     fruitless: u32,
     batched: usize,
@@ -120,7 +121,7 @@ impl Policy {
             splits_keep_zeroes: false,
             copied: 0,
             cursor: 0,
-            laps: 0,
+            unexplained: 0,
             fruitless: 0,
             batched: 0,
         }

@@ -119,8 +119,18 @@ impl Policy {
 
     /// Goes on through the blocks that wait, and mends the huge pages that writes since a fork may have broken up.
     fn sweep(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
-        if job.is_watcher && self.laps == 0 || !job.is_watcher && job.stalled == 0 && !self.tick.is_multiple_of(4) {
+        // A look costs a five-hundredth of a block's faults, so this keeps sweeps to 3% of the program's fault time.
+        let least =
+            || if job.is_idle { 1 } else { (self.regions.bytes(Span::ALL, Region::is_waiting) / 16).max(2 * PRICED) };
+        let is_due = if job.is_watcher {
+            self.cursor > 0 || self.unexplained >= least()
+        } else {
+            job.stalled > 0 || self.tick.is_multiple_of(4)
+        };
+        if !is_due {
             return None;
+        } else if job.is_watcher && self.cursor == 0 {
+            (self.cursor, self.unexplained) = (1, 0);
         }
         let has_text = self.is_past_floor(params) && params.huge;
         let is_swept = |region: &&Region| match region.stage {
@@ -129,7 +139,7 @@ impl Policy {
             _ => region.is_waiting() && region.span.len() > 2 * params.sizes.huge && !job.own.overlaps(region.span),
         };
         let Some(region) = self.regions.within(Span { start: self.cursor, ..Span::ALL }).iter().find(is_swept) else {
-            (self.cursor, self.laps) = (0, self.laps.saturating_sub(1));
+            self.cursor = 0;
             return None;
         };
         let look = Self::look_at(params, region, region.span.start.max(self.cursor));

@@ -77,22 +77,6 @@ pub fn shares_memory() -> bool {
     unsafe { syscall(libc::SYS_unshare, [libc::CLONE_VM as usize]) }.is_err()
 }
 
-/// Asks for the shortest time slice, so that the thread runs as soon as it wakes. It gets no more time than before.
-/// It takes effect since Linux 6.12.
-pub fn prefer_short_slices() {
-    const RUNTIME: usize = 3;
-    let mut attributes = [0_u64; 6];
-    // SAFETY: the kernel writes and then reads one `sched_attr`, of this size.
-    let _ = unsafe {
-        syscall(libc::SYS_sched_getattr, [0, attributes.as_mut_ptr() as usize, size_of_val(&attributes), 0]).and_then(
-            |_| {
-                attributes[RUNTIME] = 100_000;
-                syscall(libc::SYS_sched_setattr, [0, attributes.as_ptr() as usize, 0])
-            },
-        )
-    };
-}
-
 pub fn set_name(name: &core::ffi::CStr) {
     // SAFETY: the kernel reads a terminated string.
     let _ = unsafe { syscall(libc::SYS_prctl, [libc::PR_SET_NAME as usize, name.as_ptr() as usize]) };

@@ -131,7 +131,6 @@ pub fn after_fork_in_child() {
 
 extern "C" fn main(_: usize) -> ! {
     thread::set_name(c"hugeshim");
-    (!host::is_filtered()).then(thread::prefer_short_slices);
     let status = if thread::leave_descriptors().is_ok() {
         watch()
     } else {
