@@ -39,7 +39,7 @@ pub fn check(scanner: &Scanner, order: Order, job: &Job) -> Outcome<usize> {
     }
     // A system call that we did not see may have put a file here, and a write fault would dirty it.
     if how != Method::CatchUp && !job.own.covers(span) && kind != Kind::Shm {
-        let is_ours = |it: &crate::sys::parse::Mapping| it.span.covers(reach) && it.inode == 0 && it.access == *b"rw-p";
+        let is_ours = |it: &crate::sys::parse::Mapping| it.span.covers(reach) && it.is_anonymous();
         scanner.mapping_at(span.start).filter(is_ours).ok_or(Refusal::Layout)?;
     }
     let present = if how == Method::CatchUp || forked {
@@ -170,7 +170,7 @@ pub fn time_faults() -> Event {
         let start = task::thread_time();
         let cost = fill().then(|| (task::thread_time() - start) * (PRICED / LEN) as Nanos);
         // SAFETY: the range lies within `SCRATCH`, whose contents nobody reads.
-        unsafe { memory::discard(span, false) }.ok().and(cost)
+        unsafe { memory::free(span, libc::MADV_DONTNEED) }.ok().and(cost)
     };
     let bytes =
         SCRATCH.get(span.start - SCRATCH.as_ptr() as usize..).and_then(|rest| rest.get(..LEN)).unwrap_or_default();

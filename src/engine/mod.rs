@@ -20,7 +20,7 @@ pub use visit::{Visit, after_fork_in_child, enter, inspect};
 
 use crate::policy::params::{LEAST_SPAN, LEAST_WATCHED};
 use crate::policy::{Change, Event, Job, Kind, Region};
-use crate::process::{self, State};
+use crate::process::{self, State, tasks};
 use crate::sync::Claim;
 use crate::sys::task;
 use crate::units::Span;
@@ -80,7 +80,7 @@ pub fn release(span: Span, change: Change) {
     note(span, change);
     await_watcher(span);
     if let Some(visit) = visit {
-        visit.after_release(span, change);
+        visit.after_release(span, if change == Change::Unmapped { span } else { Span::default() });
     }
 }
 
@@ -88,7 +88,7 @@ pub fn release(span: Span, change: Change) {
 pub fn released(span: Span, change: Change) {
     note(span, change);
     if let Some(visit) = marks::may_be_backed(span).then(enter).flatten() {
-        visit.after_release(span, change);
+        visit.after_release(span, Span::default());
     }
 }
 
@@ -111,9 +111,10 @@ pub fn regions(mut span: Span) -> impl Iterator<Item = Region> {
     })
 }
 
-/// The wait is for one system call on the same range, which the caller's own would have had to queue behind.
+/// The wait is for one system call on the same range, which the caller's own would have had to queue behind. A
+/// child that was forked with no handlers may have a copy of the claim, and no watcher.
 fn await_watcher(span: Span) {
-    task::wait_until(|| !CLAIM.overlaps(span.start, span.end));
+    task::wait_until(|| !CLAIM.overlaps(span.start, span.end) || !tasks::is_owner());
 }
 
 /// Runs a call that may move or unmap `span`, and that gives its notices afterwards.

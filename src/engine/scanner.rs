@@ -65,7 +65,7 @@ impl Scanner {
     }
 
     pub fn mapping_at(&self, address: usize) -> Option<Mapping> {
-        self.with_files(|inspector| inspector.mapping_at(address))
+        self.with_files(|inspector| inspector.mapping_at(address, !host::is_confined()))
     }
 
     /// The bytes of `span` that are in memory.
@@ -101,7 +101,10 @@ impl Scanner {
         if self.holding_data(span, false)? >= resident {
             return Some(resident);
         }
-        written().or_else(|| Some(self.holding_data(span, true)?.min(resident)))
+        // Whole pages are slower to read than pagemap, unless that takes a thread.
+        let data = || Some(self.holding_data(span, true)?.min(resident));
+        let is_aside = !self.is_private.get() && tasks::is_threaded();
+        is_aside.then(data).flatten().filter(|&data| data > 0).or_else(written).or_else(data)
     }
 
     /// An estimate of the bytes in pages that hold something other than zeroes. The same pages are read each time.

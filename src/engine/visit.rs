@@ -8,7 +8,7 @@ use spin::mutex::SpinMutex;
 
 use super::scanner::Scanner;
 use super::{ACTIVITY, CLAIM, REST, UNVISITED, backing, inbox, ledger, marks};
-use crate::policy::{Action, Backing, Change, Event, History, Job, Kind, Method, Order, Params, Policy, Refusal};
+use crate::policy::{Action, Backing, Event, History, Job, Kind, Method, Order, Params, Policy, Refusal};
 use crate::process::host::{self, Fact};
 use crate::process::{self, Permit, config, tasks};
 use crate::settings::Mode;
@@ -119,9 +119,8 @@ impl Visit {
         self.drive(event, job, Span::default())
     }
 
-    /// Splits the huge pages that must not wait, now that `span` is about to go.
-    pub(super) fn after_release(&self, span: Span, change: Change) {
-        let doomed = if change == Change::Unmapped { span } else { Span::default() };
+    /// Splits the huge pages that must not wait, now that `span` is given back. `doomed` is about to be unmapped.
+    pub(super) fn after_release(&self, span: Span, doomed: Span) {
         self.drive(Event::Nothing, Job::splitting(), doomed);
         let blocks = Span { start: align_down(span.start, LEAST_HUGE), end: align_up(span.end, LEAST_HUGE) };
         marks::clear(blocks);

@@ -3,7 +3,7 @@
 //! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
 use crate::mechanisms::{image, lifecycle, small_pages, watcher};
-use crate::process::host;
+use crate::process::{host, tasks};
 use crate::report::{self, End};
 use crate::sys::file;
 use crate::sys::link::{self, Next};
@@ -53,15 +53,26 @@ macro_rules! jumping {
     )+};
 }
 
+/// Before glibc 2.15, these ran a file of unknown format with the shell.
+macro_rules! spawning {
+    ($name:ident) => {{
+        static NEXT: Next = Next::new(c_name!($name));
+        lifecycle::before_child();
+        NEXT.address_as_linked(c"GLIBC_2.15")
+    }};
+}
+
 jumping!(syscall => crate::entry::process::route_syscall);
 jumping!(dlopen: |_| image::before_dlopen());
 jumping!(dlsym: |_| image::after_dlopen());
-jumping!(sigaltstack: |_| report::note_signal_stack());
+jumping!(sigaltstack: |_| tasks::note_signal_stack());
 jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_ioctl(request as u32, argument));
 jumping!(setrlimit setrlimit64 prlimit prlimit64: |_| host::forget_limits());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
-jumping!(system popen posix_spawn posix_spawnp: |_| lifecycle::before_child());
+jumping!(system popen: |_| lifecycle::before_child());
+jumping!(posix_spawn => |_| spawning!(posix_spawn));
+jumping!(posix_spawnp => |_| spawning!(posix_spawnp));
 jumping!(wait waitpid poll select epoll_wait sleep usleep nanosleep: |_| watcher::resume());
 jumping!(execve execv execl execle: before_exec_of_path);
 jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
@@ -71,13 +82,19 @@ macro_rules! liburing {
     ($($name:ident($($argument:pat),*) => $before:expr;)*) => {$(
         jumping!($name => |&[$($argument),*, ..]: &[usize; 6]| {
             $before;
-            link::next_definition(c_name!($name)).map_or(no_liburing as *const () as usize, |(_, address)| address)
+            late_definition(c_name!($name))
         });
     )*};
 }
 
-extern "C" fn no_liburing() -> i32 {
-    -libc::ENOSYS
+fn late_definition(name: &core::ffi::CStr) -> usize {
+    extern "C" fn missing() -> i32 {
+        -libc::ENOSYS
+    }
+    // `fork` does not reset the linker's lock.
+    let found =
+        if tasks::is_forked() { link::next_definition(name).map(|it| it.1) } else { link::late_definition(name) };
+    found.unwrap_or(missing as *const () as usize)
 }
 
 liburing! {

@@ -34,7 +34,7 @@ use crate::report::{self, End};
 /// The process is about to exit.
 #[inline(always)]
 fn end() {
-    if crate::process::is_active() && report::has_stack_to_spare() {
+    if crate::process::is_active() {
         lifecycle::before_exit();
     }
     report::write(End::Exit);

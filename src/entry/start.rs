@@ -35,16 +35,19 @@ fn register_fork_handlers() {
     extern "C" fn before() {
         lifecycle::before_fork();
     }
+    extern "C" fn in_parent() {
+        lifecycle::after_fork_in_parent();
+    }
     extern "C" fn in_child() {
         lifecycle::after_fork_in_child();
         report::after_fork_in_child();
     }
     let address = weak!("__register_atfork");
     // SAFETY: this is glibc's signature, and an optional function pointer is null where the symbol is missing.
-    let register: Option<extern "C" fn(Handler, Option<Handler>, Handler, usize) -> c_int> =
+    let register: Option<extern "C" fn(Handler, Handler, Handler, usize) -> c_int> =
         unsafe { core::mem::transmute(address) };
     if let Some(register) = register.filter(|_| crate::process::state().is_live() || report::is_wanted()) {
-        register(before, None, in_child, 0);
+        register(before, in_parent, in_child, 0);
     }
 }
 

@@ -11,7 +11,8 @@ use super::watcher;
 use crate::engine::{self, ledger};
 use crate::policy::Change;
 use crate::process::host::Fact;
-use crate::process::{self, State, sandbox, tasks};
+use crate::process::sandbox::{self, Filter};
+use crate::process::{self, State, tasks};
 use crate::sys::pages::Inspector;
 use crate::sys::task;
 use crate::units::Span;
@@ -47,7 +48,7 @@ pub fn before_clone(flags: i32) {
     }
     // Such a child may run our hooks on our variables.
     if flags & libc::CLONE_VM != 0 && process::configure() {
-        tasks::claim();
+        tasks::before_sharing();
     }
     before_child();
 }
@@ -65,8 +66,13 @@ pub fn around_new_thread(create: impl Fn() -> i32) -> i32 {
 }
 
 pub fn before_fork() {
-    before_child();
     engine::note(Span::ALL, Change::Forked);
+    process::pause();
+    process::is_active().then(watcher::stop);
+}
+
+pub fn after_fork_in_parent() {
+    process::resume();
 }
 
 pub fn after_fork_in_child() {
@@ -83,7 +89,7 @@ pub fn after_fork_in_child() {
 #[inline(never)]
 pub fn before_exit() {
     // Children would be handed to the watcher first, and get their parent-death signal twice.
-    if shared::is_scanned_here() && task::has_children() {
+    if watcher::is_running() && task::has_children() {
         before_child();
     }
     ledger::write();
@@ -100,11 +106,16 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
             mapping::drop_slabs();
         }
         // Under a filter we cannot safely read the next one, so it counts as lethal.
-        let lethal = program != 0 && if is_sealed { FILTERS_ARE_MILD.load(Relaxed) } else { is_lethal(program) };
-        let old_limits = lethal.then(sandbox::mark).flatten();
+        let verdict = match (program, is_sealed) {
+            (0, _) => Filter::None,
+            (_, true) if FILTERS_ARE_MILD.load(Relaxed) => Filter::Lethal,
+            (_, true) => Filter::None,
+            (_, false) => judge(program),
+        };
+        let old_limits = matches!(verdict, Filter::Unknown | Filter::Lethal).then(|| sandbox::mark(verdict)).flatten();
         process::change_state(before, State::Sealed);
         if install() {
-            FILTERS_ARE_MILD.store(program != 0 && !lethal && !is_sealed, Relaxed);
+            FILTERS_ARE_MILD.store(matches!(verdict, Filter::Container | Filter::Unknown), Relaxed);
         } else {
             process::change_state(State::Sealed, before);
             old_limits.into_iter().for_each(sandbox::unmark);
@@ -113,7 +124,7 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
 }
 
 /// The program may pass a bad address to test for EFAULT, so the kernel reads it first. If it cannot, assume the worst.
-fn is_lethal(program: usize) -> bool {
+fn judge(program: usize) -> Filter {
     // /proc, since a filter that is in place already may forbid other ways.
     let inspector = Inspector::default();
     let read = || {
@@ -125,7 +136,12 @@ fn is_lethal(program: usize) -> bool {
         // SAFETY: all of it is readable and aligned, and it stays as it is until the kernel has it.
         (len > 0 && filter.is_aligned()).then(|| unsafe { core::slice::from_raw_parts(filter, len.into()) })
     };
-    read().is_none_or(sandbox::would_kill_us)
+    read().map_or(Filter::Lethal, sandbox::judge)
+}
+
+/// Whether the basic calls are safe, although we may have no permit.
+pub fn may_call() -> bool {
+    process::state() != State::Sealed || FILTERS_ARE_MILD.load(Relaxed)
 }
 
 /// Locked memory counts against a limit, so none is mapped that the program did not ask for.

@@ -30,7 +30,7 @@ pub fn before_userfaultfd() {
     }
     lifecycle::without_watcher(|| Fact::Userfaultfd.set(true));
     mapping::drop_slabs();
-    // Another process may do the registering. With no other thread, this is safe even for memory that is in use.
+    // Another process may do the registering. Threads would make a pass over everything slow.
     if process::is_active() && !tasks::is_threaded() {
         engine::enter().inspect(|visit| remove_blank_pages(visit, Span::ALL, false));
     }
@@ -53,25 +53,42 @@ pub fn before_ioctl(request: u32, argument: usize) {
 /// Where we have made pages, one that holds only zeroes is taken never to have been touched.
 fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
     let (sizes, scanner) = (host::sizes(), &visit.scanner);
-    let is_ours = |kind| kind != Kind::Text && (kind != Kind::Shm || is_registered);
+    let is_ours = |kind| kind != Kind::Text && (kind != Kind::Shm || is_registered && !tasks::is_threaded());
     for region in engine::regions(span).filter(|it| it.backing != Backing::Small && is_ours(it.kind)) {
-        let span = region.span.within(span);
-        let blocks = (align_down(span.start, sizes.huge)..span.end).step_by(sizes.huge);
+        let blocks = (align_down(region.span.start, sizes.huge)..region.span.end.min(span.end)).step_by(sizes.huge);
         let is_present = |part: &Span| scanner.resident(*part, region.kind) != Some(0);
-        for part in blocks.map(|start| sizes.block_of(start).within(span)).filter(is_present) {
-            // Discarding a file's page would change its contents.
-            let is_anonymous =
-                || scanner.mapping_at(part.start).is_some_and(|it| it.inode == 0 && it.span.covers(part));
-            let is_whole = region.kind == Kind::Shm || is_anonymous();
-            let pages = (part.start..part.end).step_by(sizes.page).map(|start| Span::at(start, sizes.page));
-            for page in pages.filter(|page| is_present(page) && scanner.is_zero(page.start) == Some(true)) {
-                if is_whole || scanner.mapping_at(page.start).is_some_and(|it| it.inode == 0) {
-                    // SAFETY: the page reads as zeroes afterwards too. Nothing writes to it meanwhile: there is no
-                    // other thread, or the program is in the middle of taking charge of its first touch.
-                    let _ = unsafe { memory::discard(page, region.kind == Kind::Shm) };
+        let is_blank = |page: &Span| is_present(page) && scanner.is_zero(page.start) == Some(true);
+        for part in blocks.map(|start| sizes.block_of(start).within(region.span).within(span)).filter(is_present) {
+            for page in (part.start..part.end).step_by(sizes.page).map(|start| Span::at(start, sizes.page)) {
+                // The first attempt may only split a huge page.
+                for _ in (0..3).take_while(|_| is_blank(&page)) {
+                    let _ = remove_page(page, region.kind, || is_present(&page), || is_blank(&page));
                 }
             }
         }
+    }
+}
+
+/// A plain discard would lose another thread's write, or a device's. The kernel drops a lazily freed page only if it
+/// has not been written since and is not pinned, and it does not free a file's page in that way.
+fn remove_page(
+    page: Span,
+    kind: Kind,
+    is_present: impl Fn() -> bool,
+    is_blank: impl Fn() -> bool,
+) -> crate::sys::Result<()> {
+    // SAFETY: a blank page reads as zeroes afterwards too. One that was written just before it was freed is written
+    // again at once, which takes that back. In shared memory, the only thread is taking charge of the first touch.
+    unsafe {
+        if kind == Kind::Shm {
+            return memory::free(page, libc::MADV_REMOVE);
+        }
+        memory::free(page, libc::MADV_FREE)?;
+        if is_blank() {
+            memory::advise(page, Advice::PageOut)?;
+        }
+        // This also replaces the shared zero page, which cannot be freed, for the next attempt.
+        if is_present() { memory::touch(page.start) } else { Ok(()) }
     }
 }
 

@@ -69,7 +69,8 @@ impl Policy {
 
     fn mapped(&mut self, params: &Params, span: Span, kind: Kind) {
         self.regions.add(Region::new(span, kind));
-        self.until_survey = self.until_survey.saturating_sub(span.len().min(PRICED));
+        // Looks come too late to tell when a short process passes the floor.
+        self.note_growth(if self.past_floor { 0 } else { span.len().min(PRICED) });
         // New memory may complete a block that it shares with a neighbour.
         for edge in [span.start, span.end.saturating_sub(1)] {
             self.clear_layout(params.sizes.block_of(edge));
@@ -274,7 +275,11 @@ impl Policy {
     }
 
     pub(super) fn lead(&self, params: &Params, kind: Kind) -> usize {
-        self.habit(kind).lead.min(self.allowance(params).min(4 * SURVEY_STEP) / 4 * 3)
+        // A batch saves a quarter of what it costs, so far less of it may be lost when a front stops.
+        let lead = self.habit(kind).lead;
+        let lead =
+            if self.backing_for(params, kind) == Backing::Huge { lead } else { (lead / 16).max(lead.min(PRICED)) };
+        lead.min(self.allowance(params).min(4 * SURVEY_STEP) / 4 * 3)
     }
 
     fn made(&mut self, params: &Params, job: &Job, order: Order, added: usize, cost: Nanos) {
@@ -292,14 +297,16 @@ impl Policy {
             }
             Method::Ahead | Method::CatchUp => {
                 let copying = scaled(COPY_COST, block.len() - added.min(block.len()), PRICED);
+                self.overrun = self.overrun.max(cost - self.prices.huge.last);
                 // A quicker collapse found the block huge already.
                 if cost > copying / 2 && order.kind != Kind::Text && order.kind != Kind::Shm {
                     self.prices.huge.observe((cost - copying).max(cost / 4), block.len());
-                    let saving = scaled(self.prices.small(), block.len(), PRICED) - (cost - copying);
+                    self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
+                    let saving =
+                        scaled(self.prices.batch.best + self.prices.per_fault, block.len(), PRICED) - (cost - copying);
                     self.warming =
                         (self.warming + saving * if saving > 0 { WARMING_FACTOR } else { 1 }).clamp(0, MOST_WARMING);
                 }
-                self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
                 // What was reserved for the order gives way to what it added, and the block becomes one region.
                 let mut unused = added;
                 let reserved = if order.how == Method::Ahead { order.span } else { Span::default() };
@@ -311,7 +318,7 @@ impl Policy {
                 if let Some(index) = self.holes.iter().position(|hole| hole.block == block) {
                     unused += self.holes.pop_at(index).map_or(0, |hole| hole.bytes);
                 }
-                let unused = if job.is_certain { 0 } else { unused.min(block.len()) };
+                let unused = if job.is_certain && job.own.covers(block) { 0 } else { unused.min(block.len()) };
                 let is_settled = unused == 0 || !params.samples || order.kind == Kind::Text;
                 let stage = if is_settled { Stage::Used } else { Stage::Ahead };
                 self.regions.add(Region {

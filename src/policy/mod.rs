@@ -53,6 +53,8 @@ pub struct Policy {
     // The time account.
     balance: Nanos,
     opening: Nanos,
+    /// The most by which a huge page has cost more than was feared.
+    overrun: Nanos,
     idle_grant: Nanos,
     /// What may be lost on cold huge pages, which come back warm to the next process.
     warming: Nanos,
@@ -84,6 +86,8 @@ pub struct Policy {
 
     /// Where the sweep over waiting regions has got to, or 0 between sweeps.
     cursor: usize,
+    /// The CPU time at the last sweep that took in the text.
+    text_swept: Nanos,
     /// Bytes of the program's page faults that no look has found since the last sweep began.
     unexplained: usize,
     /// The jobs in a row that came to nothing.
@@ -101,6 +105,7 @@ impl Policy {
             tick: 0,
             balance: 0,
             opening: 0,
+            overrun: 0,
             idle_grant: 0,
             warming: 0,
             cpu: 0,
@@ -121,6 +126,7 @@ impl Policy {
             splits_keep_zeroes: false,
             copied: 0,
             cursor: 0,
+            text_swept: 0,
             unexplained: 0,
             fruitless: 0,
             batched: 0,
@@ -138,8 +144,10 @@ impl Policy {
         (self.idle_grant, self.expected_size, self.earlier_cpu) = (IDLE_GRANT, history.peak, history.cpu);
         for ((habit, kind), known) in self.habits.iter_mut().zip(Kind::ALL).zip(history.densities) {
             // A heap grows only once it is full. Of a mapping, nothing is known.
-            let unknown = if kind == Kind::Heap { WHOLE } else { WHOLE / 2 };
-            habit.density = if known == 0 { unknown } else { known.min(WHOLE) };
+            habit.density = if kind == Kind::Heap { WHOLE } else { WHOLE / 2 };
+            if known > 0 {
+                habit.recall(known.min(WHOLE));
+            }
         }
     }
 
@@ -155,7 +163,7 @@ impl Policy {
         prices
             .note_freed_huge(self.regions.bytes(Span::ALL, |it| it.backing == Backing::Huge && it.kind != Kind::Text));
         let peak = self.peak.max(self.anonymous);
-        let densities = self.habits.map(|habit| habit.overall_density().max(1));
+        let densities = self.habits.map(|habit| habit.overall_density());
         History { prices, savings: self.balance - self.opening, peak, cpu: self.cpu, densities }
     }
 
@@ -196,9 +204,10 @@ impl Policy {
         self.past_floor || params.floor == 0
     }
 
-    /// Work that is expected to save time may overdraw the account by its grant. Nothing is done beyond that.
+    /// Work that is expected to save time may overdraw the account by its grant. Nothing is done beyond that, but
+    /// one surprisingly dear page does not stop the batches that will pay for it.
     pub fn is_solvent(&self, params: &Params) -> bool {
-        self.balance > -params.grant
+        self.balance > -params.grant - self.overrun
     }
 
     /// Whether there is work that no hook may come for.

@@ -119,6 +119,8 @@ pub const BEST_HUGE: Nanos = 200 * MICROSECOND;
 pub const UNMAP_COST: Nanos = 150 * MICROSECOND;
 /// What a collapse adds for `PRICED` bytes that it must copy, as measured on a 2-core VM.
 pub const COPY_COST: Nanos = 400 * MICROSECOND;
+/// A process that has run for less does not look at its text.
+pub const TEXT_DELAY: Nanos = 100 * MILLISECOND;
 /// A backing that lost on price is tried again after this much growth, and after four times as much each time it loses.
 pub const RETRY_STEP: usize = 8 * MIB;
 /// A shorter range is worth neither a look nor a batch.

@@ -1,7 +1,8 @@
 //! The choice of the next action. An action is booked as it is chosen, so that no other caller is given it too.
 
 use super::params::{
-    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, PRICED, RESERVE, TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
+    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, PRICED, RESERVE, TEXT_DELAY, TLB_SHARE, UNMAP_COST, VISIT_COST,
+    WHOLE,
 };
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
@@ -94,10 +95,9 @@ impl Policy {
         if let Some(look) = job.other_edge.take() {
             return Some(look);
         }
-        let has_text = self.is_past_floor(params) && params.huge;
         let is_due = |region: &&Region| {
             let may_fill = region.is_waiting() && region.span.len() >= LEAST_SPAN;
-            let is_unknown = may_fill && (region.kind != Kind::Text || has_text) || region.stage == Stage::Ahead;
+            let is_unknown = may_fill && region.kind != Kind::Text || region.stage == Stage::Ahead;
             is_unknown && region.due <= self.tick && !job.own.covers(region.span)
         };
         let mut region = *self.regions.all().iter().filter(is_due).min_by_key(|region| region.looks)?;
@@ -122,8 +122,10 @@ impl Policy {
         // A look costs a five-hundredth of a block's faults, so this keeps sweeps to 3% of the program's fault time.
         let least =
             || if job.is_idle { 1 } else { (self.regions.bytes(Span::ALL, Region::is_waiting) / 16).max(2 * PRICED) };
+        // The text in use changes slowly, so it is swept each time that the process has run twice as long.
+        let has_text = self.cpu >= TEXT_DELAY + 2 * self.text_swept && self.allows_huge(params);
         let is_due = if job.is_watcher {
-            self.cursor > 0 || self.unexplained >= least()
+            self.cursor > 0 || has_text || self.unexplained >= least()
         } else {
             job.stalled > 0 || self.tick.is_multiple_of(4)
         };
@@ -132,14 +134,13 @@ impl Policy {
         } else if job.is_watcher && self.cursor == 0 {
             (self.cursor, self.unexplained) = (1, 0);
         }
-        let has_text = self.is_past_floor(params) && params.huge;
         let is_swept = |region: &&Region| match region.stage {
             Stage::Used => region.forked && region.backing == Backing::Huge && region.refusal.is_none() && params.huge,
             _ if region.kind == Kind::Text => region.is_waiting() && has_text,
             _ => region.is_waiting() && region.span.len() > 2 * params.sizes.huge && !job.own.overlaps(region.span),
         };
         let Some(region) = self.regions.within(Span { start: self.cursor, ..Span::ALL }).iter().find(is_swept) else {
-            self.cursor = 0;
+            (self.cursor, self.text_swept) = (0, if has_text { self.cpu } else { self.text_swept });
             return None;
         };
         let look = Self::look_at(params, region, region.span.start.max(self.cursor));
@@ -268,8 +269,9 @@ impl Policy {
         let is_whole = self.regions.bytes(block, |it| it.is_open() && (!it.forked || piece == block)) == block.len();
         let is_possible = is_whole && !job.is_small && (params.collapse || piece == block && !job.is_watcher);
         let may_be_huge = is_possible && region.refusal != Some(Refusal::Layout) && region.is_open();
-        let density = if job.is_certain { WHOLE } else { self.habit(kind).density };
-        let fits = |bytes| job.is_certain || self.has_allowance(params, bytes);
+        let is_certain = job.is_certain && job.own.covers(block);
+        let density = if is_certain { WHOLE } else { self.habit(kind).density };
+        let fits = |bytes| is_certain || self.has_allowance(params, bytes);
         let (how, bytes) = match self.cheapest(params, kind, density, fresh, may_be_huge) {
             Backing::Huge => (Method::Ahead, fresh),
             Backing::Batch if !job.is_certain && region.is_open() => (Method::Batch, piece.len()),
@@ -325,8 +327,10 @@ impl Policy {
     fn next_split(&mut self, params: &Params) -> Option<Span> {
         let is_forbidden = |it: &&Region| it.refusal == Some(Refusal::Program) && it.backing == Backing::Huge;
         if let Some(region) = self.regions.all().iter().find(is_forbidden) {
+            // What was only advised may be of any size, and untouched.
             let block = params.sizes.block_of(region.span.start);
-            self.regions.edit(block, &mut |region| (region.backing, region.stage) = (Backing::Batch, Stage::Used));
+            let span = if region.span.len() > params.advise_above { region.span } else { block };
+            self.regions.edit(span, &mut |region| (region.backing, region.stage) = (Backing::Batch, Stage::Used));
             return Some(block);
         }
         let is_over = self.hole_bytes() > self.hole_allowance(params) || self.holes.len() > self.holes.capacity() / 2;

@@ -102,14 +102,22 @@ pub struct Habit {
 impl Habit {
     pub const NONE: Self = Self { density: 0, lead: 0, newest: 0, totals: [0; 2] };
 
+    /// Starts from the density of earlier runs.
+    pub fn recall(&mut self, density: usize) {
+        (self.density, self.totals) = (density, [DENSITY_MEMORY / WHOLE * density, DENSITY_MEMORY]);
+    }
+
+    /// 0 if nothing was seen.
     pub fn overall_density(&self) -> usize {
         let [used, len] = self.totals;
-        if len == 0 { self.density } else { scaled(WHOLE as Nanos, used, len) as usize }
+        if len == 0 { 0 } else { scaled(WHOLE as Nanos, used, len).max(1) as usize }
     }
 
     pub fn observe(&mut self, used: usize, len: usize) {
         let (share, weight) = (used.min(len) * WHOLE / len.max(1), len.min(DENSITY_MEMORY / 2));
-        self.density = (self.density * (DENSITY_MEMORY - weight) + share * weight).div_ceil(DENSITY_MEMORY);
+        // The first guess counts for little.
+        let memory = self.totals[1].saturating_add(weight + DENSITY_MEMORY / 8).min(DENSITY_MEMORY);
+        self.density = (self.density * (memory - weight) + share * weight).div_ceil(memory);
         self.totals = [self.totals[0].saturating_add(used.min(len)), self.totals[1].saturating_add(len)];
         self.lead = if 2 * used >= len { self.lead.saturating_add(2 * used) } else { self.lead / 4 };
     }

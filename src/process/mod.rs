@@ -94,7 +94,7 @@ pub struct Permit {
 
 /// A permit, if the shim is active. A dormant shim reads the host first.
 pub fn permit() -> Option<Permit> {
-    let permit = configure().then(quiet_permit)??;
+    let permit = (configure() && tasks::has_stack_to_spare()).then(quiet_permit)??;
     if state() != State::Dormant || !change_state(State::Dormant, State::Busy) {
         return is_active().then_some(permit);
     }
@@ -106,8 +106,17 @@ pub fn permit() -> Option<Permit> {
 /// A permit that holds even if the shim does nothing, as the report needs.
 pub fn quiet_permit() -> Option<Permit> {
     let blocked = (is_active() && !host::is_filtered() && !GATE.is_closed()).then(Blocked::interruptions);
-    let permit = GATE.enter().then(|| Permit { _blocked: blocked.and_then(Result::ok) })?;
-    (state() != State::Sealed).then_some(permit)
+    enter_gate(blocked.and_then(Result::ok))
+}
+
+/// A permit for work that calls the program's allocator. A collector that stops threads by signal may have stopped the
+/// holder of its lock, and then waits for us to take the signal too.
+pub fn interruptible_permit() -> Option<Permit> {
+    is_active().then(|| enter_gate(None))?
+}
+
+fn enter_gate(_blocked: Option<Blocked>) -> Option<Permit> {
+    GATE.enter().then(|| Permit { _blocked }).filter(|_| state() != State::Sealed)
 }
 
 impl Drop for Permit {

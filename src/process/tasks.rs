@@ -6,10 +6,13 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use once_cell::race::OnceNonZeroUsize;
 
-use super::{State, host};
+use super::State;
+use super::host::{self, Fact};
 use crate::sys::{link, task, thread};
+use crate::units::KIB;
 
 static THREADED: AtomicBool = AtomicBool::new(false);
+static HAS_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// The process that our variables describe, or 0 if that is not known yet. A `vfork` child shares them.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -36,6 +39,12 @@ pub fn before_thread() {
     }
 }
 
+/// Call it before a task starts that shares our variables.
+pub fn before_sharing() {
+    let may_ask = |_permit| host::read_filter().is_some() && !Fact::Lethal.holds();
+    (OWNER.load(SeqCst) == 0 && super::quiet_permit().is_some_and(may_ask)).then(claim);
+}
+
 /// Notes the calling process as the owner, unless there is one.
 pub fn claim() {
     if OWNER.load(SeqCst) == 0 {
@@ -56,6 +65,16 @@ pub(super) fn after_fork_in_child() {
     THREADED.store(false, SeqCst);
     FORKED.store(true, SeqCst);
     OWNER.store(if super::state() == State::Active { task::pid() } else { 0 }, SeqCst);
+}
+
+pub fn note_signal_stack() {
+    HAS_SIGNAL_STACK.store(true, SeqCst);
+}
+
+/// A handler may call us on a small signal stack, and a slow path takes about 6 KiB. The kernel is asked only if the
+/// program has made the same call, which shows that no inherited filter forbids it.
+pub fn has_stack_to_spare() -> bool {
+    !HAS_SIGNAL_STACK.load(SeqCst) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)
 }
 
 /// Runs `work`, which opens files, where no thread of the program can meet the descriptors. The caller holds a permit.

@@ -5,8 +5,8 @@ mod reasons;
 mod record;
 mod snapshot;
 
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
@@ -16,13 +16,12 @@ use crate::process::config::{self, ORIGIN};
 use crate::process::{self, State, host, tasks};
 use crate::sys::file::File;
 use crate::sys::{room, task};
-use crate::units::{KIB, LEAST_HUGE};
+use crate::units::LEAST_HUGE;
 
 static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
 /// The engine's activity at the last look, and at the last fork.
 static CHANGES_SEEN: AtomicUsize = AtomicUsize::new(0);
 static CHANGES_AT_FORK: AtomicUsize = AtomicUsize::new(0);
-static HAS_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
@@ -49,6 +48,7 @@ pub fn note_size(releasing: usize) {
 
 #[inline(never)]
 fn sample() -> Option<()> {
+    tasks::has_stack_to_spare().then_some(())?;
     let (_permit, mut fullest) = (process::quiet_permit()?, FULLEST.try_lock()?);
     tasks::with_files(|| {
         let resident = room::footprint(host::sizes())?.resident;
@@ -59,19 +59,9 @@ fn sample() -> Option<()> {
 #[inline(always)]
 pub fn write(end: End) {
     process::configure();
-    if is_wanted() && has_stack_to_spare() {
+    if is_wanted() && tasks::has_stack_to_spare() {
         append(end);
     }
-}
-
-pub fn note_signal_stack() {
-    HAS_SIGNAL_STACK.store(true, Relaxed);
-}
-
-/// A crash handler may call `_exit` on a small signal stack, and writing a record takes about 6 KiB. The kernel is
-/// asked only if the program has made the same call, which shows that no inherited filter forbids it.
-pub fn has_stack_to_spare() -> bool {
-    !HAS_SIGNAL_STACK.load(Relaxed) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)
 }
 
 #[inline(never)]

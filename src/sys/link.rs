@@ -6,7 +6,7 @@
 
 pub mod standby;
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_int, c_void};
 
 use libc::Elf64_Sym;
 use once_cell::race::OnceNonZeroUsize;
@@ -71,6 +71,20 @@ pub fn next_definition(name: &CStr) -> Option<(&'static Object, usize)> {
     order.into_iter().find_map(|object| Some((object, object.find(name)?)))
 }
 
+/// Like [`next_definition`], for a library that may be loaded and unloaded meanwhile. It takes the linker's lock.
+pub fn late_definition(name: &CStr) -> Option<usize> {
+    unsafe extern "C" fn search(_: *mut libc::dl_phdr_info, _: usize, query: *mut c_void) -> c_int {
+        // SAFETY: it is the argument below.
+        let (name, found) = unsafe { &mut *query.cast::<(&CStr, Option<usize>)>() };
+        *found = next_definition(name).map(|(_, address)| address);
+        1
+    }
+    let mut query = (name, None::<usize>);
+    // SAFETY: the callback gets the argument that it expects, and it outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(search), (&raw mut query).cast()) };
+    query.1
+}
+
 /// The definition that the dynamic linker would choose.
 pub fn first_definition(name: &CStr) -> Option<usize> {
     objects().find_map(|object| object.find(name))
@@ -97,6 +111,16 @@ impl Next {
         self.address.get().map_or_else(|| self.look_up(), usize::from)
     }
 
+    /// For a function whose behaviour changed in `version`. An executable from before that gets the old one.
+    pub fn address_as_linked(&self, version: &CStr) -> usize {
+        let is_old = || objects().next().is_some_and(|it| !it.mentions(version) && it.mentions(self.name));
+        let old = || next_definition(self.name)?.0.find_version(self.name, true)?.try_into().ok();
+        if let Some(old) = (self.address.get().is_none() && is_old()).then(old).flatten() {
+            let _ = self.address.set(old);
+        }
+        self.address()
+    }
+
     #[cold]
     fn look_up(&self) -> usize {
         extern "C" fn missing() -> isize {
@@ -105,15 +129,16 @@ impl Next {
             -1
         }
         let found = standby::definition(self.name).or_else(|| Some(next_definition(self.name)?.1));
-        let address = found.unwrap_or(missing as *const () as usize);
-        let _ = address.try_into().map(|address| self.address.set(address));
-        address
+        // Before glibc 2.34, libpthread can be loaded later.
+        let _ = found.and_then(|address| address.try_into().ok()).map(|address| self.address.set(address));
+        found.unwrap_or(missing as *const () as usize)
     }
 }
 
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+const DT_STRSZ: usize = 10;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const HIDDEN_VERSION: u16 = 0x8000;
@@ -124,16 +149,33 @@ impl Object {
         self.dynamic == &raw const _DYNAMIC
     }
 
-    fn table<T>(&self, tag: usize) -> Option<*const T> {
+    fn entry(&self, tag: usize) -> Option<usize> {
         // SAFETY: the dynamic section is an array of pairs, and the walk stops at its terminator.
         let entries = (0..).map(|index| unsafe { *self.dynamic.add(index) }).take_while(|&[tag, _]| tag != 0);
-        let [_, address] = entries.into_iter().find(|&[found, _]| found == tag)?;
+        entries.into_iter().find(|&[found, _]| found == tag).map(|[_, value]| value)
+    }
+
+    /// Whether it imports or exports a symbol or a version of this name.
+    fn mentions(&self, name: &CStr) -> bool {
+        let Some((names, len)) = self.table::<u8>(DT_STRTAB).zip(self.entry(DT_STRSZ)) else { return false };
+        // SAFETY: the table is this long, and is never written.
+        unsafe { core::slice::from_raw_parts(names, len) }
+            .split(|&byte| byte == 0)
+            .any(|it| it.ends_with(name.to_bytes()))
+    }
+
+    fn table<T>(&self, tag: usize) -> Option<*const T> {
+        let address = self.entry(tag)?;
         // glibc relocates most of these entries in place; musl does not, nor does glibc for the vDSO.
         Some(if address < self.bias { address + self.bias } else { address } as *const T)
     }
 
     /// This object's definition of `name`: its default version, or else an older one.
     fn symbol(&self, name: &CStr) -> Option<*const Elf64_Sym> {
+        self.symbol_version(name, false)
+    }
+
+    fn symbol_version(&self, name: &CStr, prefers_old: bool) -> Option<*const Elf64_Sym> {
         let (symbols, names) = (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<u8>(DT_STRTAB)?);
         let (versions, mut found) = (self.table::<u16>(DT_VERSYM), None);
         self.each_candidate(name.to_bytes(), &mut |index| {
@@ -143,7 +185,7 @@ impl Object {
                 let mut wanted = name.to_bytes_with_nul().iter().zip(symbol.st_name as usize..);
                 if symbol.st_shndx != 0 && wanted.all(|(&byte, at)| *names.add(at) == byte) {
                     let hidden = versions.is_some_and(|versions| *versions.add(index) & HIDDEN_VERSION != 0);
-                    found = found.filter(|_| hidden).or(Some(symbols.add(index)));
+                    found = found.filter(|_| hidden != prefers_old).or(Some(symbols.add(index)));
                 }
             }
         });
@@ -152,8 +194,12 @@ impl Object {
 
     /// The address of `name` in this object.
     pub fn find(&self, name: &CStr) -> Option<usize> {
+        self.find_version(name, false)
+    }
+
+    fn find_version(&self, name: &CStr, prefers_old: bool) -> Option<usize> {
         // SAFETY: it points into the object's symbol table.
-        let symbol = unsafe { *self.symbol(name)? };
+        let symbol = unsafe { *self.symbol_version(name, prefers_old)? };
         let address = self.bias.wrapping_add(symbol.st_value as usize);
         if symbol.st_info & 0xf != STT_GNU_IFUNC {
             return Some(address);

@@ -16,6 +16,7 @@ pub enum Advice {
     NoHuge = 15,
     /// A hint for reclaim. Given for part of a huge page, it splits the page.
     Cold = 20,
+    PageOut = 21,
     PopulateRead = 22,
     PopulateWrite = 23,
     Collapse = 25,
@@ -26,12 +27,11 @@ pub fn advise(span: Span, advice: Advice) -> Result<()> {
     unsafe { syscall(libc::SYS_madvise, [span.start, span.len(), advice as usize]) }.map(drop)
 }
 
-/// Frees the pages of `span`. Shared memory takes other advice for that.
+/// Frees the pages of `span` by MADV_DONTNEED, MADV_FREE or MADV_REMOVE.
 ///
 /// # Safety
 /// Nothing relies on their contents.
-pub unsafe fn discard(span: Span, is_shared: bool) -> Result<()> {
-    let advice = if is_shared { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
+pub unsafe fn free(span: Span, advice: c_int) -> Result<()> {
     // SAFETY: the caller vouches for it.
     unsafe { syscall(libc::SYS_madvise, [span.start, span.len(), advice as usize]) }.map(drop)
 }

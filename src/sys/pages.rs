@@ -48,13 +48,13 @@ impl Inspector {
     }
 
     /// The mapping that holds `address`.
-    pub fn mapping_at(&self, address: usize) -> Option<Mapping> {
+    pub fn mapping_at(&self, address: usize, may_query: bool) -> Option<Mapping> {
         const MAPS: &core::ffi::CStr = c"/proc/thread-self/maps";
-        match self.maps.get_or_init(|| File::open(MAPS).ok()).as_ref()?.mapping_at(address) {
-            Err(Errno(libc::ENOTTY)) => {
-                file::find(MAPS, |line| parse::mapping(line).map(|it| it.0).filter(|it| it.span.contains(address)))
-            }
-            found => found.ok(),
+        let query = || Some(self.maps.get_or_init(|| File::open(MAPS).ok()).as_ref()?.mapping_at(address));
+        match may_query.then(query).flatten() {
+            Some(Err(Errno(libc::ENOENT))) => None,
+            Some(Ok(mapping)) => Some(mapping),
+            _ => file::find(MAPS, |line| parse::mapping(line).map(|it| it.0).filter(|it| it.span.contains(address))),
         }
     }
 

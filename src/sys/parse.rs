@@ -64,6 +64,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// Whether it is ordinary private memory.
+    pub fn is_anonymous(&self) -> bool {
+        self.inode == 0 && self.access == *b"rw-p"
+    }
+
     pub fn protection(&self) -> libc::c_int {
         let bits = [libc::PROT_READ, libc::PROT_WRITE, libc::PROT_EXEC].into_iter().zip(self.access);
         bits.filter(|&(_, letter)| letter != b'-').map(|(bit, _)| bit).sum()

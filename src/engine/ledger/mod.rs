@@ -27,7 +27,7 @@ fn open() -> Option<(File, [[u8; ENTRY]; 2])> {
 }
 
 fn is_wanted() -> bool {
-    config::LEDGER.try_lock().is_some_and(|path| !path.bytes().is_empty())
+    !host::is_confined() && config::LEDGER.try_lock().is_some_and(|path| !path.bytes().is_empty())
 }
 
 #[allow(unsafe_code)]
@@ -49,7 +49,7 @@ pub fn read() -> Option<History> {
 
 /// Call it as the process ends.
 pub fn write() -> Option<()> {
-    let visit = (is_wanted() && !tasks::is_forked() && !host::is_confined() && tasks::is_owner()).then(enter)??;
+    let visit = (is_wanted() && !tasks::is_forked() && tasks::is_owner()).then(enter)??;
     inspect(|_, params| params.samples)?.then_some(())?;
     visit.tell(visit.scanner.survey(usize::MAX));
     visit.run_after(Event::Clock(task::process_time()), Job::leaving(Span::ALL));

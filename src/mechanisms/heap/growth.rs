@@ -103,11 +103,13 @@ pub fn carved(chunk: Chunk) {
     if !is_new || size < LEAST_SERVED || engine::is_resting() {
         return;
     }
+    let is_small = size < settings().floor && heap != Heap::Main && settings().mode != Mode::Always;
+    let permit = process::interruptible_permit();
+    let step = permit.as_ref().and_then(|_| engine::inspect(|policy, params| step(policy, params, size, is_small))?);
+    let target = step.and_then(|step| pad(chunk, step, early));
+    drop(permit);
     let Some(visit) = engine::enter() else { return };
 
-    let is_small = size < settings().floor && heap != Heap::Main && settings().mode != Mode::Always;
-    let step = engine::inspect(|policy, params| step(policy, params, size, is_small)).flatten();
-    let target = step.and_then(|step| pad(chunk, step, early));
     let end = target.unwrap_or(end);
     front.served.store(end, Relaxed);
     front.lag.store(if step.is_some() { 0 } else { (4 * front.lag.load(Relaxed) + LINE / 4).min(LEAST_HUGE) }, Relaxed);
@@ -118,10 +120,9 @@ pub fn carved(chunk: Chunk) {
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
     visit.run(Job { is_small, ..Job::owning(own) });
-    if let Some(target) = target {
-        padding::claim(chunk, target);
-    }
     follow_up(&visit, own.len());
+    drop(visit);
+    target.inspect(|&target| padding::claim(chunk, target));
 }
 
 /// The boundary that the heap is to be padded to, if the padding would be served.

@@ -11,6 +11,7 @@ use crate::policy::{Change, Event, Kind, Refusal};
 use crate::process::host::{self, Fact};
 use crate::process::sandbox;
 use crate::sys::memory::{self, READ_WRITE};
+use crate::sys::pages::Inspector;
 use crate::sys::parse::Mapping;
 use crate::sys::thread;
 use crate::units::Span;
@@ -62,8 +63,9 @@ pub fn unmapping(span: Span) {
 /// MADV_DONTNEED must bring back the file's contents, so the file's mapping goes back in place of the copy.
 pub fn before_discard(span: Span) {
     for mut rest in COPIED.iter().map(|copied| copied.within(span)).filter(|rest| !rest.is_empty()) {
-        let Some(visit) = engine::enter() else { return };
-        while let Some(mapping) = (!rest.is_empty()).then(|| visit.scanner.mapping_at(rest.start)).flatten() {
+        // This cannot be left out for lack of a permit.
+        let mapping_at = |address| lifecycle::may_call().then(|| Inspector::default().mapping_at(address, false))?;
+        while let Some(mapping) = (!rest.is_empty()).then(|| mapping_at(rest.start)).flatten() {
             let part = rest.within(mapping.span);
             let original = Span::at(part.start.wrapping_add(TO_ORIGINAL.load(Relaxed)), part.len());
             // SAFETY: the original is ours, and the program has asked for the part's contents to go.

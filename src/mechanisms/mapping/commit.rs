@@ -1,27 +1,39 @@
 //! Reserve-then-commit heaps (`HUGESHIM_MMAP`). `mprotect` does not say what kind of memory it changes, so we
-//! remember which ranges are the program's large anonymous reservations.
+//! remember which ranges are the program's anonymous reservations.
 
 use super::Sort;
 use super::spans::Spans;
+use crate::policy::params::LEAST_SPAN;
 use crate::units::Span;
 
-static RESERVATIONS: Spans = Spans::new();
+static LARGE: Spans = Spans::new();
+/// There can be thousands of these, so each is kept only until part of it is committed.
+static SMALL: Spans<{ 2 * LEAST_SPAN }> = Spans::new();
 
-/// The reservation that holds `span`.
-pub fn reservation(span: Span) -> Option<Span> {
-    RESERVATIONS.iter().find(|reservation| reservation.covers(span) && !span.is_empty())
+fn reservation<const LEAST: usize>(set: &Spans<LEAST>, span: Span) -> Option<Span> {
+    set.iter().find(|reservation| reservation.covers(span) && !span.is_empty())
+}
+
+pub fn is_reserved(span: Span) -> bool {
+    reservation(&LARGE, span).is_some()
+}
+
+/// Notes that `span` has been made writable. Returns whether it is part of a reservation.
+pub fn commits(span: Span) -> bool {
+    is_reserved(span) || reservation(&SMALL, span).inspect(|&whole| SMALL.cut(whole)).is_some()
 }
 
 /// Notes a new mapping, which may commit or uncommit part of a reservation.
 pub(super) fn mapped(span: Span, sort: Sort) {
-    if reservation(span).is_none() || !matches!(sort, Sort::Private | Sort::Reservation) {
-        RESERVATIONS.cut(span);
+    if !is_reserved(span) || !matches!(sort, Sort::Private | Sort::Reservation) {
+        unmapping(span);
         if sort == Sort::Reservation {
-            RESERVATIONS.add(span);
+            _ = LARGE.add(span) || SMALL.add(span);
         }
     }
 }
 
 pub fn unmapping(span: Span) {
-    RESERVATIONS.cut(span);
+    LARGE.cut(span);
+    SMALL.cut(span);
 }

@@ -85,9 +85,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         data::unmapping(span);
     }
     let kind = match sort {
-        Sort::Private if commit::reservation(pages(request.address, len)).is_some() => {
-            settings().mmap.then_some(Kind::Commit)
-        }
+        Sort::Private if commit::is_reserved(pages(request.address, len)) => settings().mmap.then_some(Kind::Commit),
         Sort::Private if len >= LEAST_HUGE => settings().mmap.then_some(Kind::Mmap),
         Sort::Private => (settings().pack && is_worth_waking(len)).then_some(Kind::Pack),
         Sort::Shared => (settings().shm && len >= LEAST_HUGE).then_some(Kind::Shm),
@@ -149,7 +147,7 @@ pub fn before_use(address: usize, len: usize) {
 
 pub fn after_protect(address: usize, len: usize, protection: c_int) {
     let new = pages(address, len);
-    if protection == READ_WRITE && commit::reservation(new).is_some() && settings().mmap && is_worth_waking(len) {
+    if protection == READ_WRITE && commit::commits(new) && settings().mmap && is_worth_waking(len) {
         offer(Kind::Commit, Job::owning(new));
     }
 }

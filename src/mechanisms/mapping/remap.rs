@@ -45,12 +45,11 @@ pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result
     })
 }
 
-/// Whether a mapping is private anonymous memory: the table has it so, or its first page has been written.
+/// Whether a mapping is private anonymous memory.
 fn is_private(span: Span) -> bool {
-    let first = Span::at(span.start, host::sizes().page);
-    let is_known = || engine::regions(first).any(|region| matches!(region.kind, Kind::Mmap | Kind::Pack));
-    let is_written = || Scanner::default().census(first).is_some_and(|census| census.written == 1);
-    process::permit().is_some_and(|_permit| is_known() || is_written())
+    let is_known = || engine::regions(Span::at(span.start, 1)).any(|it| matches!(it.kind, Kind::Mmap | Kind::Pack));
+    let is_anonymous = || Scanner::default().mapping_at(span.start).is_some_and(|it| it.is_anonymous());
+    process::permit().is_some_and(|_permit| is_known() || is_anonymous())
 }
 
 fn grow(request: Remap, old: Span, new_len: usize, forward: impl Fn(Remap) -> Result<usize>) -> Result<usize> {

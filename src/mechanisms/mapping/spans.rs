@@ -13,12 +13,13 @@ struct Slot {
     end: AtomicUsize,
 }
 
-pub struct Spans {
+/// A range shorter than `LEAST` is not kept.
+pub struct Spans<const LEAST: usize = LEAST_HUGE> {
     in_use: AtomicUsize,
     slots: [Slot; SLOTS],
 }
 
-impl Spans {
+impl<const LEAST: usize> Spans<LEAST> {
     pub const fn new() -> Self {
         let slots = [const { Slot { start: AtomicUsize::new(0), end: AtomicUsize::new(0) } }; SLOTS];
         Self { in_use: AtomicUsize::new(0), slots }
@@ -35,10 +36,10 @@ impl Spans {
         self.entries().map(|(_, span)| span)
     }
 
-    /// A range too short to hold a block is not kept. Returns whether it was.
+    /// Returns whether it is kept.
     pub fn add(&self, span: Span) -> bool {
         let is_claimed = |slot: &Slot| slot.start.compare_exchange(0, span.start, SeqCst, SeqCst).is_ok();
-        let mut slots = self.slots.iter().enumerate().take_while(|_| span.len() >= LEAST_HUGE && span.start != 0);
+        let mut slots = self.slots.iter().enumerate().take_while(|_| span.len() >= LEAST && span.start != 0);
         let Some((index, slot)) = slots.find(|(_, slot)| is_claimed(slot)) else { return false };
         slot.end.store(span.end, SeqCst);
         self.in_use.fetch_max(index + 1, SeqCst);
@@ -58,7 +59,7 @@ impl Spans {
 
 #[test]
 fn spans_hold_only_what_was_added_and_not_cut() {
-    let (spans, mut model, mut random) = (Spans::new(), [false; 64], fastrand::Rng::with_seed(3));
+    let (spans, mut model, mut random) = (<Spans>::new(), [false; 64], fastrand::Rng::with_seed(3));
     for _ in 0..2_000 {
         let first = random.usize(1..64);
         let blocks = first..random.usize(first + 1..=64.min(first + 9));
