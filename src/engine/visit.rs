@@ -154,7 +154,7 @@ impl Visit {
         if job.is_watcher {
             CLAIM.leave();
         }
-        if action.is_none() && job.has_begun() {
+        if action.is_none() && job.has_begun {
             REST.store(policy.rest(), Relaxed);
             UNVISITED.store(0, Relaxed);
             ACTIVITY.fetch_add(usize::from(job.progress > 0 || job.own.len() >= LEAST_HUGE), Relaxed);

@@ -1,5 +1,6 @@
 //! What the policy is told, and what it asks for.
 
+use super::params::{HOOK_LOOKS, WATCHER_LOOKS};
 use super::{Kind, Refusal, Room};
 use crate::units::{Nanos, Span};
 
@@ -128,6 +129,8 @@ pub struct Job {
     pub has_survey: bool,
     pub has_begun: bool,
     pub has_marked: bool,
+    /// The end of the part of `own` that is expected to fill.
+    pub marked: usize,
     pub has_retracted: bool,
     pub other_edge: Option<Look>,
     /// The bytes that it has found dense or made.
@@ -148,8 +151,8 @@ impl Job {
         Self { only_splits: true, ..Self::default() }
     }
 
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
+    pub fn is_cut_short(&self) -> bool {
+        self.looks > if self.is_watcher { WATCHER_LOOKS } else { HOOK_LOOKS }
     }
 
     pub fn watching() -> Self {

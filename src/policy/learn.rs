@@ -231,6 +231,10 @@ impl Policy {
                 return;
             }
         } else if !is_dense {
+            // A heap has grown because all that lies behind its front was handed out, so the first look there tells.
+            if look.kind == Kind::Heap && region.looks == 1 && span.end <= self.habit(Kind::Heap).newest {
+                self.note_use(look.kind, used, span.len());
+            }
             return;
         } else {
             self.regions.edit(span, &mut |region| {

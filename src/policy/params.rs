@@ -103,6 +103,12 @@ pub const IDLE_GRANT: Nanos = 64 * MILLISECOND;
 /// A visit that reads no clock: two changes of the signal mask, and the table.
 pub const VISIT_COST: Nanos = MICROSECOND;
 
+/// The looks in one job. Each takes 3 to 30 µs.
+pub const HOOK_LOOKS: usize = 6;
+pub const WATCHER_LOOKS: usize = 96;
+/// Looks at a region that does not change come at doubling intervals, up to two to this power of ticks.
+pub const MOST_BACKOFF: u8 = 8;
+
 // Estimates.
 
 /// A block is dense when this much of it is written. What a collapse adds is then close to the allowance's share.
@@ -113,6 +119,8 @@ pub const LEAST_DENSITY: usize = WHOLE / 8;
 pub const DENSITY_MEMORY: usize = 4 * MIB;
 /// What huge pages save in TLB misses, as a share of CPU time: about a tenth in compilers and interpreters.
 pub const TLB_SHARE: usize = WHOLE / 10;
+/// A process of this size gets half of that, since the TLB covers much of it.
+pub const TLB_REACH: usize = 24 * MIB;
 /// Zeroing `PRICED` bytes on a current server core. No huge page is cheaper, so it is the first one's hope.
 pub const BEST_HUGE: Nanos = 200 * MICROSECOND;
 /// What unmapping `PRICED` bytes costs on small pages beyond a huge one, as measured on a 2-core VM.

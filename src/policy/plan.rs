@@ -1,18 +1,12 @@
 //! The choice of the next action. An action is booked as it is chosen, so that no other caller is given it too.
 
 use super::params::{
-    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, PRICED, RESERVE, TEXT_DELAY, TLB_SHARE, UNMAP_COST, VISIT_COST,
-    WHOLE,
+    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE, TEXT_DELAY, TLB_REACH, TLB_SHARE,
+    UNMAP_COST, VISIT_COST, WHOLE,
 };
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
 use crate::units::{Nanos, Span, align_up};
-
-/// The looks in one job. Each takes 3 to 30 µs.
-const HOOK_LOOKS: usize = 6;
-const WATCHER_LOOKS: usize = 96;
-/// Looks at a region that does not change come at doubling intervals, up to two to this power of ticks.
-const MOST_BACKOFF: u8 = 8;
 
 impl Policy {
     pub fn plan(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
@@ -73,7 +67,7 @@ impl Policy {
 
     fn may_look(job: &mut Job) -> bool {
         job.looks += 1;
-        job.looks <= if job.is_watcher { WATCHER_LOOKS } else { HOOK_LOOKS }
+        !job.is_cut_short()
     }
 
     /// The last chance to learn whether memory was used: at what we made of it, or else at its first block.
@@ -162,7 +156,7 @@ impl Policy {
     fn worth(&self, params: &Params, kind: Kind) -> Nanos {
         // Text stays huge for the runs to come.
         let cpu = self.cpu + if kind == Kind::Text { self.earlier_cpu } else { 0 };
-        let size = (self.anonymous + self.shared).max(params.floor).max(params.sizes.huge);
+        let size = self.anonymous + self.shared + TLB_REACH.max(params.sizes.huge);
         scaled(scaled(cpu, TLB_SHARE, WHOLE), params.sizes.huge, size) + UNMAP_COST + params.bias
     }
 
@@ -224,15 +218,19 @@ impl Policy {
         if is_advised && params.huge && kind != Kind::Shm && self.habit(kind).density >= LEAST_DENSITY {
             return Some(Order { how: Method::Advise, span: job.mapping, kind, forked: false });
         }
-        let lead = if job.is_certain { job.own.len() } else { self.lead(params, kind).max(params.least_lead) };
-        let lead = lead.min(params.advise_above);
+        let lead = self.lead(params, kind).max(params.least_lead).min(params.advise_above);
         let end =
             align_up(job.own.start.saturating_add(lead), params.sizes.huge.min(align_up(lead, PRICED)).max(PRICED));
-        self.regions.edit(Span { end: end.min(job.own.end), ..job.own }, &mut |region| {
+        job.marked = if job.is_certain { job.own.start } else { end };
+        self.expect(Span { end: job.marked, ..job.own }.within(job.own));
+        None
+    }
+
+    fn expect(&mut self, span: Span) {
+        self.regions.edit(span, &mut |region| {
             let is_blank = region.is_waiting() && region.backing == Backing::Small && !region.forked;
             region.stage = if is_blank { Stage::Rising } else { region.stage };
         });
-        None
     }
 
     fn next_ahead(&mut self, params: &Params, job: &mut Job) -> Option<Order> {
@@ -243,7 +241,16 @@ impl Policy {
         }
         while job.is_certain || job.stalled < params.longest_stall {
             let scope = if job.is_watcher { Span::ALL } else { job.own };
-            let region = *self.regions.within(scope).iter().find(|region| region.is_expected())?;
+            // A block at a time, so that the watcher does not take any of it for a guess.
+            let has_more = job.is_certain && job.own.contains(job.marked) && self.allows_huge(params);
+            if has_more {
+                let block = params.sizes.block_of(job.marked);
+                job.marked = block.end;
+                self.expect(block.within(job.own));
+            }
+            let Some(&region) = self.regions.within(scope).iter().find(|region| region.is_expected()) else {
+                if has_more { continue } else { return None }
+            };
             let span = region.span.within(scope);
             let block = params.sizes.block_of(if region.stage == Stage::Rising { span.start } else { span.end - 1 });
             let piece = span.within(block);

@@ -114,7 +114,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     }
     if populates && process::is_active() {
         // MAP_POPULATE ignores failure too.
-        let _ = memory::advise(span, Advice::PopulateWrite);
+        let _ = memory::advise(span, Advice::PopulateWrite).map(|()| engine::note(span, Change::Used));
     }
     Some(span.start)
 }

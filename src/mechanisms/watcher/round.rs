@@ -10,8 +10,10 @@ use crate::process::{host, tasks};
 use crate::sys::task;
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
-/// About the time in which a program fills a block of small pages.
-const FIRST_NAP: Nanos = MILLISECOND;
+/// A little less than a program takes to fill the default floor.
+const FIRST_NAP: Nanos = 2 * MILLISECOND;
+/// A wake-up takes about 0.1 ms on a VM, so shorter naps cost more than the time account earns.
+const COSTLY_NAP: Nanos = 10 * MILLISECOND;
 const SHORTEST_NAP: Nanos = 200 * MICROSECOND;
 /// While the program runs, and while it sleeps.
 const LONGEST_NAPS: [Nanos; 2] = [100 * MILLISECOND, SECOND];
@@ -45,7 +47,8 @@ impl Round {
     pub fn run(&mut self) -> bool {
         let (usage, own_time) = (task::usage(), task::thread_time());
         let faults = usage.minor_faults.saturating_sub(FAULTS.load(Relaxed));
-        let idle = faults == 0 && usage.cpu - own_time - self.program_time < self.nap / 20;
+        let program_time = usage.cpu - own_time;
+        let idle = faults == 0 && program_time - self.program_time < self.nap / 20;
         let Some(visit) = engine::enter() else { return false };
         visit.scanner.set_private();
         // Waking up costs time too. A sleeping program has no income, and must not run up a debt from that alone.
@@ -56,13 +59,15 @@ impl Round {
         let (is_wanted, is_solvent) = state.unwrap_or((true, false));
 
         // The pages that it has made count as faults too.
-        let faults_now = if job.progress > 0 { task::usage() } else { task::Usage { ..usage } }.minor_faults;
+        let faults_now = if job.progress > 0 { task::usage() } else { usage }.minor_faults;
         FAULTS.store(faults_now, Relaxed);
-        (self.program_time, self.own_time) = (usage.cpu - own_time, task::thread_time());
-        // It aims to wake for every two blocks that the program fills.
+        (self.program_time, self.own_time) = (program_time, task::thread_time());
+        // It aims to wake for every two blocks that the program fills. A sweep that was cut short keeps its pace.
         let sizes = host::sizes();
-        let filled = job.progress.max(if is_solvent { faults * sizes.page } else { 0 }).max(sizes.huge);
-        let nap = self.nap * (2 * sizes.huge / sizes.page) as Nanos / sizes.pages_in(filled).max(1) as Nanos;
+        let paced =
+            (self.nap * 2 * sizes.pages_per_block() as Nanos).checked_div(sizes.pages_in(job.progress) as Nanos);
+        let growth = if self.nap < COSTLY_NAP { 2 * self.nap } else { self.nap / 2 };
+        let nap = paced.unwrap_or(Nanos::MAX).min(self.nap + if job.is_cut_short() && is_solvent { 0 } else { growth });
         let [busy, asleep] = LONGEST_NAPS;
         self.nap = nap.clamp(SHORTEST_NAP, if idle && !shared::is_scanned_here() { asleep } else { busy });
         is_wanted
