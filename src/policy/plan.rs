@@ -177,10 +177,9 @@ impl Policy {
     /// The cheapest backing for `fresh` bytes of one block, by expected cost.
     fn cheapest(&self, params: &Params, kind: Kind, density: usize, fresh: usize, may_be_huge: bool) -> Backing {
         let faults = scaled(scaled(self.prices.small(), fresh, PRICED), density, WHOLE);
-        // A batch's price is compared at one temperature with that of the faults which it replaces.
-        let batch = scaled(self.prices.batch.last.max(self.prices.batch.best), fresh, PRICED);
+        let batch = scaled(self.prices.small() - self.prices.per_fault, fresh, PRICED);
         let may_batch = params.batch && kind != Kind::Shm && batch < faults;
-        let rival = if may_batch { scaled(self.prices.batch.hoped(), fresh, PRICED) } else { faults };
+        let rival = if may_batch { batch } else { faults };
         let [hoped, feared] = self.huge_costs(params, fresh);
         let is_affordable = feared <= faults || feared < self.balance + params.grant - RESERVE;
         // A huge page is worth warming if it would win when warm.

@@ -40,9 +40,9 @@ impl Price {
     /// Takes in that `bytes` cost `cost`.
     pub fn observe(&mut self, cost: Nanos, bytes: usize) {
         let (sample, was_stale) = (scaled(cost, PRICED, bytes).max(1), self.is_stale());
-        // One slow sample may be an interrupt, and cold pages come mixed with warm ones.
-        self.last +=
-            if was_stale { sample - self.last } else { scaled(sample - self.last, bytes.min(PRICED), 2 * PRICED) };
+        // One slow sample may be an interrupt, and cold pages come mixed with warm ones. A small one counts for little.
+        let old = self.hoped();
+        self.last = old + scaled(sample - old, bytes.min(PRICED), if was_stale { PRICED } else { 2 * PRICED });
         (self.best, self.passed) = (self.best.min(self.last), 0);
         self.misses = if self.is_warm() { 0 } else { self.misses.saturating_add(was_stale.into()) };
     }
@@ -61,7 +61,7 @@ impl Prices {
     pub const UNKNOWN: Self = Self { huge: Price::UNKNOWN, batch: Price::UNKNOWN, per_fault: 0 };
 
     pub fn small(&self) -> Nanos {
-        self.batch.last.max(self.batch.best) + self.per_fault
+        self.batch.hoped().max(self.batch.best) + self.per_fault
     }
 
     /// Takes in a timing on warm pages of our own.
