@@ -59,7 +59,9 @@ impl Policy {
 
     /// Refunds are the evidence that faults were saved.
     fn credit_faults(&mut self, params: &Params, bytes: usize) {
-        self.credit(params, scaled(self.prices.small(), bytes, PRICED));
+        // Faults count as cold only as far as what we have bought in their place was, since their price may be old.
+        let price = self.prices.small().min(self.prices.batch.best.max(self.last_paid) + self.prices.per_fault);
+        self.credit(params, scaled(price, bytes, PRICED));
     }
 
     fn note_growth(&mut self, bytes: usize) {
@@ -293,6 +295,9 @@ impl Policy {
                 self.batched += added;
                 if 2 * added >= order.span.len() {
                     self.prices.batch.observe(cost, added);
+                    self.last_paid = self.prices.batch.last;
+                    // Cold huge pages win against this price, so it must not stay high for long unchecked.
+                    self.prices.batch.misses = self.prices.batch.misses.min(1);
                 }
                 self.regions.edit(order.span, &mut |region| region.unused = region.unused.min(added));
             }
@@ -305,6 +310,7 @@ impl Policy {
                 // A quicker collapse found the block huge already.
                 if cost > copying / 2 && order.kind != Kind::Text && order.kind != Kind::Shm {
                     self.prices.huge.observe((cost - copying).max(cost / 4), block.len());
+                    self.last_paid = self.prices.huge.last;
                     self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
                     let saving =
                         scaled(self.prices.batch.best + self.prices.per_fault, block.len(), PRICED) - (cost - copying);

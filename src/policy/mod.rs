@@ -46,6 +46,8 @@ pub struct Policy {
     pub regions: Regions,
     holes: ArrayVec<Hole, 64>,
     prices: Prices,
+    /// The price of the backing that was chosen last.
+    last_paid: Nanos,
     habits: [Habit; Kind::ALL.len()],
     /// The jobs begun. Looks are scheduled by it.
     tick: usize,
@@ -101,6 +103,7 @@ impl Policy {
             regions: Regions::new(),
             holes: ArrayVec::new_const(),
             prices: Prices::UNKNOWN,
+            last_paid: 0,
             habits: [Habit::NONE; _],
             tick: 0,
             balance: 0,

@@ -1,0 +1,153 @@
+mod machine;
+
+use fastrand::Rng;
+use machine::{BLOCK, Costs, Machine, PAGE, WARM};
+
+use super::{Change, History, Kind, Region, Regions, Room, Stage};
+use crate::sys::room::Limit;
+use crate::units::{GIB, MIB, MICROSECOND, MILLISECOND, Nanos, Span};
+
+const COLD_HUGE: Costs = Costs { huge: 5 * MILLISECOND, ..WARM };
+const ALL_COLD: Costs = Costs { batch: 6 * MILLISECOND, huge: 3 * MILLISECOND };
+
+/// Maps, writes and releases at random, with habits and prices that change. `check` is called after each step.
+fn run_at_random(seed: u64, check: impl Fn(&Machine)) -> Machine {
+    let (mut random, mut machine, mut mapped) = (Rng::with_seed(seed), Machine::new(&History::default()), Vec::new());
+    for _ in 0..12 {
+        let price = |random: &mut Rng, least: Nanos| {
+            if random.u32(..3) > 0 { least } else { random.i64(least..6 * MILLISECOND) }
+        };
+        machine.costs = Costs { batch: price(&mut random, WARM.batch), huge: price(&mut random, WARM.huge) };
+        let (density, kind) = (
+            random.choice([0, 5, 50, 90, 100, 100]).unwrap(),
+            random.choice([Kind::Heap, Kind::Chunk, Kind::Mmap]).unwrap(),
+        );
+        let (most_pages, pace) = (random.choice([8, 64, 512]).unwrap(), random.i64(0..300 * MICROSECOND));
+        for _ in 0..random.usize(1..40) {
+            let span = machine.map(random.usize(1..=most_pages) * PAGE, kind);
+            for (index, address) in (span.start..span.end).step_by(PAGE).enumerate() {
+                (random.u32(..100) < density).then(|| machine.write(address));
+                machine.work += pace;
+                (index % 64 == 63).then(|| machine.wake_watcher(density as usize * 10));
+            }
+            mapped.push(span);
+            if random.u32(..4) == 0 {
+                let change = random.choice([Change::Unmapped, Change::Discarded]).unwrap();
+                let whole = mapped.swap_remove(random.usize(..mapped.len()));
+                let start = whole.start + random.usize(..2) * random.usize(..whole.len() / PAGE) * PAGE;
+                machine.release(Span { start, ..whole }, change);
+            }
+            check(&machine);
+        }
+    }
+    machine
+}
+
+#[test]
+fn memory_stays_within_the_promise() {
+    let served = (0..40).map(|seed| {
+        let check = |it: &Machine| {
+            let extra = it.resident() - it.written;
+            assert!(extra <= (32 * MIB).max(it.written * 8 / 100), "seed {seed}: {extra} over {}", it.written);
+        };
+        run_at_random(seed, check).served
+    });
+    let [_, batched, huge] = served.reduce(|all, one| std::array::from_fn(|way| all[way] + one[way])).unwrap();
+    assert!(batched > GIB / 4 && huge > GIB, "both backings must take part: {batched}, {huge}");
+}
+
+#[test]
+fn time_stays_within_the_promise() {
+    /// The grant and the overdraft, one dear page that comes as a surprise, and the action under way.
+    const LOAN: Nanos = 28 * MILLISECOND;
+    for seed in 100..140 {
+        run_at_random(seed, |it| {
+            let (loss, stock) = (it.bill - it.stock_bill, it.work + it.stock_bill);
+            assert!(loss <= LOAN + stock / 50, "seed {seed}: {loss} ns lost of {stock}");
+        });
+    }
+}
+
+/// Grows densely, and returns the share of the bytes that came by faults, in batches and as huge pages.
+fn grow(machine: &mut Machine, blocks: usize) -> [usize; 3] {
+    let before = machine.served;
+    for _ in 0..blocks {
+        let span = machine.map(BLOCK, Kind::Mmap);
+        (span.start..span.end).step_by(PAGE).for_each(|address| machine.write(address));
+        machine.work += MILLISECOND;
+    }
+    std::array::from_fn(|way| 100 * (machine.served[way] - before[way]) / (blocks * BLOCK))
+}
+
+#[test]
+fn it_converges_on_the_cheapest_backing_when_prices_change() {
+    for seed in 0..10 {
+        let (mut random, mut machine) = (Rng::with_seed(seed), Machine::new(&History::default()));
+        for _ in 0..5 {
+            let costs = random.choice([WARM, COLD_HUGE, ALL_COLD]).unwrap();
+            machine.costs = costs;
+            grow(&mut machine, 300);
+            let shares = grow(&mut machine, 100);
+            assert!(shares[if costs.huge < costs.batch { 2 } else { 1 }] >= 90, "seed {seed}, {costs:?}: {shares:?}");
+        }
+    }
+}
+
+#[test]
+fn a_series_of_processes_warms_huge_pages_and_a_single_one_does_not() {
+    let mut first = Machine::new(&History::default());
+    first.costs = COLD_HUGE;
+    assert!(grow(&mut first, 20)[2] <= 10);
+    let mut next = Machine::new(&History { cpu: 800 * MILLISECOND, ..first.policy.history() });
+    next.costs = COLD_HUGE;
+    assert!(grow(&mut next, 20)[2] >= 75);
+}
+
+#[test]
+fn a_process_below_the_floor_gets_batches_and_no_huge_page() {
+    let mut machine = Machine::new(&History::default());
+    for _ in 0..16 {
+        let span = machine.map(4 * PAGE, Kind::Heap);
+        (span.start..span.end).step_by(PAGE).for_each(|address| machine.write(address));
+    }
+    assert!(machine.served[1] >= MIB && machine.served[2] == 0, "{:?}", machine.served);
+}
+
+#[test]
+fn the_table_agrees_with_a_map_of_pages() {
+    let (mut random, mut regions, mut model) = (Rng::with_seed(2), Regions::new(), [None; 200]);
+    for _ in 0..5_000 {
+        let first = random.usize(..model.len());
+        let pages = first..random.usize(first..model.len().min(first + 30)) + 1;
+        let (span, kind) =
+            (Span { start: pages.start * PAGE, end: pages.end * PAGE }, random.choice(Kind::ALL).unwrap());
+        match random.u32(..3) {
+            0 => {
+                regions.add(Region { unused: PAGE, ..Region::new(span, kind) });
+                model[pages].iter_mut().for_each(|page| *page = page.or(Some((kind, Stage::Waiting))));
+            }
+            1 => {
+                regions.edit(span, &mut |region| region.stage = Stage::Used);
+                model[pages].iter_mut().flatten().for_each(|(_, stage)| *stage = Stage::Used);
+            }
+            _ => {
+                regions.edit(span, &mut Region::remove);
+                model[pages].fill(None);
+            }
+        }
+        assert_eq!(std::array::from_fn(|page| regions.at(page * PAGE).map(|it| (it.kind, it.stage))), model);
+        assert_eq!(regions.unused(), regions.all().iter().map(|region| region.unused).sum::<usize>());
+    }
+}
+
+#[test]
+fn processes_under_one_limit_stay_within_a_tenth_of_it_together() {
+    let mut random = Rng::with_seed(7);
+    for _ in 0..2_000 {
+        let sizes: Vec<_> = (0..random.usize(1..12)).map(|_| random.usize(5 * MIB..GIB)).collect();
+        let used = sizes.iter().sum();
+        let limit = Limit { size: used + used / 10 * random.usize(1..30), used };
+        let allowed: usize = sizes.iter().map(|&size| Room::UNLIMITED.under(limit, size).allowance).sum();
+        assert!(allowed <= limit.size / 11, "{sizes:?} under {limit:?}");
+    }
+}
