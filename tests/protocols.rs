@@ -151,12 +151,14 @@ fn no_watcher_runs_during_a_call_that_it_was_stopped_for() {
     });
 }
 
+type Shared = (Gate, Claim, Ring<2>);
+
 /// A fork leaves the other threads wherever they were, and the child has only the reset.
 #[test]
 fn a_forked_child_can_work_wherever_the_other_threads_stopped() {
     check(|| {
         let state = Arc::new((Gate::new(), Claim::new(), Ring::<2>::new()));
-        let steps: [fn(&(Gate, Claim, Ring<2>)); 6] = [
+        let steps: [fn(&Shared); 6] = [
             |(gate, ..)| _ = gate.enter(),
             |(gate, ..)| gate.close(),
             |(_, claim, _)| claim.hold(),

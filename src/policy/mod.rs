@@ -173,7 +173,11 @@ impl Policy {
     /// A child's CPU clock starts again, and it does not scan its parent's shared memory.
     pub fn become_child(&mut self, params: &Params) {
         (self.cpu, self.spent, self.batched, self.balance) = (0, 0, 0, self.balance.min(params.grant));
-        self.regions.edit(Span::ALL, &mut |region| (region.kind == Kind::Shm).then(|| region.remove()).unwrap_or(()));
+        self.regions.edit(Span::ALL, &mut |region| {
+            if region.kind == Kind::Shm {
+                region.remove();
+            }
+        });
     }
 
     fn habit(&self, kind: Kind) -> Habit {

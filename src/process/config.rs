@@ -152,10 +152,19 @@ fn follow_profile(general: Settings<'static>, argv0: &[u8]) -> Settings<'static>
     settings
 }
 
+const TUNABLES: [&[u8]; 4] = [b"top_pad=", b"trim_threshold=", b"mmap_threshold=", b"mmap_max="];
+
+/// Accepts a line of /etc/tunables.conf that sets how the heap grows. It may start with modifiers.
+pub(super) fn tunes_malloc(line: &[u8]) -> Option<()> {
+    let line = line.split(|&byte| byte == b'#').next()?;
+    let tunable = (0..line.len()).find_map(|at| line.get(at..)?.strip_prefix(b"glibc.malloc."))?.trim_ascii_end();
+    let goes_huge = tunable.strip_prefix(b"hugetlb=").is_some_and(|value| value != b"0");
+    (goes_huge || TUNABLES.iter().any(|name| tunable.starts_with(name))).then_some(())
+}
+
 impl Config {
     fn note_malloc_setting(&mut self, name: &[u8], value: &[u8]) {
         const VARIABLES: [&[u8]; 4] = [b"TOP_PAD_", b"TRIM_THRESHOLD_", b"MMAP_THRESHOLD_", b"MMAP_MAX_"];
-        const TUNABLES: [&[u8]; 4] = [b"top_pad=", b"trim_threshold=", b"mmap_threshold=", b"mmap_max="];
         self.malloc_is_tuned |= name.strip_prefix(b"MALLOC_").is_some_and(|name| VARIABLES.contains(&name));
         if name == b"GLIBC_TUNABLES" {
             for tunable in value.split(|&byte| byte == b':').filter_map(|text| text.strip_prefix(b"glibc.malloc.")) {

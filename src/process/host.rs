@@ -40,6 +40,8 @@ pub enum Fact {
     Userfaultfd,
     /// Every new mapping is locked.
     LocksMemory,
+    /// /etc/tunables.conf, which glibc reads since 2.44, sets how the heap grows.
+    MallocTuned,
 }
 
 static FACTS: AtomicU32 = AtomicU32::new(0);
@@ -149,7 +151,9 @@ pub(super) fn read() -> State {
     }
     note_thp_disable(Fact::ThpDisabled.holds());
     // Without a thread to spare, these few files are worth the moment in which another thread could meet them.
-    let mode = tasks::with_files(|| Some(read_thp())).unwrap_or_else(read_thp);
+    let read_files = || (read_thp(), file::find(c"/etc/tunables.conf", config::tunes_malloc).is_some());
+    let (mode, is_tuned) = tasks::with_files(|| Some(read_files())).unwrap_or_else(read_files);
+    Fact::MallocTuned.set(is_tuned);
     Fact::ThpUnavailable.set(mode.is_none());
     Fact::ThpNever.set(mode == Some(ThpMode::Never));
     Fact::HugeUnasked.set(mode == Some(ThpMode::Always));

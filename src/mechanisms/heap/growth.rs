@@ -130,7 +130,7 @@ fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option
     match policy.backing_for(params, Kind::Heap) {
         Backing::Small => None,
         Backing::Huge if !is_small => Some(params.sizes.huge),
-        _ => Some((1 << (size.checked_ilog2()? + VISIT_BYTES.ilog2()) / 2).clamp(2 * LINE, LEAST_HUGE)),
+        _ => Some((1 << size.checked_ilog2()?.midpoint(VISIT_BYTES.ilog2())).clamp(2 * LINE, LEAST_HUGE)),
     }
 }
 

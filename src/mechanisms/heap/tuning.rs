@@ -11,6 +11,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::{M_MMAP_MAX, M_MMAP_THRESHOLD, M_TOP_PAD, M_TRIM_THRESHOLD};
 
 use super::allocator;
+use crate::process::host::Fact;
 use crate::process::{self, config};
 use crate::units::{KIB, MIB};
 
@@ -50,7 +51,7 @@ pub fn note_freed_mapping(size: usize) {
 
 /// Stops glibc from trimming `padding`. It fails if the user or the program has set the thresholds.
 pub fn keep_top(padding: usize) -> bool {
-    if config::get().malloc_is_tuned || PROGRAM_TUNES.load(Relaxed) {
+    if config::get().malloc_is_tuned || Fact::MallocTuned.holds() || PROGRAM_TUNES.load(Relaxed) {
         return false;
     }
     let kept = padding + 2 * TOP_PAD;

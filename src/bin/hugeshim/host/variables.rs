@@ -19,6 +19,9 @@ const HEAP_SETTINGS: &[(&str, &str)] = &[
     ("", "glibc.malloc.hugetlb"),
 ];
 
+/// glibc reads it since 2.44.
+const SYSTEM_TUNABLES: &str = "/etc/tunables.conf";
+
 pub struct Variables(BTreeMap<OsString, OsString>);
 
 impl Variables {
@@ -62,10 +65,13 @@ impl Variables {
 
     pub fn malloc_tuning(&self) -> Option<Cause> {
         let tunables = self.get("GLIBC_TUNABLES").to_string_lossy();
-        let mut set = Vec::new();
+        let (system, mut set) = (std::fs::read_to_string(SYSTEM_TUNABLES).unwrap_or_default(), Vec::new());
+        let uncommented = system.lines().filter_map(|line| line.split('#').next());
+        let from_system = uncommented.filter_map(|line| Some(line[line.find("glibc.")?..].trim()));
+        let tunables: Vec<_> = tunables.split(':').chain(from_system).collect();
         for &(variable, tunable) in HEAP_SETTINGS {
             set.extend((!self.get(variable).is_empty()).then_some(variable));
-            set.extend(tunables.split(':').filter(|item| item.split('=').next() == Some(tunable)));
+            set.extend(tunables.iter().filter(|item| item.split('=').next() == Some(tunable)));
         }
         set.retain(|&item| item != "glibc.malloc.hugetlb=0");
         (!set.is_empty()).then(|| Cause::named("malloc-tuned").with(set.join(", ")))

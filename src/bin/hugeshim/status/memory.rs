@@ -75,12 +75,16 @@ fn why_small(mapping: &MemoryMap, kind: &str, thp: &Thp) -> Option<&'static str>
     let ((start, end), huge, flags) = (mapping.address, thp.huge_page_bytes, mapping.extension.vm_flags);
     let has_whole_block = start.div_ceil(huge) < end / huge;
     let misaligned = mapping.inode != 0 && start % huge != mapping.offset % huge;
+    // THPeligible is also set where only a smaller size is enabled.
+    let mode = if kind == "shm" { &thp.shmem } else { &thp.mode };
+    let is_unasked =
+        proc::field(mapping, "THPeligible") == 1 && !matches!(mode.as_deref(), Some("madvise" | "advise" | "never"));
     match kind {
         "file" | "other" => None,
         "text" => (has_whole_block && misaligned).then_some("misaligned"),
         _ if flags.contains(VmFlags::NH) => Some("program"),
         _ if !has_whole_block => Some("layout"),
-        _ if flags.contains(VmFlags::HG) || proc::field(mapping, "THPeligible") == 1 => Some("not-collapsed"),
+        _ if flags.contains(VmFlags::HG) || is_unasked => Some("not-collapsed"),
         _ => Some("not-advised"),
     }
 }
