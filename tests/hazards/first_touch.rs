@@ -3,4 +3,5 @@
 programs! {
     file_over_anonymous_range_stays_clean.warm(),
     userfaultfd_registered_late.warm().without_report()["syscall", "device", "received", "helper"],
+    writes_survive_userfaultfd_register.warm().without_report(),
 }

@@ -1,11 +1,14 @@
-//! Buffers that the kernel pins are charged as they are on small pages.
+//! Buffers that the kernel pins keep their pages, and are charged as they are on small ones.
 
 use std::process::Stdio;
 
 use crate::case::Case;
 use crate::common;
 
-programs!(io_uring_registers_buffers.warm().without_report()["plain", "tagged", "update"]);
+programs! {
+    io_uring_registers_buffers.warm().without_report()["plain", "tagged", "update"],
+    pinned_buffer_survives_userfaultfd.warm().without_report(),
+}
 
 #[test]
 fn liburing_registers_buffers() {
