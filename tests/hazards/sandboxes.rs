@@ -50,6 +50,22 @@ fn inherited_seccomp_filter() {
     Case::program("exec_with_watcher").inside(&filtered).matches_stock();
 }
 
+#[test]
+fn large_text_under_inherited_seccomp_filter() {
+    let filtered = Case::new(wrapper("preload/wrappers/inherited_filter"));
+    Case::program("reads_large_text").inside(&filtered).matches_stock();
+}
+
+/// A filter that the shim saw installed does not pass for a container's, even where process 1 has it too.
+#[test]
+fn execs_with_one_call_forbidden_as_process_one() {
+    let first = Case::new(wrapper("preload/wrappers/as_process_one"));
+    for call in [libc::SYS_ioctl, libc::SYS_mincore, libc::SYS_clone, libc::SYS_rt_sigprocmask] {
+        let filtered = Case::program("execs_with_one_call_forbidden").arg(call.to_string()).inside(&first);
+        Case::program("reads_large_text").inside(&filtered).matches_stock();
+    }
+}
+
 /// A filter that process 1 has too passes for a container's, but a heap still needs only the basic calls.
 #[test]
 fn inherited_seccomp_filter_as_process_one() {
