@@ -94,3 +94,8 @@ fn unmapping_does_not_cost_more_for_untouched_length() {
 fn discarding_does_not_cost_more_for_untouched_length() {
     assert_cost_ignores_untouched_length("untouched_discarded");
 }
+
+#[test]
+fn forbidding_huge_pages_does_not_cost_more_for_untouched_length() {
+    assert_cost_ignores_untouched_length("untouched_forbidden");
+}

@@ -53,6 +53,7 @@ within! {
     freed_blocks: 32,
     cleared_buffers: 32,
     shrunk_reallocs: 32,
+    populated_beside_untouched: 32,
 }
 
 #[test]

@@ -13,6 +13,7 @@ programs! {
     mmap_locked,
     mmap_populate,
     mremap_after_probation,
+    mremap_of_private_file,
     mremap_of_small_mappings,
     mremap_forms,
     mremap_packed_mappings,
