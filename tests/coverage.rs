@@ -2,7 +2,9 @@
 
 mod common;
 
-use common::shapes::{POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, run, shape, wrapped};
+use common::shapes::{
+    POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, run, shape, with_mounts, wrapped,
+};
 use common::{MIB, compile, have_thp, skip, stock};
 
 const SIZE: u64 = 128;
@@ -138,6 +140,11 @@ fn the_heap_grows_by_the_top_pad_and_ends_on_a_boundary() {
     }
     let tuned = run(shape("heap_step", "always", 20).env("MALLOC_TOP_PAD_", "524288"));
     assert!(tuned.get("step") < MIB, "the user's pad wins: {tuned:?}");
+    for (line, is_padded) in [("+glibc.malloc.trim_threshold=131072", false), ("# glibc.malloc.top_pad=0", true)] {
+        let script = format!(r#"mount -t tmpfs none /etc; echo '{line}' > /etc/tunables.conf; exec "$@""#);
+        let Some(mut command) = with_mounts(&script, &shape("heap_step", "always", 20)) else { return };
+        assert_eq!(run(&mut command).get("step") == 2 * MIB, is_padded, "{line}");
+    }
 }
 
 #[test]
