@@ -23,12 +23,14 @@ use crate::policy::{Change, Event, Job, Kind, Region};
 use crate::process::{self, State, tasks};
 use crate::sync::Claim;
 use crate::sys::task;
-use crate::units::Span;
+use crate::units::{LEAST_HUGE, Span};
 
 static CLAIM: Claim = Claim::new();
 /// The notices that may still go without a visit, and the bytes that have been mapped in that way and not given back.
 static REST: AtomicU32 = AtomicU32::new(0);
 static UNVISITED: AtomicUsize = AtomicUsize::new(0);
+/// The bytes that have been given back without a visit, from blocks in which we have made pages.
+static UNSPLIT: AtomicUsize = AtomicUsize::new(0);
 static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
 
 /// A count that rises whenever the process has grown. It is 0 in a process that never woke.
@@ -72,8 +74,13 @@ pub fn release(span: Span, change: Change) {
     }
     let _ = UNVISITED.fetch_update(Relaxed, Relaxed, |bytes| (bytes > 0).then(|| bytes.saturating_sub(span.len())));
     let ends_use = matches!(change, Change::Unmapped | Change::Discarded);
-    let is_worth_a_look = || ends_use && span.len() >= LEAST_SPAN && !is_resting();
-    let visit = (marks::may_be_backed(span) || is_worth_a_look()).then(enter).flatten();
+    // A hole in a huge page can wait for the next visit while it is small.
+    let is_urgent = || {
+        let is_large = || UNSPLIT.fetch_add(span.len(), Relaxed) + span.len() >= LEAST_HUGE / 4;
+        marks::may_be_backed(span) && (!ends_use || is_large() || !is_resting())
+    };
+    let is_worth_a_look = || ends_use && span.len() >= LEAST_SPAN && !marks::may_be_backed(span) && !is_resting();
+    let visit = (is_urgent() || is_worth_a_look()).then(enter).flatten().inspect(|_| UNSPLIT.store(0, Relaxed));
     if let Some(visit) = visit.as_ref().filter(|_| ends_use) {
         visit.run(Job::leaving(span));
     }

@@ -60,8 +60,8 @@ fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
         let is_blank = |page: &Span| is_present(page) && scanner.is_zero(page.start) == Some(true);
         for part in blocks.map(|start| sizes.block_of(start).within(region.span).within(span)).filter(is_present) {
             for page in (part.start..part.end).step_by(sizes.page).map(|start| Span::at(start, sizes.page)) {
-                // The first attempt may only split a huge page.
-                for _ in (0..3).take_while(|_| is_blank(&page)) {
+                // An attempt may only split a huge page, or find the kernel busy with the page.
+                for _ in (0..8).take_while(|_| is_blank(&page)) {
                     let _ = remove_page(page, region.kind, || is_present(&page), || is_blank(&page));
                 }
             }

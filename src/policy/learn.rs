@@ -360,6 +360,13 @@ impl Policy {
                 region.refusal = refusal.or(region.refusal);
             }
         });
+        // What was made before the failure stays: the page that a collapse starts from, or any part of a batch.
+        let made = match order.how {
+            Method::Ahead => Span::at(span.start, params.sizes.page),
+            Method::Batch if refusal.is_some() => span,
+            _ => return,
+        };
+        self.regions.edit(made, &mut |region| region.backing = Backing::Batch);
     }
 
     fn split(&mut self, block: Span, held: Option<usize>) {

@@ -35,6 +35,8 @@ pub fn is_threaded() -> bool {
 pub fn before_thread() {
     if !THREADED.load(SeqCst) {
         (super::configure() && super::quiet_permit().is_some()).then(host::read_filter);
+        // There will be no thread of ours to read the rest of the host on.
+        Fact::Confined.holds().then(super::permit);
         THREADED.store(true, SeqCst);
     }
 }

@@ -33,9 +33,14 @@ fn write_private(path: &Path, contents: &[u8]) {
 /// The ledger that the launcher gives its command, after a program has used it.
 fn real_ledger() -> Vec<u8> {
     let script = r#""$0" > /dev/null && cat "${HUGESHIM_LEDGER:?}""#;
-    let contents =
-        common::succeed(common::launcher().args(["sh", "-c", script]).arg(common::compile("preload/churns")));
-    assert!(!contents.stdout.is_empty());
+    let folder = tempfile::tempdir().unwrap();
+    let contents = common::succeed(
+        common::launcher()
+            .env("HUGESHIM_LEDGER", folder.path().join("ledger"))
+            .args(["sh", "-c", script])
+            .arg(common::compile("preload/churns")),
+    );
+    assert!(contents.stdout.iter().any(|&byte| byte != 0), "no process wrote to it");
     contents.stdout
 }
 
