@@ -299,7 +299,8 @@ impl Policy {
                     // Cold huge pages win against this price, so it must not stay high for long unchecked.
                     self.prices.batch.misses = self.prices.batch.misses.min(1);
                 }
-                self.regions.edit(order.span, &mut |region| region.unused = region.unused.min(added));
+                self.regions
+                    .edit(order.span, &mut |region| (region.unused, region.due) = (region.unused.min(added), due));
             }
             Method::Advise => {
                 self.regions.edit(order.span, &mut |it| (it.backing, it.stage) = (Backing::Huge, Stage::Used))
@@ -348,11 +349,11 @@ impl Policy {
             self.prices.huge.observe(8 * self.prices.small(), PRICED);
             self.warming = 0;
         }
-        let is_ahead = order.how != Method::CatchUp;
+        let (is_ahead, due) = (order.how != Method::CatchUp, self.tick + 1);
         let span = if is_ahead { order.span } else { params.sizes.block_of(order.span.start) };
         self.regions.edit(span, &mut |region| {
             if is_ahead {
-                *region = Region { due: region.due, looks: 1, ..Region::new(region.span, region.kind) };
+                *region = Region { due, looks: 1, ..Region::new(region.span, region.kind) };
             } else if refusal == Some(Refusal::Layout) && region.stage == Stage::Waiting {
                 region.stage = Stage::Used;
             }

@@ -254,7 +254,8 @@ impl Policy {
             let block = params.sizes.block_of(if region.stage == Stage::Rising { span.start } else { span.end - 1 });
             let piece = span.within(block);
             let how = self.method_for(params, job, &region, piece);
-            let due = self.tick + 1;
+            // Other threads must not look at it before it has been made, and take it for unused.
+            let due = self.tick + if how.is_some() { 1 << MOST_BACKOFF } else { 1 };
             self.regions.edit(if how.is_some() || piece != block { piece } else { span }, &mut |region| {
                 (region.stage, region.due, region.looks) = (Stage::Waiting, due, 0);
                 if how.is_some() {
