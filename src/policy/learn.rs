@@ -315,8 +315,8 @@ impl Policy {
                     self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
                     let saving =
                         scaled(self.prices.batch.best + self.prices.per_fault, block.len(), PRICED) - (cost - copying);
-                    self.warming =
-                        (self.warming + saving * if saving > 0 { WARMING_FACTOR } else { 1 }).clamp(0, MOST_WARMING);
+                    let factor = if self.is_single { 0 } else { WARMING_FACTOR };
+                    self.warming = (self.warming + saving * if saving > 0 { factor } else { 1 }).clamp(0, MOST_WARMING);
                 }
                 // What was reserved for the order gives way to what it added, and the block becomes one region.
                 let mut unused = added;

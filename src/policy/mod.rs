@@ -25,6 +25,8 @@ use crate::units::{Nanos, Span};
 /// What earlier processes have learned. The default is to know nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct History {
+    /// There is a ledger, so earlier runs would be known.
+    pub is_kept: bool,
     pub prices: Prices,
     /// What they have added to the time account.
     pub savings: Nanos,
@@ -60,6 +62,8 @@ pub struct Policy {
     idle_grant: Nanos,
     /// What may be lost on cold huge pages, which come back warm to the next process.
     warming: Nanos,
+    /// The ledger shows that this program has not just run, so warm pages are no sign of a series.
+    is_single: bool,
     cpu: Nanos,
     earlier_cpu: Nanos,
     spent: Nanos,
@@ -111,6 +115,7 @@ impl Policy {
             overrun: 0,
             idle_grant: 0,
             warming: 0,
+            is_single: false,
             cpu: 0,
             earlier_cpu: 0,
             spent: 0,
@@ -141,6 +146,7 @@ impl Policy {
         self.needs_timing = history.prices.batch.best == 0;
         // A program that has run before, in a tree that is still at work, is expected to run as much again.
         let series = if self.needs_timing { 0 } else { history.cpu };
+        self.is_single = history.is_kept && series == 0;
         let loan = scaled(series, TLB_SHARE, WHOLE).min(MOST_WARMING);
         self.balance = (params.grant + loan + history.savings).clamp(-params.grant / 2, MOST_SAVED.max(params.grant));
         (self.opening, self.warming) = (self.balance, if series > 0 { MOST_WARMING } else { 0 });
@@ -167,7 +173,7 @@ impl Policy {
             .note_freed_huge(self.regions.bytes(Span::ALL, |it| it.backing == Backing::Huge && it.kind != Kind::Text));
         let peak = self.peak.max(self.anonymous);
         let densities = self.habits.map(|habit| habit.overall_density());
-        History { prices, savings: self.balance - self.opening, peak, cpu: self.cpu, densities }
+        History { is_kept: false, prices, savings: self.balance - self.opening, peak, cpu: self.cpu, densities }
     }
 
     /// A child's CPU clock starts again, and it does not scan its parent's shared memory.

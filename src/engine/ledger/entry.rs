@@ -84,6 +84,7 @@ impl Stamped {
         let [savings, per_fault, a, b, c, d, e, f, g, h, ..] = self.unseal(shared, MAGIC, LIVES[0]).unwrap_or_default();
         let [peak, cpu, densities @ .., _, _, _] = self.unseal(own, self.executable, LIVES[1]).unwrap_or_default();
         History {
+            is_kept: false,
             prices: Prices { huge: price([a, b, c, d]), batch: price([e, f, g, h]), per_fault: time(per_fault) },
             savings: time(savings),
             peak: size(peak),

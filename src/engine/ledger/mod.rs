@@ -44,7 +44,7 @@ fn stamped() -> Stamped {
 }
 
 pub fn read() -> Option<History> {
-    is_wanted().then(|| tasks::with_files(|| Some(stamped().decode(&open()?.1))))?
+    is_wanted().then(|| tasks::with_files(|| Some(History { is_kept: true, ..stamped().decode(&open()?.1) })))?
 }
 
 /// Call it as the process ends.

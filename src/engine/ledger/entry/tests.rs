@@ -12,6 +12,7 @@ fn history(random: &mut fastrand::Rng) -> History {
     let prices = Prices { huge: price(), batch: price(), per_fault: random.i64(-99..1 << 20) };
     let (peak, cpu) = (random.usize(..1 << 30) * KIB, random.i64(0..1 << 30) * MILLISECOND);
     History {
+        is_kept: false,
         prices,
         savings: random.i64(-MOST_SAVED..MOST_SAVED),
         peak,
