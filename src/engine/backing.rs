@@ -183,7 +183,7 @@ pub fn time_faults() -> Event {
     let populate = || memory::advise(span, Advice::PopulateWrite).is_ok();
     // A batch does the work of faults without their traps, so if it seems hardly cheaper there are more rounds.
     let mut least = [Nanos::MAX; 2];
-    for round in 0..8 {
+    for round in 0..4 {
         least = [least[0].min(time(&touch).unwrap_or(Nanos::MAX)), least[1].min(time(&populate).unwrap_or(Nanos::MAX))];
         if round > 0 && (least[1] < least[0] - least[0] / 8 || least[1] == Nanos::MAX) {
             break;

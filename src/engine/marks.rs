@@ -19,8 +19,9 @@ fn words(span: Span) -> impl Iterator<Item = (&'static AtomicU64, u64)> {
     })
 }
 
+/// A vast range is taken to be, since a visit costs less than the search.
 pub fn may_be_backed(span: Span) -> bool {
-    words(span).any(|(word, mask)| word.load(Relaxed) & mask != 0)
+    span.len() / LEAST_HUGE >= 64 * WORDS / 4 || words(span).any(|(word, mask)| word.load(Relaxed) & mask != 0)
 }
 
 pub fn set(span: Span) {

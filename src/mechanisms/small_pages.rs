@@ -1,12 +1,13 @@
 //! Calls whose result depends on the size of pages, or on which are present. What we have made is undone for them.
 
+use core::cell::OnceCell;
 use core::ffi::c_int;
 
 use super::{lifecycle, mapping, settings};
 use crate::engine::{self, Visit};
 use crate::policy::{Backing, Change, Kind};
 use crate::process::host::{self, Fact};
-use crate::process::{self, tasks};
+use crate::process::{self, sandbox, tasks};
 use crate::settings::Mode;
 use crate::sys::memory::{self, Advice};
 use crate::units::{Span, align_down};
@@ -53,6 +54,8 @@ pub fn before_ioctl(request: u32, argument: usize) {
 /// Where we have made pages, one that holds only zeroes is taken never to have been touched.
 fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
     let (sizes, scanner) = (host::sizes(), &visit.scanner);
+    let is_unpinned = || !Fact::PinsMemory.holds() && sandbox::status().is_some_and(|status| status.fixed == 0);
+    let (is_only_writer, is_alone) = (|| !tasks::is_threaded() && is_unpinned(), OnceCell::new());
     let is_ours = |kind| kind != Kind::Text && (kind != Kind::Shm || is_registered && !tasks::is_threaded());
     for region in engine::regions(span).filter(|it| it.backing != Backing::Small && is_ours(it.kind)) {
         let blocks = (align_down(region.span.start, sizes.huge)..region.span.end.min(span.end)).step_by(sizes.huge);
@@ -63,6 +66,12 @@ fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
                 // An attempt may only split a huge page, or find the kernel busy with the page.
                 for _ in (0..8).take_while(|_| is_blank(&page)) {
                     let _ = remove_page(page, region.kind, || is_present(&page), || is_blank(&page));
+                }
+                // A page can sit in another CPU's LRU cache, where reclaim does not reach it.
+                if region.kind != Kind::Shm && is_blank(&page) && *is_alone.get_or_init(is_only_writer) {
+                    let is_anonymous = scanner.mapping_at(page.start).is_some_and(|it| it.is_anonymous());
+                    // SAFETY: the page reads as zeroes afterwards too, and no thread or pin can write to it meanwhile.
+                    is_anonymous.then(|| unsafe { memory::free(page, libc::MADV_DONTNEED) });
                 }
             }
         }
@@ -94,6 +103,7 @@ fn remove_page(
 
 /// io_uring charges all of a huge page that a buffer touches to RLIMIT_MEMLOCK, so a buffer's ends get small pages.
 pub fn before_pinning(vectors: usize, count: u32) {
+    Fact::PinsMemory.set(true);
     let Some(visit) = process::is_active().then(engine::enter).flatten() else { return };
     let sizes = host::sizes();
     let buffers = (0..count as usize).map_while(|index| words(&visit, vectors.wrapping_add(16 * index)));
@@ -114,6 +124,7 @@ pub fn before_io_uring_register(opcode: u32, argument: usize, count: u32) {
     const BUFFERS2: u32 = 15;
     const BUFFERS_UPDATE: u32 = 16;
     const USE_REGISTERED_RING: u32 = 1 << 31;
+    Fact::PinsMemory.set(true);
     let request = || words::<4>(&process::is_active().then(engine::enter)??, argument);
     let buffers = match opcode & !USE_REGISTERED_RING {
         BUFFERS => Some((argument, count)),

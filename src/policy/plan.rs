@@ -25,7 +25,7 @@ impl Policy {
         if job.progress > 0 {
             self.fruitless = 0;
         }
-        let needs_clock = job.is_watcher || self.balance < params.grant || self.tick.is_multiple_of(8);
+        let needs_clock = job.is_watcher || self.balance < params.grant / 4 || self.tick.is_multiple_of(8);
         if needs_clock && !core::mem::replace(&mut job.has_clock, true) {
             return Some(Action::ReadClock);
         }

@@ -40,6 +40,8 @@ pub enum Fact {
     Userfaultfd,
     /// Every new mapping is locked.
     LocksMemory,
+    /// The program has registered buffers with io_uring. `VmPin` does not always show them.
+    PinsMemory,
     /// /etc/tunables.conf, which glibc reads since 2.44, sets how the heap grows.
     MallocTuned,
 }
