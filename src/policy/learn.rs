@@ -36,7 +36,7 @@ impl Policy {
                 let step =
                     if self.past_floor { SURVEY_STEP.max(anonymous / 8) } else { params.floor.saturating_sub(size) };
                 self.until_survey = step.min(self.room(params).free / 4).max(PRICED / 2);
-                self.needs_timing |= anonymous >= 4 * self.timed_at.max(SURVEY_STEP / 2);
+                self.needs_timing |= anonymous >= 8 * self.timed_at.max(SURVEY_STEP / 4);
                 self.until_limits = room.map_or(self.until_limits, |room| (room.free / 8).min(LIMITS_STEP));
             }
             Event::Timed { small, batch } => {
