@@ -74,14 +74,13 @@ pub fn release(span: Span, change: Change) {
     }
     let _ = UNVISITED.fetch_update(Relaxed, Relaxed, |bytes| (bytes > 0).then(|| bytes.saturating_sub(span.len())));
     let ends_use = matches!(change, Change::Unmapped | Change::Discarded);
-    // A hole in a huge page can wait for the next visit while it is small.
-    let is_backed = marks::may_be_backed(span);
-    let is_urgent = || {
-        let is_large = || UNSPLIT.fetch_add(span.len(), Relaxed) + span.len() >= LEAST_HUGE / 4;
-        is_backed && (!ends_use || is_large() || !is_resting())
+    let needs_visit = if marks::may_be_backed(span) {
+        // A hole in a huge page can wait for the next visit while it is small.
+        !ends_use || UNSPLIT.fetch_add(span.len(), Relaxed) + span.len() >= LEAST_HUGE / 4 || !is_resting()
+    } else {
+        ends_use && span.len() >= LEAST_SPAN && !is_resting()
     };
-    let is_worth_a_look = || ends_use && span.len() >= LEAST_SPAN && !is_backed && !is_resting();
-    let visit = (is_urgent() || is_worth_a_look()).then(enter).flatten().inspect(|_| UNSPLIT.store(0, Relaxed));
+    let visit = needs_visit.then(enter).flatten().inspect(|_| UNSPLIT.store(0, Relaxed));
     if let Some(visit) = visit.as_ref().filter(|_| ends_use) {
         visit.run(Job::leaving(span));
     }

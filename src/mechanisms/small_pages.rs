@@ -139,10 +139,11 @@ pub fn before_io_uring_register(opcode: u32, argument: usize, count: u32) {
 pub fn before_mbind(address: usize, len: usize, mode: c_int) {
     let span = mapping::pages(address, len);
     mapping::before_use(address, len);
-    if host::interleaves(mode) && engine::may_be_backed(span) && settings().mode == Mode::Always {
+    if !host::interleaves(mode) {
+        return;
+    }
+    if engine::may_be_backed(span) && settings().mode == Mode::Always {
         process::permit().inspect(|_permit| _ = memory::advise(span, Advice::NoHuge));
     }
-    if host::interleaves(mode) {
-        engine::release(span, Change::Forbidden);
-    }
+    engine::release(span, Change::Forbidden);
 }

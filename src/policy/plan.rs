@@ -218,8 +218,7 @@ impl Policy {
             return Some(Order { how: Method::Advise, span: job.mapping, kind, forked: false });
         }
         let lead = self.lead(params, kind).max(params.least_lead).min(params.advise_above);
-        let end =
-            align_up(job.own.start.saturating_add(lead), params.sizes.huge.min(align_up(lead, PRICED)).max(PRICED));
+        let end = align_up(job.own.start.saturating_add(lead), params.sizes.huge.min(align_up(lead, PRICED)));
         job.marked = if job.is_certain { job.own.start } else { end };
         self.expect(Span { end: job.marked, ..job.own }.within(job.own));
         None

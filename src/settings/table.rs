@@ -65,7 +65,7 @@ table! {
     Pack   "HUGESHIM_PACK"    "pack"    "on"     SWITCH, "The program's small mappings, which share huge pages";
     Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large .data and .bss";
     Shm    "HUGESHIM_SHM"     "shm"     "on"     SWITCH, "Shared anonymous memory and SysV segments";
-    Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches memory on probation";
+    Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches large mappings fill";
     Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Batched faults, where a huge page is dearer or not allowed";
     ThpDisable "HUGESHIM_THP_DISABLE" "thp-disable" "respect" "respect, override",
         "What to do when a process has turned huge pages off with PR_SET_THP_DISABLE";
