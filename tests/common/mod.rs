@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod counts;
+pub mod manual;
 pub mod shapes;
 
 use std::ffi::OsStr;
