@@ -9,6 +9,8 @@
 pub mod units;
 
 mod sys;
+pub use sys::pages::Census;
+pub use sys::room::Limit;
 
 mod sync;
 
@@ -16,7 +18,8 @@ pub mod settings;
 
 mod process;
 
-mod policy;
+#[allow(clippy::new_without_default, reason = "a static needs a `const fn`")]
+pub mod policy;
 pub use policy::margin;
 
 mod engine;

@@ -18,6 +18,28 @@ pub struct Census {
     pub borrowed: usize,
 }
 
+impl Census {
+    /// `read_at` reads the pagemap of any process, and returns the count of bytes.
+    pub fn take(sizes: Sizes, span: Span, read_at: impl Fn(usize, &mut [u8]) -> Option<usize>) -> Option<Self> {
+        const PRESENT: u64 = 1 << 63;
+        const SWAPPED: u64 = 1 << 62;
+        const FILE: u64 = 1 << 61;
+        const EXCLUSIVE: u64 = 1 << 56;
+        let (mut census, mut entries) = (Self::default(), [0; 2 * KIB]);
+        let (mut offset, end) = (8 * sizes.pages_in(span.start), 8 * sizes.pages_in(span.end));
+        while offset < end {
+            let entries = entries.get_mut(..(2 * KIB).min(end - offset))?;
+            offset += read_at(offset, entries).filter(|&count| count == entries.len())?;
+            for entry in entries.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)) {
+                let written = entry & (PRESENT | FILE | EXCLUSIVE) == PRESENT | EXCLUSIVE;
+                census.written += usize::from(written);
+                census.borrowed += usize::from(!written && entry & (PRESENT | SWAPPED) != 0);
+            }
+        }
+        Some(census)
+    }
+}
+
 /// Opens each file when it is first needed. `thread-self` still works after the main thread has ended.
 #[derive(Default)]
 pub struct Inspector {
@@ -28,23 +50,8 @@ pub struct Inspector {
 
 impl Inspector {
     pub fn census(&self, sizes: Sizes, span: Span) -> Option<Census> {
-        const PRESENT: u64 = 1 << 63;
-        const SWAPPED: u64 = 1 << 62;
-        const FILE: u64 = 1 << 61;
-        const EXCLUSIVE: u64 = 1 << 56;
         let pagemap = self.pagemap.get_or_init(|| File::open(c"/proc/thread-self/pagemap").ok()).as_ref()?;
-        let (mut census, mut entries) = (Census::default(), [0; 2 * KIB]);
-        let (mut offset, end) = (8 * sizes.pages_in(span.start), 8 * sizes.pages_in(span.end));
-        while offset < end {
-            let entries = entries.get_mut(..(2 * KIB).min(end - offset))?;
-            offset += pagemap.read_at(offset, entries).ok().filter(|&count| count == entries.len())?;
-            for entry in entries.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)) {
-                let written = entry & (PRESENT | FILE | EXCLUSIVE) == PRESENT | EXCLUSIVE;
-                census.written += usize::from(written);
-                census.borrowed += usize::from(!written && entry & (PRESENT | SWAPPED) != 0);
-            }
-        }
-        Some(census)
+        Census::take(sizes, span, |offset, entries| pagemap.read_at(offset, entries).ok())
     }
 
     /// The mapping that holds `address`.
