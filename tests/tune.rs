@@ -126,3 +126,19 @@ fn an_interruption_writes_nothing() {
         assert_eq!((tuned.status, &*tuned.profile()), (Some(130), ""));
     }
 }
+
+#[test]
+fn the_options_of_run_hold_for_every_candidate_and_a_profile_is_added_to() {
+    if !have_thp() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("start.toml"), "version = 1\n[defaults]\nshm = 'off'\n").unwrap();
+    let script = r#"[ -z "$LD_PRELOAD" ] || [ $HUGESHIM_FLOOR = 7M ] || exit 1; exec "$@""#;
+    let inner = [common::LAUNCHER, "--profile", "start.toml", &fussy(), "fine", "{tmp}/out"];
+    let words = [&["sh", "-c", script, "sh"][..], &inner].concat();
+    let tuned = tune_in(folder, &["--floor", "7M", "--profile", "start.toml", "--together"], &words);
+    assert!(tuned.stdout.contains("hugeshim run --floor 7M --profile hugeshim.toml"));
+    let profile = tuned.profile();
+    assert!(profile.contains("shm = \"off\"") && profile.contains("name = \"fussy\""), "{profile}");
+}

@@ -3,8 +3,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod export;
+mod inner_launcher;
 mod lifetime;
 mod measure;
+mod options;
 mod refusals;
 
 use std::path::PathBuf;
@@ -25,6 +27,19 @@ fn ab(options: &[&str], command: &[&str]) -> Command {
 fn json(options: &[&str], command: &[&str]) -> Value {
     let output = common::succeed(&mut ab(&[options, &["--json", "-"]].concat(), command));
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// Runs the experiment on a probe behind `launcher`, a part of a shell command. It returns the different lines that the
+/// probe wrote: each arm's `ID`, the libraries in it, and then `words` as the shell expands them.
+fn probed(options: &[&str], launcher: &str, words: &str) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let libraries = "$(grep -oE 'libhugeshim(-standby)?|allocator' /proc/self/maps | LC_ALL=C sort -u)";
+    std::fs::write(folder.path().join("probe"), format!("echo ${{ID:-none}} {libraries} {words} >>log")).unwrap();
+    std::fs::write(folder.path().join("p.toml"), "version = 1\n[defaults]\nshm = 'off'\n").unwrap();
+    let mut command = ab(options, &["sh", "-c", &format!("{launcher} sh probe")]);
+    common::succeed(command.current_dir(&folder).env("LAUNCHER", common::LAUNCHER));
+    let log = std::fs::read_to_string(folder.path().join("log")).unwrap();
+    log.lines().map(String::from).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 fn text(path: PathBuf) -> String {

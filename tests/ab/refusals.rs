@@ -29,7 +29,8 @@ fn a_failing_command() {
 fn a_shim_that_does_not_load() {
     need_thp!();
     let fixed = text(common::compile_with("cc", "ab/work", &["-static"]));
-    refused(&mut ab(&[], &[&fixed]), &["the shim did not load", "statically linked"]);
+    refused(&mut ab(&[], &[&fixed]), &["the shim did not load", "statically linked", "--peer glibc"]);
+    refused(&mut ab(&["--b", "", "--peer", "glibc"], &[&fixed]), &["the shim did not load"]);
     refused(&mut ab(&[], &["env", "WORK_MS=500", &fixed]), &["the shim did not load", "most of the work", "static"]);
     refused(&mut ab(&[], &["env", "-i", "WORK_MS=500", &work()]), &["the shim did not load", "cleared LD_PRELOAD"]);
 }
@@ -59,6 +60,8 @@ fn a_preload_that_leaks_into_the_stock_arm() {
     refused(ab(&[], &["true"]).env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"), &["GLIBC_TUNABLES", "leak"]);
     let wrapped = ["env", &format!("LD_PRELOAD={}", common::LIBRARY), "true"];
     refused(&mut ab(&[], &wrapped), &["leaked into the stock arm", "loads the shim"]);
+    let cleared = ["env", "-i", "WORK_HOLD_MS=500", common::LAUNCHER, "--ledger=off", &work()];
+    refused(&mut ab(&[], &cleared), &["leaked into the stock arm", "pass _HUGESHIM_ARM on"]);
     let wrapped = ["env", &format!("LD_PRELOAD={}", allocator()), "WORK_MS=300", &work()];
     refused(&mut ab(&["--peer", &allocator()], &wrapped), &["leaked into the stock arm", "allocator"]);
 }
@@ -99,6 +102,9 @@ fn bad_options() {
         (["--b", "hugeshim_heap=off"], "is not a setting"),
         (["--b", "always"], "NAME=VALUE"),
         (["--plain", "HUGESHIM=always"], "has no shim"),
+        (["--plain", "--policy always"], "has no shim"),
+        (["--policy", "sometimes"], "auto, always, off"),
+        (["--b", "--summary"], "options of `run`"),
         (["--baseline", "glibc"], "the arms are [\"stock\", \"hugeshim\"]"),
         (["--runs", "1"], "2..=10000"),
         (["--runs", "10001"], "2..=10000"),

@@ -28,26 +28,22 @@ pub struct Environment {
     changes: BTreeMap<OsString, OsString>,
 }
 
-/// Puts `command` under the shim. Variables already set on it or removed from it count, and are checked. It gets
-/// `ledger`, unless it has a ledger of its own or that setting is off.
-pub fn shim(command: &mut Command, ledger: &Path) -> Result<()> {
-    let mut environment = Environment::inherit();
-    if environment.ledger_switch().is_none() {
-        environment.inherited.remove(OsStr::new(LEDGER));
-    }
-    for (name, value) in command.get_envs() {
-        match value {
-            Some(value) => environment.inherited.insert(name.into(), value.into()),
-            None => environment.inherited.remove(name),
-        };
-    }
-    environment.add_shim(None)?;
-    environment.add_ledger(|| Some(ledger.into()));
-    command.envs(environment.changes());
-    Ok(())
-}
-
 impl Environment {
+    /// What `command` would start with, but for a ledger that this process inherited.
+    pub fn of(command: &Command) -> Self {
+        let mut environment = Self::inherit();
+        if environment.ledger_switch().is_none() {
+            environment.inherited.remove(OsStr::new(LEDGER));
+        }
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => environment.inherited.insert(name.into(), value.into()),
+                None => environment.inherited.remove(name),
+            };
+        }
+        environment
+    }
+
     pub fn inherit() -> Self {
         Self { inherited: env::vars_os().collect(), changes: BTreeMap::new() }
     }

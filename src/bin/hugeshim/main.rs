@@ -6,6 +6,7 @@ mod cause;
 mod doctor;
 mod environment;
 mod host;
+mod in_arm;
 mod ledger;
 mod library;
 mod manual;

@@ -1,16 +1,17 @@
-//! The options that `run` and `env` share.
+//! The options that say how a command runs under the shim. `run`, `env`, `ab` and `tune` all take them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, value_parser};
 use hugeshim::settings::{Key, Settings, Spec, TABLE};
 
 use crate::environment::Environment;
-use crate::ledger;
+use crate::{allocator, in_arm, ledger};
 
-#[derive(clap::Args)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct Options {
     /// Stack the shim on another allocator: mimalloc, which is built in, jemalloc or a library's path
     #[arg(long, value_name = "NAME|PATH")]
@@ -26,28 +27,89 @@ pub struct Options {
 }
 
 impl Options {
+    /// Reads options that stand alone, as an arm's do.
+    pub fn parse(words: &[String]) -> Result<Self, clap::Error> {
+        let command = Command::new("an arm").no_binary_name(true).disable_help_flag(true).args_override_self(true);
+        Self::from_arg_matches(&Self::augment_args(command).try_get_matches_from(words)?)
+    }
+
+    /// The options as they could be typed again.
+    pub fn words(&self) -> Vec<String> {
+        let flags = self.flags.0.iter().map(|(spec, value)| (spec.flag, value));
+        let valued = self.allocator.iter().map(|wanted| ("allocator", wanted)).chain(flags);
+        let words = valued.flat_map(|(flag, value)| [format!("--{flag}"), value.to_string_lossy().into()]);
+        words.chain(self.glibc_tunable.then(|| "--glibc-tunable".into())).collect()
+    }
+
+    /// These options, and `usual` wherever they are silent.
+    pub fn or(&self, usual: &Self) -> Self {
+        Self {
+            allocator: self.allocator.clone().or_else(|| usual.allocator.clone()),
+            glibc_tunable: self.glibc_tunable || usual.glibc_tunable,
+            flags: SettingFlags([&usual.flags.0[..], &self.flags.0].concat()),
+        }
+    }
+
+    /// Removes the flag for `variable`, and returns its value unless that is empty.
+    pub fn take(&mut self, variable: &str) -> Option<OsString> {
+        let taken = self.flags.0.extract_if(.., |(spec, _)| spec.variable == variable).last();
+        taken.map(|(_, value)| value).filter(|value| is_given(value))
+    }
+
+    /// The variables that the flags stand for, checked. Where one comes twice, the later counts.
+    pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>> {
+        let checked = |(spec, value): &(&'static Spec, OsString)| {
+            let mut trial = Settings::DEFAULT;
+            let applied = trial.apply(spec.variable.as_bytes(), value.as_bytes());
+            applied.map(|()| (spec.variable, value.clone())).map_err(|problem| anyhow!("--{}: {problem}", spec.flag))
+        };
+        self.flags.0.iter().map(checked).collect()
+    }
+
     /// Everything that a child needs to run under the shim.
     pub fn environment(&self) -> Result<Environment> {
-        let mut environment = Environment::inherit();
-        for (spec, value) in &self.flags.0 {
-            let mut trial = Settings::DEFAULT;
-            trial
-                .apply(spec.variable.as_bytes(), value.as_bytes())
-                .map_err(|problem| anyhow!("--{}: {problem}", spec.flag))?;
-            environment.set(spec.variable, value);
+        let (mut environment, mut options) = (Environment::inherit(), self.clone());
+        if in_arm::is_without_shim() {
+            return Ok(environment);
         }
-        // As with the settings, an empty value is the default.
-        let wanted = self.allocator.as_deref().filter(|wanted| !wanted.as_bytes().trim_ascii().is_empty());
-        environment.add_shim(wanted)?;
-        environment.add_ledger(ledger::of_user);
+        for (name, value) in self.variables()?.into_iter().filter(|(name, _)| !in_arm::sets(name)) {
+            environment.set(name, value);
+        }
+        if in_arm::sets(in_arm::ALLOCATOR) {
+            // Any other allocator is in LD_PRELOAD already, but a profile would replace the rule that starts this one.
+            options.allocator = in_arm::sets(in_arm::MIMALLOC).then(|| in_arm::MIMALLOC.into());
+        }
+        options.add_shim(&mut environment, ledger::of_user)?;
+        Ok(environment)
+    }
+
+    /// Completes an environment that has the [`variables`](Self::variables) already.
+    pub fn add_shim(&self, environment: &mut Environment, ledger: impl FnOnce() -> Option<PathBuf>) -> Result<()> {
+        environment.add_shim(self.allocator.as_deref().filter(|wanted| is_given(wanted)))?;
+        environment.add_ledger(ledger);
         if self.glibc_tunable {
             environment.add_option("GLIBC_TUNABLES", "glibc.malloc.hugetlb", "1");
         }
-        Ok(environment)
+        Ok(())
+    }
+
+    /// What [`in_arm`] must say of an arm's allocator.
+    pub fn allocator_marks(&self) -> &'static [&'static str] {
+        match &self.allocator {
+            Some(wanted) if allocator::is_carried(wanted) => &[in_arm::ALLOCATOR, in_arm::MIMALLOC],
+            Some(_) => &[in_arm::ALLOCATOR],
+            None => &[],
+        }
     }
 }
 
+/// As with the settings, an empty value is the default.
+fn is_given(value: &OsStr) -> bool {
+    !value.as_bytes().trim_ascii().is_empty()
+}
+
 /// One flag for each row of the settings table.
+#[derive(Clone, Debug, Default)]
 struct SettingFlags(Vec<(&'static Spec, OsString)>);
 
 fn flag(spec: &Spec) -> Arg {
@@ -68,7 +130,7 @@ fn flag(spec: &Spec) -> Arg {
         .help_heading("Settings")
 }
 
-impl clap::Args for SettingFlags {
+impl Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
         command.args(TABLE.iter().map(flag))
     }
@@ -78,7 +140,7 @@ impl clap::Args for SettingFlags {
     }
 }
 
-impl clap::FromArgMatches for SettingFlags {
+impl FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |spec: &'static Spec| Some((spec, matches.get_one::<OsString>(spec.variable)?.clone()));
         Ok(Self(TABLE.iter().filter_map(given).collect()))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use super::options::Arm;
+use super::arm::Arm;
 use super::syntax::expand;
 
 pub struct Artifact {

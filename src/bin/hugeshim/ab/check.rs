@@ -5,22 +5,34 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fmt, fs};
 
 use anyhow::{Result, bail, ensure};
 use procfs::process::{MMapPath, Process};
 
-use super::options::{Arm, Role};
+use super::arm::{Arm, Role, asks_for_huge_pages};
 use crate::cause::Cause;
 use crate::host::elf::Binary;
 use crate::host::{Host, program};
 use crate::report::Report;
-use crate::{environment, library, text};
+use crate::{environment, in_arm, library, text};
 
 /// With more of the CPU time than this in programs that a library cannot reach, the arms are as good as the same.
 const MOSTLY: f64 = 0.75;
 /// CPU time is seen in clock ticks, so a share of less than this says nothing.
 const LEAST_CPU: Duration = Duration::from_millis(50);
+
+/// The error for an arm whose library cannot reach the command's work.
+#[derive(Debug)]
+pub struct NotLoaded(String);
+
+impl fmt::Display for NotLoaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NotLoaded {}
 
 /// What would spoil any experiment.
 pub fn surroundings(host: &Host) -> Result<()> {
@@ -37,9 +49,8 @@ pub fn surroundings(host: &Host) -> Result<()> {
     if let Some(entry) = system.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')) {
         bail!("/etc/ld.so.preload names {entry:?}, which would leak into the stock arm and every other");
     }
-    let tunables = env::var("GLIBC_TUNABLES").unwrap_or_default();
     ensure!(
-        tunables.split(':').filter_map(|one| one.strip_prefix("glibc.malloc.hugetlb=")).all(|value| value == "0"),
+        !asks_for_huge_pages(&env::var_os("GLIBC_TUNABLES").unwrap_or_default()),
         "GLIBC_TUNABLES turns on huge pages, and would leak into the stock arm. Unset it, and use --peer glibc"
     );
     Ok(())
@@ -104,10 +115,14 @@ impl<'a> Witness<'a> {
     pub fn judge(&self, arms: &[Arm], command: &OsStr, cpu: Duration, host: &Host) -> Result<Option<String>> {
         let report = Report::if_written(&self.arm.own_file("report"))?;
         self.check_leaks(arms, &report)?;
+        if self.arm.has_glibc_tunable() {
+            return Ok(self.why_idle(&report));
+        }
         // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.
         if self.arm.has_shim() && report.records.is_empty() {
             let causes = program::obstacles_to_running(command);
-            ensure!(causes.is_empty(), "the shim did not load in the arm '{}'\n{}", self.arm.name, listed(&causes));
+            let message = format!("the shim did not load in the arm '{}'\n{}", self.arm.name, listed(&causes));
+            ensure!(causes.is_empty(), NotLoaded(message));
         }
         if let Some(&entry) = self.arm.preloads().first().filter(|_| self.arm.role != Role::Plain) {
             self.check_reach(entry, cpu, host)?;
@@ -117,9 +132,15 @@ impl<'a> Witness<'a> {
 
     fn check_leaks(&self, arms: &[Arm], Report { records, .. }: &Report) -> Result<()> {
         let name = &self.arm.name;
-        let is_a_copy = |entry: &&Path| library::is_shim(entry);
-        if let Some(record) = records.first().filter(|_| !self.arm.preloads().iter().any(is_a_copy)) {
-            bail!("a preload leaked into the {name} arm: the command itself loads the shim into {:?}", record.program);
+        // A command that clears its environment loses the report, and what we tell a launcher inside it.
+        let seen = self.processes.values().find(|sighting| sighting.files.iter().any(|file| library::is_shim(file)));
+        let program = records.first().map(|record| &record.program).or(seen.map(|sighting| &sighting.name));
+        if let Some(program) = program.filter(|_| !self.arm.preloads().into_iter().any(library::is_shim)) {
+            bail!(
+                "a preload leaked into the {name} arm: the command itself loads the shim into {program:?}. Let it do so \
+                 through the launcher, and pass {} on to that",
+                in_arm::VARIABLE
+            );
         }
         let others: Vec<_> = arms.iter().flat_map(Arm::preloads).collect();
         for sighting in self.processes.values().filter(|_| self.arm.role == Role::Stock) {
@@ -140,7 +161,9 @@ impl<'a> Witness<'a> {
                 causes.push(Cause::named("not-loaded"));
             }
             let (library, causes) = (described(entry), listed(&causes));
-            bail!("in the arm '{name}', {library} did not load in {program:?}, which does most of the work\n{causes}");
+            bail!(NotLoaded(format!(
+                "in the arm '{name}', {library} did not load in {program:?}, which does most of the work\n{causes}"
+            )));
         }
         let programs: BTreeSet<_> = self.processes.values().map(|sighting| &sighting.program).collect();
         let overrides = |program: &&PathBuf| {

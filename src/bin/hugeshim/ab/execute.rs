@@ -1,20 +1,21 @@
 //! Runs arms once each: it prepares, measures, cleans up and checks the result.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use procfs::process::Process;
 
+use super::arm::Arm;
 use super::artifact::Artifact;
 use super::check::Witness;
 use super::memory::Gauge;
-use super::options::{Arm, Method};
 use super::pages::{Need, Supply};
+use super::plan::Method;
 use super::process::{Outcome, Runner};
 use super::results::Sample;
 use super::syntax::{Pages, expand};
@@ -90,6 +91,9 @@ impl<'a> Bench<'a> {
             let cpu = Duration::from_secs_f64(sample.cpu_seconds);
             self.warnings.extend(witness.judge(all, &program, cpu, self.host)?);
         }
+        arm.report
+            .iter()
+            .try_for_each(|path| keep_records(arm, path).with_context(|| format!("cannot write {path:?}")))?;
         Ok(run)
     }
 
@@ -150,6 +154,11 @@ impl<'a> Bench<'a> {
         redirect(command.arg("-c").arg(expand(script, &arm.scratch)), arm)?;
         require_success("--prepare", arm, &self.runner.run(vec![command], timer(self.deadline, None), |_, _| ())?[0])
     }
+}
+
+fn keep_records(arm: &Arm, path: &Path) -> io::Result<()> {
+    let mut kept = File::options().append(true).create(true).open(path)?;
+    File::open(arm.own_file("report")).map_or(Ok(()), |mut records| io::copy(&mut records, &mut kept).map(drop))
 }
 
 /// A test that fails once the deadline has come, or `patience` from now.

@@ -1,18 +1,21 @@
 //! Carries out a plan: a checking run, the warm-up, and then the timed rounds, each in a new random order.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::check;
+use super::arm::Role;
+use super::check::{self, NotLoaded};
 use super::execute::{Bench, Job};
-use super::options::Plan;
+use super::plan::Plan;
 use super::results::Sample;
 use super::syntax::Args;
 use crate::host::Host;
 
+const TRY_THE_TUNABLE: &str = "`--peer glibc` measures glibc's own tunable, which needs no preload.";
+
 pub struct Experiment<'a> {
     args: &'a Args,
-    plan: &'a Plan,
+    plan: &'a mut Plan,
     bench: Bench<'a>,
     progress: ProgressBar,
     /// Samples that are paired with each other.
@@ -20,7 +23,7 @@ pub struct Experiment<'a> {
 }
 
 impl<'a> Experiment<'a> {
-    pub fn new(args: &'a Args, plan: &'a Plan, host: &'a Host) -> Result<Self> {
+    pub fn new(args: &'a Args, plan: &'a mut Plan, host: &'a Host) -> Result<Self> {
         let job =
             Job { command: &args.command, prepare: args.prepare.as_deref(), same: &args.same, method: plan.method };
         let bench = Bench::new(job, host)?;
@@ -32,17 +35,11 @@ impl<'a> Experiment<'a> {
     }
 
     pub fn run(&mut self) -> Result<()> {
-        let arms = &self.plan.arms;
         self.progress.set_message("checking");
-        arms.iter().try_for_each(check::preloads)?;
-        let mut checked = Vec::new();
-        for arm in arms {
-            checked.push(self.bench.check(arm, arms)??);
-            self.progress.inc(1);
-        }
+        let checked = self.check()?;
 
         self.progress.set_message("warming up");
-        for arm in (1..self.args.warmup).flat_map(|_| 0..arms.len()) {
+        for arm in (1..self.args.warmup).flat_map(|_| 0..checked.len()) {
             self.measure(&[arm])?;
         }
         let (mut blocks, method) = (self.plan.blocks(), self.plan.method);
@@ -59,6 +56,26 @@ impl<'a> Experiment<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Each arm's first run. Where the shim cannot load, an arm that nobody asked for gives way to those that were.
+    fn check(&mut self) -> Result<Vec<Sample>> {
+        let is_implied = self.args.a.is_none() && self.args.b.is_empty() && !self.args.ablate;
+        self.plan.arms.iter().try_for_each(check::preloads)?;
+        let mut checked = Vec::new();
+        while let Some(arm) = self.plan.arms.get(checked.len()) {
+            let may_go = is_implied && arm.role == Role::Shim;
+            match self.bench.check(arm, &self.plan.arms) {
+                Err(error) if may_go && error.is::<NotLoaded>() => {
+                    ensure!(self.plan.leave_out(checked.len()), "{error}\n{TRY_THE_TUNABLE}");
+                    let why = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+                    self.bench.warnings.push(format!("an arm was left out: {why}"));
+                }
+                run => checked.push(run??),
+            }
+            self.progress.inc(1);
+        }
+        Ok(checked)
     }
 
     /// Ends every process, and gives up the complete blocks and the warnings.

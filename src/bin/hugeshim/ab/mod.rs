@@ -1,8 +1,9 @@
 //! `hugeshim ab`: compares a command's speed and memory between arms, with intervals and a verdict.
 //!
-//! `syntax` reads the command line, `options` makes a plan of it, `experiment` carries that out, `execute` makes each
+//! `syntax` reads the command line, `plan` makes a plan of it, `experiment` carries that out, `execute` makes each
 //! run, `results` and `stats` draw the conclusions, and `export` shows them.
 
+pub mod arm;
 mod artifact;
 pub mod check;
 mod counter;
@@ -12,9 +13,9 @@ pub mod export;
 mod guard;
 pub mod interrupt;
 mod memory;
-pub mod options;
 mod pages;
 mod peer;
+pub mod plan;
 mod process;
 pub mod results;
 pub mod stats;
@@ -31,7 +32,7 @@ use crate::host::Host;
 use experiment::Experiment;
 use export::Exports;
 use interrupt::Interrupted;
-use options::Plan;
+use plan::Plan;
 use results::Results;
 
 const SLOWER: u8 = 1;
@@ -41,9 +42,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     check::surroundings(&host)?;
     let exports = Exports::new(&args)?;
     let scratch = tempfile::Builder::new().prefix("hugeshim-ab-").tempdir().context("cannot make a scratch folder")?;
-    let plan = Plan::new(&args, &std::path::absolute(scratch.path())?)?;
+    let mut plan = Plan::new(&args, &std::path::absolute(scratch.path())?)?;
 
-    let mut experiment = Experiment::new(&args, &plan, &host)?;
+    let mut experiment = Experiment::new(&args, &mut plan, &host)?;
     let signal = match experiment.run() {
         Ok(()) => None,
         Err(error) => Some(error.downcast::<Interrupted>()?.0),

@@ -30,7 +30,7 @@ pub fn spec(wanted: &str) -> Result<ArmSpec> {
         };
         settings.push(("LD_PRELOAD".into(), path.to_string_lossy().into()));
     }
-    Ok(ArmSpec { label: Some(if switches.is_empty() { wanted.into() } else { name }), settings })
+    Ok(ArmSpec { label: Some(if switches.is_empty() { wanted.into() } else { name }), settings, ..ArmSpec::default() })
 }
 
 #[allow(unsafe_code)]

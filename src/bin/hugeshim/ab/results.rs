@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::arm::{Arm, Role};
 use super::memory::Gauge;
-use super::options::{Arm, Method, Pairing, Plan, Role};
+use super::plan::{Method, Pairing, Plan};
 use super::process::Outcome;
 use super::stats::{self, Estimate, FEWEST_FOR_RANKS, Verdict};
 use super::syntax::{Args, Pages};
@@ -69,6 +70,8 @@ pub struct Results<'a> {
     version: u32,
     hugeshim: &'static str,
     pub command: Vec<String>,
+    /// The options of `run` that every arm with the shim starts from.
+    pub options: Vec<String>,
     pub method: Method,
     /// The metric behind each speed-up.
     pub measures: Metric,
@@ -157,6 +160,7 @@ impl<'a> Results<'a> {
             version: VERSION,
             hugeshim: env!("CARGO_PKG_VERSION"),
             command: args.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            options: args.options.words(),
             method: plan.method,
             measures,
             pages: args.pages,

@@ -6,20 +6,22 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::options::Options;
+
 /// More than anyone would wait for, so a larger count is a slip of the finger.
 pub const MOST_RUNS: u32 = 10_000;
 const SCRATCH: &str = "{tmp}";
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
-    /// Make the baseline the shim with these settings, not stock: '[LABEL:] NAME=VALUE ...'
-    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    /// Make the baseline the shim with these settings, not stock: '[LABEL:] [NAME=VALUE]... [OPTION]...'
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, allow_hyphen_values = true, help_heading = "Arms")]
     pub a: Option<ArmSpec>,
     /// Add an arm with the shim and these settings, in place of the default one (repeatable)
-    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, allow_hyphen_values = true, help_heading = "Arms")]
     pub b: Vec<ArmSpec>,
     /// Add an arm with these settings and no shim (repeatable)
-    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, help_heading = "Arms")]
+    #[arg(long, value_name = "SETTINGS", value_parser = ArmSpec::parse, allow_hyphen_values = true, help_heading = "Arms")]
     pub plain: Vec<ArmSpec>,
     /// Add glibc, mimalloc or jemalloc, set up for huge pages, or the allocator at a path (repeatable)
     #[arg(long, value_name = "PEER", value_delimiter = ',', help_heading = "Arms")]
@@ -68,8 +70,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub svg: Option<PathBuf>,
 
+    #[command(flatten, next_help_heading = "Every arm with the shim")]
+    pub options: Options,
+
     /// The command. {tmp} stands for the arm's own scratch folder, also in settings, --prepare and --same
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true, help_heading = None)]
     pub command: Vec<OsString>,
 }
 
@@ -87,32 +92,44 @@ pub enum Pages {
 }
 
 /// An arm as the user wrote it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct ArmSpec {
     pub label: Option<String>,
     pub settings: Vec<(String, String)>,
+    pub options: Options,
 }
 
 impl ArmSpec {
     fn parse(text: &str) -> Result<Self, String> {
         let (label, rest) = match text.split_once(':') {
-            Some((label, rest)) if !label.contains('=') => (Some(label.trim().to_owned()), rest),
+            Some((label, rest)) if !label.contains('=') && !label.trim_start().starts_with("--") => {
+                (Some(label.trim().to_owned()), rest)
+            }
             _ => (None, text),
         };
         let words = shlex::split(&rest.replace('\r', " ")).ok_or("a quote is not closed")?;
+        let (words, options) = words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
+        let options = Options::parse(options).map_err(|error| without_usage(&error))?;
         let setting = |word: &String| match word.split_once('=') {
             Some((name, value)) if is_variable_name(name) => Ok((name.to_owned(), value.to_owned())),
-            _ => Err(format!("{word:?} is not NAME=VALUE; quote a value that has spaces")),
+            _ => Err(format!("{word:?} is not NAME=VALUE or an option of `run`; quote a value that has spaces")),
         };
         let settings = words.iter().map(setting).collect::<Result<_, _>>()?;
-        Ok(Self { label: label.filter(|label| !label.is_empty()), settings })
+        Ok(Self { label: label.filter(|label| !label.is_empty()), settings, options })
     }
 
     /// The label, or else the settings, or else `default`.
     pub fn name(&self, default: &str) -> String {
-        let words: Vec<_> = self.settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let settings = self.settings.iter().map(|(name, value)| format!("{name}={value}"));
+        let words: Vec<_> = settings.chain(self.options.words()).collect();
         self.label.clone().unwrap_or_else(|| if words.is_empty() { default.to_owned() } else { words.join(" ") })
     }
+}
+
+fn without_usage(error: &clap::Error) -> String {
+    let message = error.to_string();
+    let cause = message.trim_start_matches("error: ").split("\n\nUsage:").next().unwrap_or_default();
+    format!("{}\n  An arm takes NAME=VALUE words, and then options of `run`", cause.trim_end())
 }
 
 fn is_variable_name(name: &str) -> bool {
@@ -140,6 +157,14 @@ mod tests {
         assert_eq!(ArmSpec { label: None, ..spec }.name("unused"), "A=x y B=thp:always C=");
         assert_eq!(ArmSpec::parse("MALLOC_CONF=thp:always").unwrap().label, None);
         assert_eq!(ArmSpec::parse(" ").unwrap().name("hugeshim"), "hugeshim");
+    }
+
+    #[test]
+    fn options_follow_the_variables() {
+        assert_eq!(ArmSpec::parse("A=1 --policy=always").unwrap().name("unused"), "A=1 --policy always");
+        assert_eq!(ArmSpec::parse("--profile a:b").unwrap().name("unused"), "--profile a:b");
+        assert_eq!(ArmSpec::parse("tuned: --profile a").unwrap().options.words(), ["--profile", "a"]);
+        assert!(ArmSpec::parse("--polcy always").unwrap_err().contains("'--policy'"));
     }
 
     #[test]

@@ -58,6 +58,10 @@ impl Profile {
         [rule("", &self.defaults)].into_iter().chain(rules).collect::<Vec<_>>().join("/")
     }
 
+    pub fn with(&self, later_rules: &[Rule]) -> Self {
+        Self { defaults: self.defaults.clone(), rules: [&self.rules, later_rules].concat() }
+    }
+
     pub fn uses_mimalloc(&self) -> bool {
         let mut all = self.defaults.iter().chain(self.rules.iter().flat_map(|rule| &rule.keys));
         all.any(|(key, value)| *key == ALLOCATOR && value == "mimalloc")

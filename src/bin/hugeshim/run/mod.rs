@@ -13,11 +13,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::complain;
 use crate::environment::REPORT;
 use crate::host::program::shell_hint;
 use crate::options::Options;
 use crate::report::Tree;
+use crate::{complain, in_arm};
 use summary::Collector;
 
 /// A shell's statuses.
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(arguments).envs(environment.changes());
     inherited::restore(&mut command);
-    if !args.summary {
+    if !args.summary || in_arm::is_without_shim() {
         return Ok(did_not_start(program, &command.exec()));
     }
 

@@ -10,9 +10,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::candidates::Candidate;
 use super::race::{Lap, Track};
 use super::syntax::Args;
+use crate::ab::arm::{Arm, Role};
 use crate::ab::check;
 use crate::ab::execute::{Bench, Job, Overdue, Run, SHARING};
-use crate::ab::options::{Arm, Method, Role};
+use crate::ab::plan::Method;
 use crate::ab::results::Sample;
 use crate::ab::stats;
 use crate::ab::syntax::ArmSpec;
@@ -29,6 +30,8 @@ const MOST_AT_ONCE: usize = 7;
 
 pub struct Course<'a> {
     args: &'a Args,
+    /// The user's profile, to which each candidate adds its rules.
+    start: &'a Profile,
     method: Method,
     folder: &'a Path,
     bench: Bench<'a>,
@@ -53,7 +56,7 @@ struct Record {
 }
 
 impl<'a> Course<'a> {
-    pub fn new(args: &'a Args, host: &'a Host, folder: &'a Path) -> Result<Self> {
+    pub fn new(args: &'a Args, start: &'a Profile, host: &'a Host, folder: &'a Path) -> Result<Self> {
         let method = if args.together { Method::Together } else { Method::Wall };
         method.check_paths(&args.same)?;
         let job = Job { command: &args.command, prepare: args.prepare.as_deref(), same: &args.same, method };
@@ -62,7 +65,20 @@ impl<'a> Course<'a> {
         let style = ProgressStyle::with_template("{spinner} {pos} runs in {elapsed}  {wide_msg}").expect("it is valid");
         let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
         let (candidates, arms, records, spent, stock_time) = Default::default();
-        Ok(Self { args, method, folder, bench, deadline, candidates, arms, records, spent, stock_time, progress })
+        Ok(Self {
+            args,
+            start,
+            method,
+            folder,
+            bench,
+            deadline,
+            candidates,
+            arms,
+            records,
+            spent,
+            stock_time,
+            progress,
+        })
     }
 
     /// Checks the command as `ab` does. It returns stock's run, and the report of a run with the default settings.
@@ -103,12 +119,12 @@ impl<'a> Course<'a> {
         let (index, mut spec, mut role) = (self.arms.len(), ArmSpec::default(), Role::Stock);
         if let Candidate::Shim(profile) = candidate {
             let file = self.folder.join("candidate.toml");
-            std::fs::write(&file, profile.to_toml())?;
+            std::fs::write(&file, self.start.with(&profile.rules).to_toml())?;
             let path = file.to_str().context("TMPDIR must be UTF-8")?;
             spec.settings.push((environment::PROFILE.into(), path.into()));
             role = Role::Shim;
         }
-        self.arms.push(Arm::new(role, candidate.name(), &spec, self.folder, index)?);
+        self.arms.push(Arm::new(role, candidate.name(), &spec, &self.args.options, self.folder, index)?);
         self.candidates.push(candidate.clone());
         self.records.push(Record::default());
         Ok(index)

@@ -21,7 +21,9 @@ pub use syntax::Args;
 use crate::ab::check;
 use crate::ab::execute::Overdue;
 use crate::ab::interrupt::Interrupted;
+use crate::environment::PROFILE;
 use crate::host::Host;
+use crate::profile::Profile;
 use crate::text;
 use candidates::Candidate;
 use course::Course;
@@ -32,14 +34,15 @@ use search::Effort;
 /// Huge pages save a part of the CPU time. With less than this share of the wall time, that is negligible.
 const LEAST_CPU: f64 = 0.05;
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let host = Host::detect();
     check::surroundings(&host)?;
-    let output = Output::new(&args)?;
+    let start = args.options.take(PROFILE).map(|path| Profile::read(path.as_ref())).transpose()?.unwrap_or_default();
+    let output = Output::new(&args, &start)?;
     let scratch =
         tempfile::Builder::new().prefix("hugeshim-tune-").tempdir().context("cannot make a scratch folder")?;
     let folder = std::path::absolute(scratch.path())?;
-    let mut course = Course::new(&args, &host, &folder)?;
+    let mut course = Course::new(&args, &start, &host, &folder)?;
     let (result, warnings) = (tune(&args, &mut course, &output), course.warnings().to_vec());
     drop(course);
     warnings.iter().for_each(|warning| text::warn(&text::printable(warning)));

@@ -10,6 +10,7 @@ use super::search::Finding;
 use super::syntax::Args;
 use crate::ab::export::{check_writable, shell_words, speedup};
 use crate::ab::stats::{NEGLIGIBLE, Verdict};
+use crate::profile::Profile;
 use crate::text;
 
 const DEFAULT_FILE: &str = "hugeshim.toml";
@@ -17,12 +18,13 @@ const MARK: &str = "# Written by hugeshim tune";
 
 pub struct Output<'a> {
     args: &'a Args,
+    start: &'a Profile,
     path: PathBuf,
 }
 
 impl<'a> Output<'a> {
     /// Finds a bad path now, before the runs rather than after them.
-    pub fn new(args: &'a Args) -> Result<Self> {
+    pub fn new(args: &'a Args, start: &'a Profile) -> Result<Self> {
         let path = args.output.clone().unwrap_or(DEFAULT_FILE.into());
         check_writable(&path).with_context(|| format!("cannot write {path:?}"))?;
         let is_by_hand = |path: &Path| fs::read(path).is_ok_and(|old| !old.starts_with(MARK.as_bytes()));
@@ -30,7 +32,7 @@ impl<'a> Output<'a> {
             args.output.is_some() || !is_by_hand(&path),
             "{DEFAULT_FILE} exists, and tune did not write it; name it, or another file, with --output"
         );
-        Ok(Self { args, path })
+        Ok(Self { args, start, path })
     }
 
     /// `peaks` are stock's memory and the winner's.
@@ -38,7 +40,9 @@ impl<'a> Output<'a> {
         let words = || self.args.command.iter().map(|word| word.to_string_lossy().into_owned());
         let (command, measure) = (shell_words(words()), if self.args.together { "CPU" } else { "Wall" });
         let gain = format!("{measure} time against stock: {}", speedup(finding.over_stock, finding.pairs));
-        let profile = format!("{MARK} for: {command}\n# {gain}\n{}", finding.profile.to_toml());
+        let options: String = self.args.options.words().into_iter().map(|word| quoted(&word) + " ").collect();
+        let toml = self.start.with(&finding.profile.rules).to_toml();
+        let profile = format!("{MARK} {options}for: {command}\n# {gain}\n{toml}");
         fs::write(&self.path, profile).with_context(|| format!("cannot write {:?}", self.path))?;
 
         let mut lines = vec![format!("The winner is {}", Candidate::Shim(finding.profile.clone()).name()), gain];
@@ -46,8 +50,11 @@ impl<'a> Output<'a> {
         lines.extend(over_default.map(|speed| format!("{measure} time against the default settings: {speed}")));
         let sizes = peaks.map(|(stock, winner)| (text::size(stock), text::size(winner)));
         lines.extend(sizes.map(|(stock, winner)| format!("Peak memory: {winner}, against stock's {stock}")));
-        let file = text::printable(&shlex::try_quote(&self.path.to_string_lossy())?);
-        Ok(format!("{}\nWrote {file}. To use it: hugeshim run --profile {file} -- COMMAND\n", lines.join("\n  ")))
+        let file = quoted(&self.path.to_string_lossy());
+        Ok(format!(
+            "{}\nWrote {file}. To use it: hugeshim run {options}--profile {file} -- COMMAND\n",
+            lines.join("\n  ")
+        ))
     }
 
     pub fn nothing_wins(&self, why: &str) -> String {
@@ -67,4 +74,9 @@ impl<'a> Output<'a> {
         }
         why
     }
+}
+
+/// An argument has no NUL, which is all that cannot be quoted.
+fn quoted(argument: &str) -> String {
+    text::printable(&shlex::try_quote(argument).unwrap_or_default())
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use hugeshim::settings::parse_size;
 
 use crate::ab::syntax::{MOST_RUNS, Pages};
+use crate::options::Options;
 
 /// Keeps a deadline within what a clock can hold.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -40,8 +41,11 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
     pub pages: Pages,
 
+    #[command(flatten, next_help_heading = "Every candidate")]
+    pub options: Options,
+
     /// The command. {tmp} stands for a scratch folder of the candidate's own, also in --prepare and --same
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true, help_heading = None)]
     pub command: Vec<OsString>,
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{AccessFlags, access};
 
-use super::options::Method;
+use super::plan::Method;
 use super::results::{Comparison, Results};
 use super::stats::{Estimate, Verdict};
 use super::syntax::{Args, Pages};
@@ -87,7 +87,12 @@ fn method_line(results: &Results) -> String {
         Pages::Warm => "; warm huge pages",
         Pages::Cold => "; cold huge pages",
     };
-    format!("{method}{pages}{}", if results.interrupted { "; interrupted, so the result is partial" } else { "" })
+    let options = shell_words(results.options.iter().cloned());
+    let options = if options.is_empty() { options } else { format!("; the shim with {options}") };
+    format!(
+        "{method}{pages}{options}{}",
+        if results.interrupted { "; interrupted, so the result is partial" } else { "" }
+    )
 }
 
 fn title(comparison: &Comparison) -> String {

@@ -2,7 +2,7 @@
 
 use comfy_table::{Cell, CellAlignment, Color, Table, presets};
 
-use super::super::options::Method;
+use super::super::plan::Method;
 use super::super::results::{Comparison, Metric, Results, Row};
 use super::super::stats::NEGLIGIBLE;
 use super::{command_line, conclusion, interval, method_line, ratio, title};
@@ -25,7 +25,7 @@ pub fn terminal(results: &Results) -> String {
 
 pub fn markdown(results: &Results) -> String {
     let host = escape(&format!("{}, {} cores, Linux {}", results.host.cpu, results.host.cpus, results.host.kernel));
-    let mut page = format!("    {}\n\n{}. {host}.\n", command_line(results), method_line(results));
+    let mut page = format!("    {}\n\n{}. {host}.\n", command_line(results), escape(&method_line(results)));
     for comparison in &results.comparisons {
         let rows = table(results, comparison, escape).force_no_tty().load_preset(presets::ASCII_MARKDOWN).to_string();
         let (title, verdict) = (escape(&title(comparison)), comparison.verdict.name());

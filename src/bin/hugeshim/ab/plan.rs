@@ -1,30 +1,18 @@
 //! Turns the command line into a plan: the arms, what is compared with what, and which arms run side by side.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use hugeshim::settings::{self, TABLE};
+use hugeshim::settings::TABLE;
 use serde::Serialize;
 
+use super::arm::{Arm, Role};
 use super::peer;
-use super::syntax::{Args, ArmSpec, expand, mentions_scratch};
-use crate::{environment, library};
+use super::syntax::{Args, ArmSpec, mentions_scratch};
+use crate::options::Options;
 
 /// Beyond this a table cannot be read, and arms that run together starve each other.
 const MOST_ARMS: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Role {
-    Stock,
-    Shim,
-    Ablation,
-    Peer,
-    Plain,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,18 +20,6 @@ pub enum Method {
     Wall,
     Duet,
     Together,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Arm {
-    pub name: String,
-    pub role: Role,
-    pub settings: BTreeMap<String, String>,
-    /// The settings with `{tmp}` expanded, and with the shim in front of any other preload.
-    #[serde(skip)]
-    environment: BTreeMap<OsString, OsString>,
-    #[serde(skip)]
-    pub scratch: PathBuf,
 }
 
 /// Two indexes into the plan's arms.
@@ -58,6 +34,7 @@ pub struct Plan {
     pub arms: Vec<Arm>,
     pub pairings: Vec<Pairing>,
     folder: PathBuf,
+    options: Options,
 }
 
 impl Method {
@@ -74,53 +51,6 @@ impl Method {
     }
 }
 
-impl Arm {
-    /// Its files go in `folder`, under its `number`.
-    pub fn new(role: Role, name: String, spec: &ArmSpec, folder: &Path, number: usize) -> Result<Self> {
-        // Paths of one length give every arm the same stack layout.
-        let scratch = folder.join(format!("{number:02}"));
-        std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
-        let settings: BTreeMap<_, _> = spec.settings.iter().cloned().collect();
-        let environment = settings.iter().map(|(name, value)| (name.into(), expand(value, &scratch))).collect();
-        let mut arm = Self { name, role, settings, environment, scratch };
-        if arm.has_shim() {
-            let mut command = arm.command(&["true".into()]);
-            environment::shim(&mut command, &arm.ledger()).with_context(|| format!("in the arm '{}'", arm.name))?;
-            arm.environment =
-                command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
-        } else if let Some(ours) = arm.settings.keys().find(|name| settings::is_ours(name.as_bytes())) {
-            bail!("a --plain arm has no shim, so {ours} would do nothing; use --b");
-        }
-        Ok(arm)
-    }
-
-    pub fn has_shim(&self) -> bool {
-        matches!(self.role, Role::Shim | Role::Ablation)
-    }
-
-    pub fn preloads(&self) -> Vec<&Path> {
-        self.environment.get(OsStr::new("LD_PRELOAD")).iter().flat_map(|list| library::preload_entries(list)).collect()
-    }
-
-    pub fn command(&self, words: &[OsString]) -> Command {
-        let mut command = Command::new(expand(&words[0], &self.scratch));
-        command.args(words[1..].iter().map(|word| expand(word, &self.scratch)));
-        // Reporting makes the shim read smaps, which no other arm would pay for.
-        command.env_remove(environment::REPORT).envs(&self.environment);
-        command
-    }
-
-    /// Each run starts with an empty one, so that none learns from another.
-    pub fn ledger(&self) -> PathBuf {
-        self.own_file("ledger")
-    }
-
-    /// A file beside the scratch folder, where the command cannot disturb it.
-    pub fn own_file(&self, extension: &str) -> PathBuf {
-        self.scratch.with_extension(extension)
-    }
-}
-
 impl Plan {
     pub fn new(args: &Args, folder: &Path) -> Result<Self> {
         let method = match args {
@@ -129,7 +59,8 @@ impl Plan {
             _ => Method::Wall,
         };
         method.check_paths(&args.same)?;
-        let mut plan = Self { method, arms: Vec::new(), pairings: Vec::new(), folder: folder.into() };
+        let (folder, options) = (folder.into(), args.options.clone());
+        let mut plan = Self { method, arms: Vec::new(), pairings: Vec::new(), folder, options };
         plan.add_arms(args)?;
         plan.pair_arms(args)?;
         Ok(plan)
@@ -145,6 +76,7 @@ impl Plan {
         shims.iter().try_for_each(|spec| self.add(Role::Shim, spec.name("hugeshim"), spec))?;
         for toggle in TABLE.iter().filter(|spec| args.ablate && spec.is_toggle()) {
             let mut spec = shims[0].clone();
+            spec.options.take(toggle.variable);
             spec.settings.push((toggle.variable.into(), "off".into()));
             self.add(Role::Ablation, format!("{}=off", toggle.variable), &spec)?;
         }
@@ -164,7 +96,7 @@ impl Plan {
             }
             name = format!("{wanted_name} ({copy})");
         }
-        self.arms.push(Arm::new(role, name, spec, &self.folder, self.arms.len())?);
+        self.arms.push(Arm::new(role, name, spec, &self.options, &self.folder, self.arms.len())?);
         Ok(())
     }
 
@@ -192,6 +124,19 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// Leaves out an arm, unless nothing would be left to compare. It returns whether it did.
+    pub fn leave_out(&mut self, gone: usize) -> bool {
+        let moved = |index| (index != gone).then(|| index - usize::from(index > gone));
+        let kept = |it: &Pairing| Some(Pairing { baseline: moved(it.baseline)?, arm: moved(it.arm)? });
+        let pairings: Vec<_> = self.pairings.iter().filter_map(kept).collect();
+        if pairings.is_empty() {
+            return false;
+        }
+        self.pairings = pairings;
+        self.arms.remove(gone);
+        true
     }
 
     /// The sets of arms whose runs are paired with each other. One round runs each set once.

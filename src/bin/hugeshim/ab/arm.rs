@@ -1,0 +1,129 @@
+//! One way to run the command: its variables, and its own files.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use hugeshim::settings;
+use serde::Serialize;
+
+use super::syntax::{ArmSpec, expand};
+use crate::environment::{Environment, REPORT};
+use crate::options::Options;
+use crate::{in_arm, library};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Stock,
+    Shim,
+    Ablation,
+    Peer,
+    Plain,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Arm {
+    pub name: String,
+    pub role: Role,
+    pub settings: BTreeMap<String, String>,
+    /// The options of `run` that it has.
+    options: Vec<String>,
+    /// The settings with `{tmp}` expanded, and with the shim in front of any other preload.
+    #[serde(skip)]
+    environment: BTreeMap<OsString, OsString>,
+    #[serde(skip)]
+    pub scratch: PathBuf,
+    /// Where `--report` wants the records of the arm's first, untimed run.
+    #[serde(skip)]
+    pub report: Option<PathBuf>,
+}
+
+impl Arm {
+    /// If it has the shim, it has the `usual` options too, below its own. Its files go in `folder`, under its `number`.
+    pub fn new(
+        role: Role,
+        name: String,
+        spec: &ArmSpec,
+        usual: &Options,
+        folder: &Path,
+        number: usize,
+    ) -> Result<Self> {
+        // Paths of one length give every arm the same stack layout.
+        let scratch = folder.join(format!("{number:02}"));
+        std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
+        let (settings, options, environment, report) = Default::default();
+        let mut arm = Self { name, role, settings, options, environment, scratch, report };
+        spec.settings.iter().for_each(|(name, value)| arm.set(name, value.as_ref()));
+        if arm.has_shim() {
+            let mut usual = usual.clone();
+            spec.settings.iter().for_each(|(name, _)| drop(usual.take(name)));
+            arm.add_shim(spec.options.or(&usual)).with_context(|| format!("in the arm '{}'", arm.name))?;
+            return Ok(arm);
+        }
+        let variables = arm.settings.keys().filter(|name| settings::is_ours(name.as_bytes()));
+        if let Some(ours) = variables.chain(&spec.options.words()).next() {
+            bail!("a --plain arm has no shim, so {ours} would do nothing; use --b");
+        }
+        arm.environment.insert(in_arm::VARIABLE.into(), in_arm::NO_SHIM.into());
+        Ok(arm)
+    }
+
+    fn set(&mut self, name: &str, value: &OsStr) {
+        self.settings.insert(name.into(), value.to_string_lossy().into());
+        self.environment.insert(name.into(), expand(value, &self.scratch));
+    }
+
+    fn add_shim(&mut self, mut options: Options) -> Result<()> {
+        self.options = options.words();
+        self.report = options.take(REPORT).map(|path| expand(path, &self.scratch).into());
+        options.variables()?.iter().for_each(|(name, value)| self.set(name, value));
+        let decided = self.settings.keys().map(String::as_str).filter(|name| settings::is_ours(name.as_bytes()));
+        let marks: Vec<_> = decided.chain([REPORT]).chain(options.allocator_marks().iter().copied()).collect();
+        self.environment.insert(in_arm::VARIABLE.into(), marks.join(",").into());
+
+        let mut environment = Environment::of(&self.command(&["true".into()]));
+        options.add_shim(&mut environment, || Some(self.ledger()))?;
+        self.environment.extend(environment.changes().clone());
+        Ok(())
+    }
+
+    pub fn has_shim(&self) -> bool {
+        matches!(self.role, Role::Shim | Role::Ablation)
+    }
+
+    /// Whether it turns on glibc's own huge pages, which need no preload.
+    pub fn has_glibc_tunable(&self) -> bool {
+        self.environment.get(OsStr::new("GLIBC_TUNABLES")).is_some_and(|list| asks_for_huge_pages(list))
+    }
+
+    pub fn preloads(&self) -> Vec<&Path> {
+        self.environment.get(OsStr::new("LD_PRELOAD")).iter().flat_map(|list| library::preload_entries(list)).collect()
+    }
+
+    pub fn command(&self, words: &[OsString]) -> Command {
+        let mut command = Command::new(expand(&words[0], &self.scratch));
+        command.args(words[1..].iter().map(|word| expand(word, &self.scratch)));
+        // Reporting makes the shim read smaps, which no other arm would pay for.
+        command.env_remove(REPORT).envs(&self.environment);
+        command
+    }
+
+    /// Each run starts with an empty one, so that none learns from another.
+    pub fn ledger(&self) -> PathBuf {
+        self.own_file("ledger")
+    }
+
+    /// A file beside the scratch folder, where the command cannot disturb it.
+    pub fn own_file(&self, extension: &str) -> PathBuf {
+        self.scratch.with_extension(extension)
+    }
+}
+
+/// It takes a value of `GLIBC_TUNABLES`.
+pub fn asks_for_huge_pages(tunables: &OsStr) -> bool {
+    let tunables = tunables.to_string_lossy();
+    tunables.split(':').filter_map(|one| one.strip_prefix("glibc.malloc.hugetlb=")).any(|value| value != "0")
+}
