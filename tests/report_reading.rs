@@ -211,3 +211,60 @@ fn a_closed_pipe_is_silent() {
     drop(reader);
     assert_eq!(with_file(line(json!({})), |command| command.stdout(writer).output().unwrap()).stderr, b"");
 }
+
+/// `hugeshim report`, in a folder that holds these files.
+fn with_files<T>(files: &[(&str, &str)], check: impl FnOnce(&mut std::process::Command) -> T) -> T {
+    let folder = scratch();
+    files.iter().for_each(|(name, contents)| fs::write(folder.path().join(name), contents).unwrap());
+    check(launcher().arg("report").current_dir(&folder))
+}
+
+#[test]
+fn shards_are_merged_and_their_process_ids_kept_apart() {
+    let one = line(json!({"program": "sh", "end": "exec", "cpu_seconds": 1, "huge_bytes": 0}));
+    let other = line(json!({"image": 2, "cpu_seconds": 3, "huge_bytes": 100 * MIB})) + "torn";
+    let files = [("a", &*one), ("b", &*other), ("empty", ""), ("log", "make: done\n")];
+    let merged = with_files(&files, |report| json(report.args(["a", "empty", "b", "--json"])));
+    assert_eq!([&merged["processes"], &merged["cpu_seconds"], &merged["coverage"]], [2.0, 4.0, 0.75]);
+    assert_eq!(merged["lost_after"], json!(["sh"]));
+    assert_eq!((&merged["warnings"][0]["file"], &merged["warnings"][0]["line"]), (&json!("b"), &json!(2)));
+    assert!(with_files(&files, |report| refusal(report.args(["a", "log"]))).contains("log has no records"));
+    assert!(with_files(&files, |report| refusal(report.args(["a", "absent"]))).contains("absent"));
+}
+
+#[test]
+fn memory_does_not_grow_with_programs_processes_or_names() {
+    const COUNT: usize = 100_000;
+    let mut file = line(json!({"program": "make", "pid": 0, "end": "exec", "cpu_seconds": 50}));
+    file.extend((1..=COUNT).map(|n| {
+        let names =
+            format!(r#""program":"test-{n}","state":"state-{n}","kinds":{{"{n}":{{"bytes":1,"huge_bytes":0}}}}"#);
+        format!("{{\"version\":1,\"pid\":{n},\"end\":\"exec\",\"cpu_seconds\":0.5,{names}}}\n")
+    }));
+    file += &line(json!({"pid": 0, "image": 2, "cpu_seconds": 150}));
+    let folder = scratch();
+    fs::write(folder.path().join("report"), file).unwrap();
+    // 64 MiB would not hold them all.
+    let script = format!("ulimit -d 65536; exec '{}' report --json report", common::LAUNCHER);
+    let report = json(common::stock("sh").args(["-c", &script]).current_dir(&folder));
+    assert_eq!([&report["processes"], &report["cpu_seconds"]], [COUNT as f64 + 2.0, COUNT as f64 / 2.0 + 150.0]);
+    let programs = report["programs"].as_array().unwrap();
+    assert_eq!([&programs[0]["cpu_seconds"], &programs[1]["cpu_seconds"]], [100.0, 50.0]);
+    assert_eq!(report["unlisted_processes"], COUNT + 2 - programs.len());
+}
+
+#[test]
+fn a_busy_program_that_lives_on_glibcs_malloc_is_pointed_to_another_allocator() {
+    let heap = |mib: u64| json!({"heap": {"bytes": mib * MIB, "huge_bytes": 0}});
+    let file = [
+        line(json!({"program": "heavy", "kinds": heap(90)})),
+        line(json!({"program": "perl", "kinds": heap(20)})),
+        line(json!({"program": "small", "kinds": heap(4), "anon_bytes": 5 * MIB})),
+        line(json!({"program": "own", "kinds": heap(90), "allocator": "other"})),
+        line(json!({"program": "brief", "kinds": heap(90), "cpu_seconds": 0.1})),
+    ];
+    assert_eq!(read(file.concat())["on_glibc_malloc"], json!(["heavy"]));
+    let text = with_file(file.concat(), stdout);
+    assert!(text.contains("--allocator mimalloc") && text.contains("hugeshim tune"), "{text}");
+    assert!(!with_file(file[1..].concat(), stdout).contains("--allocator"));
+}

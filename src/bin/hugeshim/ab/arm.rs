@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::syntax::{ArmSpec, expand};
 use crate::environment::{Environment, REPORT};
 use crate::options::Options;
+use crate::report::{Record, Report};
 use crate::{in_arm, library};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -114,6 +115,13 @@ impl Arm {
     /// Each run starts with an empty one, so that none learns from another.
     pub fn ledger(&self) -> PathBuf {
         self.own_file("ledger")
+    }
+
+    /// Those of its first run.
+    pub fn records(&self) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        Report::if_written(&self.own_file("report"), |record| records.push(record.clone()))?;
+        Ok(records)
     }
 
     /// A file beside the scratch folder, where the command cannot disturb it.

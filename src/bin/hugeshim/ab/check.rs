@@ -14,7 +14,7 @@ use super::arm::{Arm, Role, asks_for_huge_pages};
 use crate::cause::Cause;
 use crate::host::elf::Binary;
 use crate::host::{Host, program};
-use crate::report::Report;
+use crate::report::Record;
 use crate::{environment, in_arm, library, text};
 
 /// With more of the CPU time than this in programs that a library cannot reach, the arms are as good as the same.
@@ -113,13 +113,13 @@ impl<'a> Witness<'a> {
 
     /// Refuses the arm, or returns what the user should know about it.
     pub fn judge(&self, arms: &[Arm], command: &OsStr, cpu: Duration, host: &Host) -> Result<Option<String>> {
-        let report = Report::if_written(&self.arm.own_file("report"))?;
-        self.check_leaks(arms, &report)?;
+        let records = self.arm.records()?;
+        self.check_leaks(arms, &records)?;
         if self.arm.has_glibc_tunable() {
-            return Ok(self.why_idle(&report));
+            return Ok(self.why_idle(&records));
         }
         // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.
-        if self.arm.has_shim() && report.records.is_empty() {
+        if self.arm.has_shim() && records.is_empty() {
             let causes = program::obstacles_to_running(command);
             let message = format!("the shim did not load in the arm '{}'\n{}", self.arm.name, listed(&causes));
             ensure!(causes.is_empty(), NotLoaded(message));
@@ -127,10 +127,10 @@ impl<'a> Witness<'a> {
         if let Some(&entry) = self.arm.preloads().first().filter(|_| self.arm.role != Role::Plain) {
             self.check_reach(entry, cpu, host)?;
         }
-        Ok(self.why_idle(&report))
+        Ok(self.why_idle(&records))
     }
 
-    fn check_leaks(&self, arms: &[Arm], Report { records, .. }: &Report) -> Result<()> {
+    fn check_leaks(&self, arms: &[Arm], records: &[Record]) -> Result<()> {
         let name = &self.arm.name;
         // A command that clears its environment loses the report, and what we tell a launcher inside it.
         let seen = self.processes.values().find(|sighting| sighting.files.iter().any(|file| library::is_shim(file)));
@@ -189,7 +189,7 @@ impl<'a> Witness<'a> {
     }
 
     /// A shim that loaded and stood aside is a fair thing to measure, but rarely what was meant.
-    fn why_idle(&self, Report { records, .. }: &Report) -> Option<String> {
+    fn why_idle(&self, records: &[Record]) -> Option<String> {
         let busiest = records.iter().max_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
         let asked_for = |state: &str| {
             state == "off"

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use crate::host::proc;
-use crate::report::{Report, TextCopy};
+use crate::report::{Record, Report, TextCopy};
 use crate::text;
 use symbols::Symbols;
 
@@ -40,11 +40,8 @@ pub fn run(Args { target }: Args) -> Result<ExitCode> {
         by_process.insert(pid.unsigned_abs(), live::copies(&process, &mut files)?);
         owner = process.uid().ok();
     } else {
-        let report = Report::open(&target)?;
-        report.warn();
-        for record in report.records {
-            by_process.entry(record.pid).or_default().extend(record.text_copies);
-        }
+        let keep = |record: &Record| by_process.entry(record.pid).or_default().extend(record.text_copies.clone());
+        Report::open(&[&target], keep)?.warn();
     }
     by_process.retain(|_, copies| !copies.is_empty());
     let shown = text::path(&target);

@@ -1,23 +1,25 @@
 //! `hugeshim report`: the coverage of a finished process tree.
 
+mod execs;
+mod line;
 mod read;
 mod record;
 pub mod render;
 mod sample;
 mod summary;
+mod tally;
 mod unseen;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use serde::Serialize;
+use anyhow::Result;
 
 use crate::text;
 pub use read::Report;
-pub use record::{TextCopy, Usage};
+pub use record::{Record, TextCopy, Usage};
 pub use sample::{Reason, Sample, Source};
-pub use summary::Summary;
+pub use summary::{NOTABLE_SHARE, Summary};
 pub use unseen::{Tree, print_summary};
 
 const NO_RECORDS: &str = "No process left a record.\n";
@@ -29,8 +31,9 @@ const WHY_NO_RECORD: &str =
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file written through HUGESHIM_REPORT, or - for standard input
-    file: PathBuf,
+    /// Files written through HUGESHIM_REPORT, which are merged, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// List every program and cause, not only the main ones
     #[arg(long)]
     all: bool,
@@ -40,26 +43,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    #[derive(Serialize)]
-    struct Json<'a> {
-        #[serde(flatten)]
-        summary: &'a Summary,
-        lost_after: &'a [String],
-        skipped_lines: u64,
-        warnings: &'a [read::Warning],
-    }
-    let report = Report::open(&args.file)?;
-    if let ([], [first, ..]) = (&report.records[..], &report.warnings[..]) {
-        bail!("{} has no records that can be read: line {} {}", text::path(&args.file), first.line, first.message);
-    }
+    let report = Report::open(&args.files, |_| ())?;
     report.warn();
-    let summary = &report.summary();
-    let Report { records, lost_after, skipped_lines, warnings } = &report;
+    let summary = &report.summary;
     text::print(&if args.json {
-        text::json(&Json { summary, lost_after, skipped_lines: *skipped_lines, warnings })?
-    } else if records.is_empty() {
+        text::json(&report)?
+    } else if report.is_empty() {
         format!("{NO_RECORDS}{WHY_NO_RECORD}")
-    } else if lost_after.is_empty() {
+    } else if report.lost_after.is_empty() {
         render::summary(summary, args.all)
     } else {
         format!("{}\nNot seen:\n{}{WHY_NO_RECORD}", render::summary(summary, args.all), unseen::lost_after(&report))

@@ -1,191 +1,161 @@
-//! Reads a report file, skipping what is not a record, and gives each program its own share of the counters.
+//! Adds up report files as it reads them, skipping what is not a record. No record is kept.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
+use serde::Serialize;
 
-use super::record::{Record, VERSION};
-use super::{Sample, Summary};
+use super::execs::{Execs, Settled};
+use super::record::Record;
+use super::tally::{MOST_KEPT, Tallies};
+use super::{Summary, line};
 use crate::text;
 
 /// Enough to show what is wrong with a file, and few enough to leave the summary on the screen.
 const MAX_WARNINGS: usize = 10;
-/// A record is about 600 bytes. The limit stops a device or a disk image from filling memory.
+/// A record is about 800 bytes. The limit stops a device or a disk image from filling memory.
 const MAX_LINE: usize = 16 << 20;
-/// How the library starts a line. A quote inside a JSON string is escaped, so a name cannot imitate it.
-const OPENING: &str = "{\"version\"";
-/// Thirty thousand years: a sum of such times is still a finite number.
-const MAX_SECONDS: f64 = 1e12;
+const BUFFER: usize = 256 << 10;
 
-#[derive(Debug, Default)]
+/// This is what `report --json` prints.
+#[derive(Debug, Serialize)]
 pub struct Report {
-    /// One for each program that ran, with the counters of that program alone.
-    pub records: Vec<Record>,
+    #[serde(flatten)]
+    pub summary: Summary,
     /// The programs that called `exec` for something that left no record.
     pub lost_after: Vec<String>,
     pub skipped_lines: u64,
     /// The first few of the skipped lines.
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    lost_track: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Warning {
+    /// Given where there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     pub line: u64,
     pub message: String,
 }
 
 impl Report {
-    /// Reads a file, or standard input for `-`.
-    pub fn open(path: &Path) -> Result<Self> {
-        let report = if path == Path::new("-") {
-            Self::read(io::stdin().lock())
-        } else {
-            File::open(path).map_err(Into::into).and_then(|file| Self::read(BufReader::new(file)))
-        };
-        report.with_context(|| format!("cannot read the report {}", text::path(path)))
-    }
-
-    /// A file that no process has created is an empty report.
-    pub fn if_written(path: &Path) -> Result<Self> {
-        if path.try_exists()? { Self::open(path) } else { Ok(Self::default()) }
-    }
-
-    pub fn read(mut input: impl BufRead) -> Result<Self> {
-        let (mut report, mut line) = (Self::default(), Vec::new());
-        for number in 1.. {
-            line.clear();
-            if input.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            ensure!(line.len() <= MAX_LINE, "line {number} is longer than 16 MiB, so this is not a report");
-            report.add_line(number, &String::from_utf8_lossy(&line));
-        }
-        report.split_at_execs();
-        Ok(report)
-    }
-
-    fn add_line(&mut self, number: u64, line: &str) {
-        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        if line.is_empty() {
-            return;
-        }
-        let message = match parse(line) {
-            Ok(record) => return self.records.push(record),
-            // A torn line has lost its newline too, so the next writer's record follows on the same line.
-            Err(message) => match self.add_embedded(line) {
-                (0, _) => message,
-                (_, 0) => return,
-                _ => "has torn or foreign text; the whole records on it were kept".into(),
-            },
-        };
-        self.skipped_lines += 1;
-        if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(Warning { line: number, message });
-        }
-    }
-
-    /// Returns how many pieces of the line are records, and how many are not.
-    fn add_embedded(&mut self, line: &str) -> (usize, usize) {
-        let starts = line.match_indices(OPENING).map(|(at, _)| at).filter(|&at| at > 0);
-        let cuts: Vec<_> = [0].into_iter().chain(starts).chain([line.len()]).collect();
-        let before = self.records.len();
-        self.records.extend(cuts.windows(2).filter_map(|piece| parse(&line[piece[0]..piece[1]]).ok()));
-        let kept = self.records.len() - before;
-        (kept, cuts.len() - 1 - kept)
-    }
-
-    /// Drops the lines of failed execs, and turns counters that ran on across `exec` into differences.
-    fn split_at_execs(&mut self) {
-        // For each process that has not exited: the place of its latest record, and its totals before and after it.
-        let mut running: HashMap<(u32, u64), (usize, Counters, Counters)> = HashMap::new();
-        let mut records: Vec<Record> = Vec::with_capacity(self.records.len());
-        for mut record in std::mem::take(&mut self.records) {
-            let (process, totals) = ((record.pid, record.started), Counters::of(&record));
-            let (place, before) = match running.remove(&process) {
-                Some((place, before, _)) if records[place].image == record.image => (place, before),
-                Some((_, _, after)) => (records.len(), after),
-                None => (records.len(), Counters::default()),
-            };
-            before.subtract_from(&mut record);
-            if record.end == "exec" {
-                running.insert(process, (place, before, totals));
-            }
-            match records.get_mut(place) {
-                Some(failed_exec) => *failed_exec = record,
-                None => records.push(record),
+    /// Merges files, where `-` is standard input. `visit` sees each program that ran, with its own share of the counters.
+    pub fn open(paths: &[impl AsRef<Path>], visit: impl FnMut(&Record)) -> Result<Self> {
+        let mut reader = Reader::new(visit);
+        for path in paths.iter().map(AsRef::as_ref) {
+            // One shard that cannot be read must not pass for a part of the sum.
+            if let (0, Some(Warning { line, message, .. })) = reader.open(path, paths.len() > 1)? {
+                bail!("{} has no records that can be read: line {line} {message}", text::path(path));
             }
         }
-        self.lost_after = running.into_values().map(|(place, ..)| records[place].program.clone()).collect();
-        self.lost_after.sort();
-        self.lost_after.dedup();
-        self.records = records;
+        Ok(reader.finish())
     }
 
-    pub fn summary(&self) -> Summary {
-        Summary::of(&self.records.iter().map(Sample::of).collect::<Vec<_>>())
+    /// A file that no process has created, or in which nothing can be read, is an empty report.
+    pub fn if_written(path: &Path, visit: impl FnMut(&Record)) -> Result<Self> {
+        let mut reader = Reader::new(visit);
+        if path.try_exists()? {
+            reader.open(path, false)?;
+        }
+        Ok(reader.finish())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.summary.total.processes == 0
     }
 
     /// Names the skipped lines on standard error.
     pub fn warn(&self) {
-        for Warning { line, message } in &self.warnings {
-            text::warn(&format!("line {line} of the report {message}"));
+        for Warning { file, line, message } in &self.warnings {
+            let file = file.as_deref().map_or("the report".into(), text::printable);
+            text::warn(&format!("line {line} of {file} {message}"));
         }
         let more = self.skipped_lines - self.warnings.len() as u64;
         if more > 0 {
-            text::warn(&format!("{more} more lines of the report were skipped"));
+            text::warn(&format!("{more} more lines were skipped"));
+        }
+        if self.lost_track {
+            text::warn(&format!(
+                "over {MOST_KEPT} processes had no record after an exec, so the briefest were not followed; their time \
+                 before it may count twice"
+            ));
         }
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Counters {
-    cpu_seconds: f64,
-    minor_faults: u64,
-    major_faults: u64,
+struct Reader<V> {
+    visit: V,
+    tallies: Tallies,
+    lost_after: BTreeSet<String>,
+    skipped_lines: u64,
+    warnings: Vec<Warning>,
+    lost_track: bool,
 }
 
-impl Counters {
-    fn of(&Record { cpu_seconds, minor_faults, major_faults, .. }: &Record) -> Self {
-        Self { cpu_seconds, minor_faults, major_faults }
+impl<V: FnMut(&Record)> Reader<V> {
+    fn new(visit: V) -> Self {
+        let (tallies, lost_after, skipped_lines, warnings, lost_track) = Default::default();
+        Self { visit, tallies, lost_after, skipped_lines, warnings, lost_track }
     }
 
-    fn subtract_from(self, record: &mut Record) {
-        record.cpu_seconds = (record.cpu_seconds - self.cpu_seconds).max(0.0);
-        record.minor_faults = record.minor_faults.saturating_sub(self.minor_faults);
-        record.major_faults = record.major_faults.saturating_sub(self.major_faults);
+    /// Returns the number of records, and the first line that was skipped.
+    fn open(&mut self, path: &Path, is_one_of_many: bool) -> Result<(u64, Option<Warning>)> {
+        let name = is_one_of_many.then(|| path.to_string_lossy().into_owned());
+        let read = if path == Path::new("-") {
+            self.read(io::stdin().lock(), name)
+        } else {
+            File::open(path)
+                .map_err(Into::into)
+                .and_then(|file| self.read(BufReader::with_capacity(BUFFER, file), name))
+        };
+        read.with_context(|| format!("cannot read the report {}", text::path(path)))
     }
-}
 
-/// The error completes the sentence "line N of the report ...".
-fn parse(line: &str) -> Result<Record, String> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
-    if !line.starts_with('{') {
-        return Err("is not a record (a report is UTF-8 text with one JSON object on each line)".into());
-    }
-    let parsed = serde_json::from_str::<Record>(line);
-    let version = match &parsed {
-        Ok(record) => record.version,
-        Err(_) => serde_json::from_str::<Versioned>(line).map_or(VERSION, |other| other.version),
-    };
-    let possible = |seconds| (0.0..MAX_SECONDS).contains(&seconds);
-    match parsed {
-        _ if version > VERSION => {
-            Err(format!("has format version {version}, and this hugeshim reads version {VERSION}: upgrade hugeshim"))
+    /// Each file has processes of its own: two machines use the same IDs.
+    fn read(&mut self, mut input: impl BufRead, file: Option<String>) -> Result<(u64, Option<Warning>)> {
+        let (mut execs, mut bytes, mut records, mut first_skipped) = (Execs::default(), Vec::new(), 0, None);
+        for number in 1.. {
+            bytes.clear();
+            if input.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
+            ensure!(bytes.len() <= MAX_LINE, "line {number} is longer than 16 MiB, so this is not a report");
+            let found = line::records(&bytes.to_str_lossy(), |record| {
+                records += 1;
+                execs.add(record, &mut |settled| self.count(settled));
+            });
+            if let Err(message) = found {
+                let warning = Warning { file: file.clone(), line: number, message };
+                first_skipped.get_or_insert_with(|| warning.clone());
+                self.skipped_lines += 1;
+                self.warnings.extend((self.warnings.len() < MAX_WARNINGS).then_some(warning));
+            }
         }
-        _ if version < VERSION => Err(format!("is not a record (there is no format version {version})")),
-        Ok(record) if possible(record.cpu_seconds) && possible(record.shim_seconds) => Ok(record),
-        Ok(_) => Err("is not a record (it has an impossible time)".into()),
-        Err(error) if error.is_data() => {
-            let detail = error.to_string().replace(" at line 1 column", " at column");
-            Err(format!("is not a record ({})", text::shortened(&detail, 100)))
+        self.lost_track |= execs.overflowed;
+        execs.finish().for_each(|settled| self.count(settled));
+        Ok((records, first_skipped))
+    }
+
+    fn count(&mut self, settled: Settled) {
+        let (Settled::Ended(record) | Settled::Lost(record)) = &settled;
+        (self.visit)(record);
+        self.tallies.add_record(record);
+        if let Settled::Lost(record) = settled
+            && self.lost_after.len() < MOST_KEPT
+        {
+            self.lost_after.insert(record.program);
         }
-        Err(error) => Err(format!("is torn, or is not one JSON object (at column {})", error.column())),
+    }
+
+    fn finish(self) -> Report {
+        let Self { tallies, lost_after, skipped_lines, warnings, lost_track, .. } = self;
+        let lost_after = lost_after.into_iter().collect();
+        Report { summary: tallies.into(), lost_after, skipped_lines, warnings, lost_track }
     }
 }

@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 /// The format version that this release reads.
 pub const VERSION: u64 = 1;
+/// Above what an assembler or a shell uses, whose time goes into starting up.
+const LEAST_HEAP: u64 = 16 << 20;
 
 /// Names of kinds, states and reasons stay text, because later releases may add to them.
 #[derive(Clone, Debug, Deserialize)]
@@ -25,7 +27,7 @@ pub struct Record {
     pub state: String,
     #[serde(default)]
     pub allocator: String,
-    /// In a [`Report`](super::Report), this program's own time, without that of those that ran before `exec`.
+    /// As a [`Report`](super::Report) hands it on, this program's own time, without that of those that ran before `exec`.
     pub cpu_seconds: f64,
     #[serde(default)]
     pub minor_faults: u64,
@@ -66,6 +68,12 @@ pub struct TextCopy {
 impl Record {
     pub fn is_active(&self) -> bool {
         self.state == "active"
+    }
+
+    /// Whether most of its memory came from glibc's malloc, and enough for another allocator to matter.
+    pub fn lives_on_malloc(&self) -> bool {
+        let heap = self.kinds.get("heap").map_or(0, |heap| heap.bytes);
+        self.allocator == "glibc" && heap >= LEAST_HEAP && heap > self.anon_bytes / 2
     }
 
     pub fn anonymous(&self) -> Usage {

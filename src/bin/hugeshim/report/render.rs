@@ -13,17 +13,29 @@ const CAUSES_IN_A_ROW: usize = 3;
 pub fn summary(summary: &Summary, all: bool) -> String {
     let total = &summary.total;
     format!(
-        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n{}",
+        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n{}{}",
         percent(total.coverage),
         text::processes(total.processes),
         seconds(total.cpu_seconds),
         seconds(total.shim_seconds),
         details(summary, all),
+        tip(summary).map(|tip| format!("\n{tip}\n")).unwrap_or_default(),
     )
 }
 
+/// What may gain more than huge pages do.
+pub fn tip(summary: &Summary) -> Option<String> {
+    (!summary.on_glibc_malloc.is_empty()).then(|| {
+        format!(
+            "Most of the memory of {} is in glibc's malloc, so another allocator may gain more.\n\
+             Try --allocator mimalloc, or let `hugeshim tune` find the fastest settings.",
+            text::names(&summary.on_glibc_malloc)
+        )
+    })
+}
+
 /// The tables and the causes. `all` lifts the limits on how many programs and causes are shown.
-pub fn details(Summary { total, programs }: &Summary, all: bool) -> String {
+pub fn details(Summary { total, programs, unlisted_processes, .. }: &Summary, all: bool) -> String {
     let mut out = String::from("\n");
     let shown = if all { programs.len() } else { programs.len().min(MAX_PROGRAMS) };
     let headings = ["program", ">count", ">CPU", ">largest", ">huge", "why not more"];
@@ -31,6 +43,9 @@ pub fn details(Summary { total, programs }: &Summary, all: bool) -> String {
     if shown < programs.len() {
         let rest = seconds(programs[shown..].iter().map(|program| program.group.cpu_seconds).sum());
         out += &format!("  and {} more, with {rest} of CPU\n", programs.len() - shown);
+    }
+    if *unlisted_processes > 0 {
+        out += &format!("  and {} of too many programs to tell apart\n", text::processes(*unlisted_processes));
     }
     if !total.kinds.is_empty() {
         out += &format!("\n{}", kinds(total));

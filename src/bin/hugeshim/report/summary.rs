@@ -1,15 +1,16 @@
-//! Adds samples up by program, by kind of memory and by cause. Each sample weighs as much as its CPU time.
+//! The coverage of a set of processes: in all, by program, by kind of memory and by cause.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::record::Usage;
-use super::sample::{Reason, Sample, Source};
+use super::sample::{Sample, Source};
+use super::tally::{CauseTally, LEAST_WEIGHT, Tallies, Tally};
 use crate::cause::Cause;
 
-/// The resolution of `getrusage`. It keeps a sample that shows no time from having no weight.
-const LEAST_WEIGHT: f64 = 1e-6;
+/// Even a large gain in a program with less of the CPU time than this is lost in the whole command's noise.
+pub const NOTABLE_SHARE: f64 = 0.1;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -17,6 +18,10 @@ pub struct Summary {
     pub total: Group,
     /// Most CPU time first.
     pub programs: Vec<Program>,
+    /// Processes that count in the total alone, because there were too many programs to tell apart.
+    pub unlisted_processes: usize,
+    /// The busy programs that keep most of their memory in glibc's malloc, and may gain from another allocator.
+    pub on_glibc_malloc: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -59,93 +64,68 @@ pub struct Miss {
 
 impl Summary {
     pub fn of(samples: &[Sample]) -> Self {
-        let mut by_name: BTreeMap<&str, Vec<&Sample>> = BTreeMap::new();
-        for sample in samples {
-            by_name.entry(sample.program).or_default().push(sample);
-        }
-        let program = |(name, samples): (&str, Vec<_>)| Program { program: name.into(), group: Group::of(&samples) };
-        let mut programs: Vec<_> = by_name.into_iter().map(program).collect();
-        programs.sort_by(|a, b| b.group.cpu_seconds.total_cmp(&a.group.cpu_seconds));
-        Self { total: Group::of(&samples.iter().collect::<Vec<_>>()), programs }
+        let mut tallies = Tallies::default();
+        samples.iter().for_each(|sample| _ = tallies.add(sample));
+        tallies.into()
     }
 }
 
-fn weight(sample: &Sample) -> f64 {
-    sample.cpu_seconds.max(LEAST_WEIGHT)
+impl From<Tallies> for Summary {
+    fn from(Tallies { total, programs }: Tallies) -> Self {
+        let mut named: Vec<_> = programs.iter().collect();
+        named.sort_by(|(_, one), (_, other)| other.cpu_seconds.total_cmp(&one.cpu_seconds));
+        let program =
+            |&(name, tally): &Named| Program { program: name.clone(), group: Group::of(tally, &[(name, tally)]) };
+        let on_malloc = named.iter().filter(|(_, tally)| tally.malloc_seconds > NOTABLE_SHARE * total.cpu_seconds);
+        Self {
+            total: Group::of(&total, &named),
+            programs: named.iter().map(program).collect(),
+            unlisted_processes: total.processes - programs.values().map(|tally| tally.processes).sum::<usize>(),
+            on_glibc_malloc: on_malloc.map(|&(name, _)| name.clone()).collect(),
+        }
+    }
 }
+
+type Named<'a> = (&'a String, &'a Tally);
 
 impl Group {
-    fn of(samples: &[&Sample]) -> Self {
-        // `sum` would start from -0.0, which prints with its sign.
-        let sum = |value: fn(&Sample) -> f64| samples.iter().fold(0.0, |sum, sample| sum + value(sample));
-        let count = |value: fn(&Sample) -> u64| samples.iter().fold(0, |sum, r| value(r).saturating_add(sum));
-        let total_weight = sum(weight).max(LEAST_WEIGHT);
+    fn of(tally: &Tally, programs: &[Named]) -> Self {
+        let weight = tally.weight.max(LEAST_WEIGHT);
+        let mean = |sum: f64| (sum / weight).round() as u64;
+        let usage = |&(bytes, huge_bytes)| Usage { bytes: mean(bytes), huge_bytes: mean(huge_bytes) };
+        let mut causes = Vec::new();
+        for (&source, named) in &tally.causes {
+            causes.extend(named.iter().map(|(name, cause)| Miss::of(source, name, cause, weight, programs)));
+        }
+        let is_state = |miss: &Miss| miss.source == Source::State;
+        causes.sort_by(|one, other| is_state(other).cmp(&is_state(one)).then(other.share.total_cmp(&one.share)));
         Self {
-            processes: samples.len(),
-            cpu_seconds: sum(|sample| sample.cpu_seconds),
-            shim_seconds: sum(|sample| sample.shim_seconds),
-            minor_faults: count(|sample| sample.minor_faults),
-            major_faults: count(|sample| sample.major_faults),
-            peak_bytes: samples.iter().map(|sample| sample.anonymous.bytes).max().unwrap_or(0),
-            coverage: sum(|sample| weight(sample) * sample.anonymous.coverage()) / total_weight,
-            kinds: mean_kinds(samples, total_weight),
-            causes: misses(samples, total_weight),
-        }
-    }
-}
-
-fn mean_kinds(samples: &[&Sample], total_weight: f64) -> BTreeMap<String, Usage> {
-    let mut means: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
-    for sample in samples {
-        let share = weight(sample) / total_weight;
-        for (kind, usage) in sample.kinds.iter().filter(|(_, usage)| usage.bytes > 0) {
-            let mean = means.entry(kind).or_default();
-            mean.0 += share * usage.bytes as f64;
-            mean.1 += share * usage.huge_bytes as f64;
-        }
-    }
-    let usage = |(bytes, huge): (f64, f64)| Usage { bytes: bytes.round() as u64, huge_bytes: huge.round() as u64 };
-    means.into_iter().map(|(kind, mean)| (kind.into(), usage(mean))).collect()
-}
-
-fn misses(samples: &[&Sample], total_weight: f64) -> Vec<Miss> {
-    #[derive(Default)]
-    struct Tally<'a> {
-        processes: usize,
-        max_bytes: u64,
-        share: f64,
-        detail: Option<&'a str>,
-        seconds: BTreeMap<&'a str, f64>,
-    }
-    let mut tallies: BTreeMap<(Source, &str), Tally> = BTreeMap::new();
-    for sample in samples {
-        for &Reason { source, name, bytes, detail } in &sample.reasons {
-            let tally = tallies.entry((source, name)).or_default();
-            tally.processes += 1;
-            tally.detail = tally.detail.or(detail);
-            tally.max_bytes = tally.max_bytes.max(bytes);
-            // Untouched address space is counted too, but cannot matter more than all that is resident.
-            tally.share +=
-                weight(sample) / total_weight * (bytes as f64 / sample.anonymous.bytes.max(1) as f64).min(1.0);
-            *tally.seconds.entry(sample.program).or_default() += sample.cpu_seconds;
-        }
-    }
-    let mut tallies: Vec<_> = tallies.into_iter().collect();
-    tallies.sort_by(|((a_source, _), a), ((b_source, _), b)| {
-        (*b_source == Source::State).cmp(&(*a_source == Source::State)).then(b.share.total_cmp(&a.share))
-    });
-    let miss = |((source, name), tally): ((Source, &str), Tally)| {
-        let mut programs: Vec<_> = tally.seconds.into_iter().collect();
-        programs.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Miss {
-            cause: Cause { detail: tally.detail.map(Into::into), ..Cause::named(name) },
-            source,
             processes: tally.processes,
-            cpu_seconds: programs.iter().map(|(_, seconds)| seconds).sum(),
-            share: tally.share,
-            max_bytes: tally.max_bytes,
-            programs: programs.into_iter().map(|(name, _)| name.into()).collect(),
+            cpu_seconds: tally.cpu_seconds,
+            shim_seconds: tally.shim_seconds,
+            minor_faults: tally.minor_faults,
+            major_faults: tally.major_faults,
+            peak_bytes: tally.peak_bytes,
+            coverage: tally.coverage / weight,
+            kinds: tally.kinds.iter().map(|(kind, sums)| (kind.clone(), usage(sums))).collect(),
+            causes,
         }
-    };
-    tallies.into_iter().map(miss).collect()
+    }
+}
+
+impl Miss {
+    fn of(source: Source, name: &str, cause: &CauseTally, weight: f64, programs: &[Named]) -> Self {
+        let seconds = |tally: &Tally| Some(tally.causes.get(&source)?.get(name)?.cpu_seconds);
+        let mut affected: Vec<_> = programs.iter().filter_map(|&(name, tally)| Some((name, seconds(tally)?))).collect();
+        affected.sort_by(|one, other| other.1.total_cmp(&one.1));
+        Self {
+            cause: Cause { detail: cause.detail.clone(), ..Cause::named(name) },
+            source,
+            processes: cause.processes,
+            cpu_seconds: cause.cpu_seconds,
+            share: cause.share / weight,
+            max_bytes: cause.max_bytes,
+            programs: affected.into_iter().map(|(name, _)| name.clone()).collect(),
+        }
+    }
 }

@@ -29,16 +29,20 @@ pub struct Tree<'a> {
 
 /// Prints the summary on standard error. The report file need not exist.
 pub fn print_summary(report: &Path, tree: &Tree) -> Result<()> {
-    let report = Report::if_written(report)?;
+    let mut exit_seconds = 0.0;
+    let report = Report::if_written(report, |record| {
+        let small_mib = record.anon_bytes.saturating_sub(record.huge_bytes) >> 20;
+        exit_seconds += EXIT_SECONDS + EXIT_SECONDS_PER_MIB * small_mib as f64;
+    })?;
     report.warn();
-    let summary = report.summary();
-    let seen = if report.records.is_empty() { super::NO_RECORDS.into() } else { render::summary(&summary, false) };
+    let seen = if report.is_empty() { super::NO_RECORDS.into() } else { render::summary(&report.summary, false) };
     // The command's exit status matters more than a closed standard error.
-    let _ = write!(io::stderr(), "hugeshim: {seen}\n{}", unseen(&report, summary.total.cpu_seconds, tree));
+    let _ = write!(io::stderr(), "hugeshim: {seen}\n{}", unseen(&report, exit_seconds, tree));
     Ok(())
 }
 
-fn unseen(report: &Report, seen_seconds: f64, tree: &Tree) -> String {
+fn unseen(report: &Report, exit_seconds: f64, tree: &Tree) -> String {
+    let seen_seconds = report.summary.total.cpu_seconds;
     let missing = (tree.cpu_seconds - seen_seconds).max(0.0);
     let share = if missing > 0.0 { missing / tree.cpu_seconds } else { 0.0 };
     let (part, whole) = (seconds(missing), seconds(tree.cpu_seconds));
@@ -49,10 +53,7 @@ fn unseen(report: &Report, seen_seconds: f64, tree: &Tree) -> String {
     if !causes.is_empty() {
         return causes.iter().fold(headline + ":\n", |out, cause| out + &cause.paragraph());
     }
-    let small_mib = report.records.iter().map(|record| record.anon_bytes.saturating_sub(record.huge_bytes) >> 20);
-    let exits =
-        EXIT_SHARE * seen_seconds + small_mib.map(|mib| EXIT_SECONDS + EXIT_SECONDS_PER_MIB * mib as f64).sum::<f64>();
-    if missing < exits && report.lost_after.is_empty() {
+    if missing < EXIT_SHARE * seen_seconds + exit_seconds && report.lost_after.is_empty() {
         return headline + ", about what exiting takes.\n";
     }
     format!("{headline}.\n{}{}", lost_after(report), super::WHY_NO_RECORD)

@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::profile::{Keys, Profile, Rule};
-use crate::report::Report;
+use crate::report::{NOTABLE_SHARE, Record};
 use crate::text;
 
-/// Even a large gain in a program with less of the CPU time than this is lost in the whole command's noise.
-const LEAST_SHARE: f64 = 0.1;
 /// Each program takes a race of its own.
 const MOST_PROGRAMS: usize = 3;
 
@@ -39,7 +37,7 @@ pub struct Program {
 }
 
 /// The busiest first.
-pub fn busy_programs(Report { records, .. }: &Report) -> Vec<Program> {
+pub fn busy_programs(records: &[Record]) -> Vec<Program> {
     let total: f64 = records.iter().map(|record| record.cpu_seconds).sum();
     let mut programs = BTreeMap::<&str, Program>::new();
     for record in records.iter().filter(|it| !it.program.is_empty() && (it.is_active() || it.state == "thp-disabled")) {
@@ -49,7 +47,7 @@ pub fn busy_programs(Report { records, .. }: &Report) -> Vec<Program> {
         program.has_glibc_malloc |= record.allocator == "glibc";
         program.is_thp_disabled |= !record.is_active();
     }
-    let mut busy: Vec<_> = programs.into_values().filter(|program| program.share >= LEAST_SHARE).collect();
+    let mut busy: Vec<_> = programs.into_values().filter(|program| program.share >= NOTABLE_SHARE).collect();
     busy.sort_by(|one, other| other.share.total_cmp(&one.share));
     busy.truncate(MOST_PROGRAMS);
     busy

@@ -19,7 +19,7 @@ use crate::ab::stats;
 use crate::ab::syntax::ArmSpec;
 use crate::host::Host;
 use crate::profile::Profile;
-use crate::report::Report;
+use crate::report::Record;
 use crate::{environment, text};
 
 /// A run is taken to hang after this many times stock's, and a margin for a machine that stalls.
@@ -36,10 +36,10 @@ pub struct Course<'a> {
     folder: &'a Path,
     bench: Bench<'a>,
     deadline: Instant,
-    /// The candidates so far. `arms` and `records` are in the same order.
+    /// The candidates so far. `arms` and `standings` are in the same order.
     candidates: Vec<Candidate>,
     arms: Vec<Arm>,
-    records: Vec<Record>,
+    standings: Vec<Standing>,
     /// The time that runs have taken, with their preparation.
     spent: Duration,
     stock_time: Duration,
@@ -47,7 +47,7 @@ pub struct Course<'a> {
 }
 
 #[derive(Default)]
-struct Record {
+struct Standing {
     /// Of the latest run.
     seconds: f64,
     peaks: Vec<f64>,
@@ -64,7 +64,7 @@ impl<'a> Course<'a> {
         bench.deadline = Some(deadline);
         let style = ProgressStyle::with_template("{spinner} {pos} runs in {elapsed}  {wide_msg}").expect("it is valid");
         let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        let (candidates, arms, records, spent, stock_time) = Default::default();
+        let (candidates, arms, standings, spent, stock_time) = Default::default();
         Ok(Self {
             args,
             start,
@@ -74,15 +74,15 @@ impl<'a> Course<'a> {
             deadline,
             candidates,
             arms,
-            records,
+            standings,
             spent,
             stock_time,
             progress,
         })
     }
 
-    /// Checks the command as `ab` does. It returns stock's run, and the report of a run with the default settings.
-    pub fn survey(&mut self) -> Result<(Sample, Report)> {
+    /// Checks the command as `ab` does. It returns stock's run, and the records of a run with the default settings.
+    pub fn survey(&mut self) -> Result<(Sample, Vec<Record>)> {
         let (stock, shim) = (self.enter(&Candidate::Stock)?, self.enter(&Candidate::Shim(Profile::default()))?);
         check::preloads(&self.arms[shim])?;
         let start = Instant::now();
@@ -98,12 +98,12 @@ impl<'a> Course<'a> {
         let at_once = if self.method == Method::Wall { 1 } else { MOST_AT_ONCE };
         self.bench.supply(self.args.pages, [std::iter::repeat_n(larger, at_once)].into_iter())?;
         self.judge(shim, run)?;
-        Ok((sample, Report::if_written(&self.arms[shim].own_file("report"))?))
+        Ok((sample, self.arms[shim].records()?))
     }
 
     /// The median over all its runs.
     pub fn peak_bytes(&self, candidate: &Candidate) -> Option<u64> {
-        let peaks = &self.records[self.candidates.iter().position(|known| known == candidate)?].peaks;
+        let peaks = &self.standings[self.candidates.iter().position(|known| known == candidate)?].peaks;
         (!peaks.is_empty()).then(|| stats::median(peaks.iter().copied()) as u64)
     }
 
@@ -126,7 +126,7 @@ impl<'a> Course<'a> {
         }
         self.arms.push(Arm::new(role, candidate.name(), &spec, &self.args.options, self.folder, index)?);
         self.candidates.push(candidate.clone());
-        self.records.push(Record::default());
+        self.standings.push(Standing::default());
         Ok(index)
     }
 
@@ -144,11 +144,11 @@ impl<'a> Course<'a> {
             }
             _ => Ok(sample),
         };
-        let record = &mut self.records[index];
+        let standing = &mut self.standings[index];
         match run.and_then(within_limit) {
             Ok(sample) => {
-                record.peaks.extend(sample.peak_bytes.map(|bytes| bytes as f64));
-                record.seconds = if self.method == Method::Wall { sample.wall_seconds } else { sample.cpu_seconds };
+                standing.peaks.extend(sample.peak_bytes.map(|bytes| bytes as f64));
+                standing.seconds = if self.method == Method::Wall { sample.wall_seconds } else { sample.cpu_seconds };
             }
             Err(error) if self.arms[index].role == Role::Stock => return Err(error),
             Err(error) => {
@@ -156,7 +156,7 @@ impl<'a> Course<'a> {
                 let name = format!("'{}'", self.arms[index].name);
                 let why =
                     format!("{error:#}").replace(SHARING, "the command").replace(&format!(" in the arm {name}"), "");
-                record.unfit = Some(why.replace(&name, "it"));
+                standing.unfit = Some(why.replace(&name, "it"));
             }
         }
         Ok(())
@@ -166,7 +166,8 @@ impl<'a> Course<'a> {
 impl Track for Course<'_> {
     fn round(&mut self, field: &[&Candidate]) -> Result<Option<Vec<Lap>>> {
         let indexes: Vec<_> = field.iter().map(|candidate| self.enter(candidate)).collect::<Result<_>>()?;
-        let mut order: Vec<_> = indexes.iter().copied().filter(|&index| self.records[index].unfit.is_none()).collect();
+        let mut order: Vec<_> =
+            indexes.iter().copied().filter(|&index| self.standings[index].unfit.is_none()).collect();
         fastrand::shuffle(&mut order);
         for group in self.method.groups(&order) {
             let arms: Vec<_> = group.iter().map(|&index| &self.arms[index]).collect();
@@ -184,7 +185,7 @@ impl Track for Course<'_> {
                 self.judge(index, run)?;
             }
         }
-        let lap = |index: usize| self.records[index].unfit.clone().map_or(Ok(self.records[index].seconds), Err);
+        let lap = |index: usize| self.standings[index].unfit.clone().map_or(Ok(self.standings[index].seconds), Err);
         Ok(Some(indexes.into_iter().map(lap).collect()))
     }
 

@@ -56,13 +56,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 fn tune(args: &Args, course: &mut Course, output: &Output) -> Result<String> {
     course.tell("Learning which programs use the time");
-    let (stock, report) = course.survey()?;
+    let (stock, records) = course.survey()?;
     let (wall, cpu) = (text::seconds(stock.wall_seconds), text::seconds(stock.cpu_seconds));
     if stock.cpu_seconds < LEAST_CPU * stock.wall_seconds {
         let why = format!("there is no gain to be had, since the command computes for only {cpu} of its {wall}");
         return Ok(output.nothing_wins(&why));
     }
-    let programs = candidates::busy_programs(&report);
+    let programs = candidates::busy_programs(&records);
     for program in &programs {
         course.tell(&format!("  {} uses {} of the CPU time", text::name(&program.name), text::percent(program.share)));
     }

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::candidates::{Candidate, Program, busy_programs};
 use super::race::{Lap, Track};
 use super::search::{Effort, Finding, search};
-use crate::report::Report;
 
 /// It takes a candidate's name, and how often that has run before.
 struct Fake<F> {
@@ -127,7 +126,7 @@ fn the_report_decides_what_is_tried() {
             "version": 1, "pid": pid, "end": "exit",
             "program": program, "state": state, "allocator": allocator, "cpu_seconds": cpu_seconds,
         });
-        format!("{record}\n")
+        serde_json::from_value(record).unwrap()
     };
     let records = [
         ("rustc", "active", "other", 1.0),
@@ -136,9 +135,9 @@ fn the_report_decides_what_is_tried() {
         ("sh", "active", "glibc", 0.1),
         ("tests", "sanitizer", "other", 2.0),
     ];
-    let report = Report::read(records.into_iter().enumerate().map(line).collect::<String>().as_bytes()).unwrap();
+    let records: Vec<_> = records.into_iter().enumerate().map(line).collect();
     let tried = |program: &Program| program.variations(&Default::default()).map(|it| it.compact()).collect::<String>();
-    let [ruby, rustc] = &busy_programs(&report).iter().map(tried).collect::<Vec<_>>()[..] else { panic!() };
+    let [ruby, rustc] = &busy_programs(&records).iter().map(tried).collect::<Vec<_>>()[..] else { panic!() };
     assert!(ruby.contains("ruby/thp-disable=override") && ruby.contains("mimalloc"), "{ruby}");
     assert!(rustc.contains("rustc/policy=always") && !rustc.contains("mimalloc") && !rustc.contains("override"));
 }
