@@ -17,7 +17,7 @@ use crate::process::host::{self, Fact};
 use crate::settings::Text;
 use crate::sys::memory::{self, Advice, READ_WRITE};
 use crate::sys::{Errno, task};
-use crate::units::{KIB, Nanos, Span, align_up, is_aligned};
+use crate::units::{LARGEST_PAGE, Nanos, Span, align_up, is_aligned};
 
 /// Why an order came to nothing. With no refusal, it was out of date.
 type Outcome<T> = Result<T, Option<Refusal>>;
@@ -161,19 +161,21 @@ pub fn split(scanner: &Scanner, block: Span, doomed: Span) -> Option<usize> {
 
 /// Times page faults, one by one and in a batch. The quickest round counts, since noise only ever slows one.
 pub fn time_faults() -> Event {
-    const LEN: usize = 64 * KIB;
+    const PAGES: usize = 16;
     /// Pages of our own. A mapping made for this might land where the program has plans.
-    static SCRATCH: [AtomicU8; 2 * LEN] = [const { AtomicU8::new(0) }; _];
+    static SCRATCH: [AtomicU8; (PAGES + 1) * LARGEST_PAGE] = [const { AtomicU8::new(0) }; _];
     let page = host::sizes().page;
-    let span = Span::at(align_up(SCRATCH.as_ptr() as usize, page), LEN);
+    let span = Span::at(align_up(SCRATCH.as_ptr() as usize, page), PAGES * page.min(LARGEST_PAGE));
     let time = |fill: &dyn Fn() -> bool| {
         let start = task::thread_time();
-        let cost = fill().then(|| (task::thread_time() - start) * (PRICED / LEN) as Nanos);
+        let cost = fill().then(|| (task::thread_time() - start) * (PRICED >> span.len().trailing_zeros()) as Nanos);
         // SAFETY: the range lies within `SCRATCH`, whose contents nobody reads.
         unsafe { memory::free(span, libc::MADV_DONTNEED) }.ok().and(cost)
     };
-    let bytes =
-        SCRATCH.get(span.start - SCRATCH.as_ptr() as usize..).and_then(|rest| rest.get(..LEN)).unwrap_or_default();
+    let bytes = SCRATCH
+        .get(span.start - SCRATCH.as_ptr() as usize..)
+        .and_then(|rest| rest.get(..span.len()))
+        .unwrap_or_default();
     // Each way makes one call, so that its fixed cost does not count against so small a batch.
     let touch = || {
         let _ = memory::advise(Span::at(span.start, page), Advice::PopulateWrite);

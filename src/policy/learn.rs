@@ -123,7 +123,7 @@ impl Policy {
         }
         for block in [first, last].into_iter().take(if first == last { 1 } else { 2 }) {
             if !span.covers(block) {
-                self.punch(block, span.overlap(block), change);
+                self.punch(params, block, span.within(block), change);
             }
         }
         let (mut freed, mut shared) = (0, 0);
@@ -134,7 +134,7 @@ impl Policy {
                 region.remove();
             } else if region.is_open() {
                 // Parts of blocks stay as `punch` left them, like their neighbours, or each would take a region.
-                let backing = if region.span.len() >= sizes.huge { Backing::Small } else { region.backing };
+                let backing = if region.span.len() >= params.stride { Backing::Small } else { region.backing };
                 *region = Region { backing, refusal: Some(Refusal::Released), ..Region::new(region.span, region.kind) };
             }
         });
@@ -144,7 +144,8 @@ impl Policy {
     }
 
     /// Part of a block is given back.
-    fn punch(&mut self, block: Span, bytes: usize, change: Change) {
+    fn punch(&mut self, params: &Params, block: Span, part: Span, change: Change) {
+        let bytes = part.len();
         let is_huge = |region: &Region| region.backing == Backing::Huge && region.kind != Kind::Text;
         let was_huge = self.regions.within(block).iter().any(is_huge);
         if let Some(hole) = self.holes.iter_mut().find(|hole| hole.block == block) {
@@ -153,7 +154,8 @@ impl Policy {
             self.stuck += bytes;
         }
         if was_huge || change == Change::Discarded {
-            self.regions.edit(block, &mut |region| {
+            let strides = Span { start: params.stride_of(part.start).start, end: params.stride_of(part.end - 1).end };
+            self.regions.edit(if was_huge { block } else { strides }, &mut |region| {
                 region.backing = if region.backing == Backing::Huge { Backing::Batch } else { region.backing };
                 if region.is_open() && (region.stage != Stage::Ahead || change == Change::Discarded) {
                     (region.stage, region.refusal) = (Stage::Waiting, Some(Refusal::Released));
@@ -255,14 +257,14 @@ impl Policy {
 
     /// Memory next to a range that has just filled is likely to fill next.
     fn lead_from(&mut self, params: &Params, dense: Span, kind: Kind) {
-        let (sizes, lead) = (params.sizes, self.lead(params, kind));
-        let (block, tick) = (sizes.block_of(dense.start), self.tick);
+        let (stride, lead) = (params.stride, self.lead(params, kind));
+        let (block, tick) = (params.stride_of(dense.start), self.tick);
         for stage in [Stage::Rising, Stage::Falling] {
-            for distance in 1..=sizes.blocks_in(lead) {
-                let offset = distance * sizes.huge;
+            for distance in 1..=lead >> stride.trailing_zeros() {
+                let offset = distance * stride;
                 let start =
                     if stage == Stage::Rising { block.start + offset } else { block.start.wrapping_sub(offset) };
-                let next = Span::at(start, sizes.huge);
+                let next = Span::at(start, stride);
                 let Some(region) = self.regions.at(start).filter(|it| it.kind == kind && it.span.covers(next)) else {
                     break;
                 };

@@ -226,14 +226,16 @@ impl Policy {
     /// Whether there is work that no hook may come for.
     pub fn wants_watcher(&self, params: &Params) -> bool {
         let may_catch_up = params.huge && params.collapse && params.sizes.huge / 8 <= self.allowance(params);
+        let can_be_paid = self.huge_costs(params, 0)[1] < MOST_SAVED.max(params.grant);
         let watched = |region: &Region| match region.stage {
             _ if region.kind == Kind::Text => false,
             Stage::Used if region.backing == Backing::Huge => region.forked && region.refusal.is_none() && may_catch_up,
             Stage::Used => {
-                region.refusal.is_none() && may_catch_up && self.allows_huge(params) && self.prices.huge.is_warm()
+                let is_cheap = can_be_paid && self.prices.huge.is_warm();
+                region.refusal.is_none() && may_catch_up && self.allows_huge(params) && is_cheap
             }
             Stage::Ahead => false,
-            _ => region.is_waiting() && (may_catch_up || params.batch) && region.span.len() >= params.sizes.huge,
+            _ => region.is_waiting() && (may_catch_up || params.batch) && region.span.len() >= params.stride,
         };
         self.regions.bytes(Span::ALL, watched) >= LEAST_WATCHED
     }

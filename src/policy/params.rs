@@ -1,10 +1,12 @@
 //! The policy's parameters and constants. `auto` and `always` differ only in the values of [`Params`].
 
-use crate::units::{KIB, MIB, MICROSECOND, MILLISECOND, Nanos, SECOND, Sizes};
+use crate::units::{KIB, LEAST_HUGE, MIB, MICROSECOND, MILLISECOND, Nanos, SECOND, Sizes, Span, align_down};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Params {
     pub sizes: Sizes,
+    /// The most that is made ahead, or looked at in one go. A larger huge page waits until its block is dense.
+    pub stride: usize,
     /// Whether the host and the program allow huge pages.
     pub huge: bool,
     /// Whether a block that has been touched can still go huge.
@@ -34,6 +36,8 @@ impl Params {
     pub fn auto(sizes: Sizes, floor: usize) -> Self {
         Self {
             sizes,
+            // The next size of huge page, 32 MiB, is more than the allowance and takes longer than a stall may.
+            stride: LEAST_HUGE,
             huge: true,
             collapse: true,
             batch: true,
@@ -54,7 +58,10 @@ impl Params {
     pub fn always(sizes: Sizes) -> Self {
         const ANY_SIZE: usize = usize::MAX / 64;
         const ANY_TIME: Nanos = Nanos::MAX / 64;
+        const ADVISE_ABOVE: usize = 32 * MIB;
         Self {
+            // Not even here does every small process get a page of 512 MiB.
+            stride: if sizes.huge <= ADVISE_ABOVE { sizes.huge } else { LEAST_HUGE },
             least_allowance: ANY_SIZE,
             heeds_limits: false,
             grant: ANY_TIME,
@@ -62,9 +69,17 @@ impl Params {
             least_lead: ANY_SIZE,
             longest_stall: ANY_TIME,
             samples: false,
-            advise_above: 32 * MIB,
+            advise_above: ADVISE_ABOVE,
             ..Self::auto(sizes, 0)
         }
+    }
+
+    pub fn stride_of(&self, address: usize) -> Span {
+        Span::at(align_down(address, self.stride), self.stride)
+    }
+
+    pub fn makes_huge_ahead(&self) -> bool {
+        self.stride == self.sizes.huge
     }
 }
 
@@ -123,6 +138,8 @@ pub const TLB_SHARE: usize = WHOLE / 10;
 pub const TLB_REACH: usize = 24 * MIB;
 /// Zeroing `PRICED` bytes on a current server core. No huge page is cheaper, so it is the first one's hope.
 pub const BEST_HUGE: Nanos = 200 * MICROSECOND;
+/// The same when the pages are cold, as measured on a 2-core VM.
+pub const COLD_HUGE: Nanos = 4 * MILLISECOND;
 /// What unmapping `PRICED` bytes costs on small pages beyond a huge one, as measured on a 2-core VM.
 pub const UNMAP_COST: Nanos = 150 * MICROSECOND;
 /// What a collapse adds for `PRICED` bytes that it must copy, as measured on a 2-core VM.

@@ -1,8 +1,8 @@
 //! The choice of the next action. An action is booked as it is chosen, so that no other caller is given it too.
 
 use super::params::{
-    COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE, TEXT_DELAY, TLB_REACH, TLB_SHARE,
-    UNMAP_COST, VISIT_COST, WHOLE,
+    COLD_HUGE, COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE, TEXT_DELAY, TLB_REACH,
+    TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
 };
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
@@ -61,7 +61,9 @@ impl Policy {
     // Looking.
 
     fn look_at(params: &Params, region: &Region, address: usize) -> Look {
-        let (span, is_ahead) = (region.span.within(params.sizes.block_of(address)), region.stage == Stage::Ahead);
+        let unit =
+            if region.backing == Backing::Huge { params.sizes.block_of(address) } else { params.stride_of(address) };
+        let (span, is_ahead) = (region.span.within(unit), region.stage == Stage::Ahead);
         Look { span, kind: region.kind, is_ahead, forked: region.forked }
     }
 
@@ -131,7 +133,7 @@ impl Policy {
         let is_swept = |region: &&Region| match region.stage {
             Stage::Used => region.forked && region.backing == Backing::Huge && region.refusal.is_none() && params.huge,
             _ if region.kind == Kind::Text => region.is_waiting() && has_text,
-            _ => region.is_waiting() && region.span.len() > 2 * params.sizes.huge && !job.own.overlaps(region.span),
+            _ => region.is_waiting() && region.span.len() > 2 * params.stride && !job.own.overlaps(region.span),
         };
         let Some(region) = self.regions.within(Span { start: self.cursor, ..Span::ALL }).iter().find(is_swept) else {
             (self.cursor, self.text_swept) = (0, if has_text { self.cpu } else { self.text_swept });
@@ -169,9 +171,11 @@ impl Policy {
         scaled(price, params.sizes.huge, PRICED) + scaled(COPY_COST, params.sizes.huge - fresh, PRICED)
     }
 
-    /// The hoped and the feared cost.
-    fn huge_costs(&self, params: &Params, fresh: usize) -> [Nanos; 2] {
-        [self.prices.huge.hoped(), self.prices.huge.last].map(|price| self.huge_cost(params, price, fresh))
+    /// The hoped and the feared cost. The loan covers the surprise of one cold stride, so the rest is feared to be cold.
+    pub(super) fn huge_costs(&self, params: &Params, fresh: usize) -> [Nanos; 2] {
+        let [hoped, feared] =
+            [self.prices.huge.hoped(), self.prices.huge.last].map(|price| self.huge_cost(params, price, fresh));
+        [hoped, feared + scaled(COLD_HUGE, params.sizes.huge - params.stride, PRICED)]
     }
 
     /// The cheapest backing for `fresh` bytes of one block, by expected cost.
@@ -191,7 +195,9 @@ impl Policy {
         let wins = hoped - scaled(self.worth(params, kind), density, WHOLE) < rival;
         match () {
             _ if density < LEAST_DENSITY || !self.has_headroom(params) => Backing::Small,
-            _ if may_be_huge && self.allows_huge(params) && wins && is_affordable => Backing::Huge,
+            _ if may_be_huge && params.makes_huge_ahead() && self.allows_huge(params) && wins && is_affordable => {
+                Backing::Huge
+            }
             _ if may_batch => Backing::Batch,
             _ => Backing::Small,
         }
@@ -218,7 +224,7 @@ impl Policy {
             return Some(Order { how: Method::Advise, span: job.mapping, kind, forked: false });
         }
         let lead = self.lead(params, kind).max(params.least_lead).min(params.advise_above);
-        let end = align_up(job.own.start.saturating_add(lead), params.sizes.huge.min(align_up(lead, PRICED)));
+        let end = align_up(job.own.start.saturating_add(lead), params.stride);
         job.marked = if job.is_certain { job.own.start } else { end };
         self.expect(Span { end: job.marked, ..job.own }.within(job.own));
         None
@@ -242,7 +248,7 @@ impl Policy {
             // A block at a time, so that the watcher does not take any of it for a guess.
             let has_more = job.is_certain && job.own.contains(job.marked) && self.allows_huge(params);
             if has_more {
-                let block = params.sizes.block_of(job.marked);
+                let block = params.stride_of(job.marked);
                 job.marked = block.end;
                 self.expect(block.within(job.own));
             }
@@ -250,7 +256,7 @@ impl Policy {
                 if has_more { continue } else { return None }
             };
             let span = region.span.within(scope);
-            let block = params.sizes.block_of(if region.stage == Stage::Rising { span.start } else { span.end - 1 });
+            let block = params.stride_of(if region.stage == Stage::Rising { span.start } else { span.end - 1 });
             let piece = span.within(block);
             let how = self.method_for(params, job, &region, piece);
             // Other threads must not look at it before it has been made, and take it for unused.

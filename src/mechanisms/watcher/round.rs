@@ -8,7 +8,7 @@ use crate::mechanisms::mapping::shared;
 use crate::policy::{Event, Job};
 use crate::process::{host, tasks};
 use crate::sys::task;
-use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
+use crate::units::{LEAST_HUGE, MICROSECOND, MILLISECOND, Nanos, SECOND};
 
 /// A little less than a program takes to fill the default floor.
 const FIRST_NAP: Nanos = 2 * MILLISECOND;
@@ -62,10 +62,10 @@ impl Round {
         let faults_now = if job.progress > 0 { task::usage() } else { usage }.minor_faults;
         FAULTS.store(faults_now, Relaxed);
         (self.program_time, self.own_time) = (program_time, task::thread_time());
-        // It aims to wake for every two blocks that the program fills. A sweep that was cut short keeps its pace.
+        // It aims to wake for every two strides that the program fills. A sweep that was cut short keeps its pace.
         let sizes = host::sizes();
-        let paced =
-            (self.nap * 2 * sizes.pages_per_block() as Nanos).checked_div(sizes.pages_in(job.progress) as Nanos);
+        let [aim, progress] = [2 * LEAST_HUGE, job.progress].map(|bytes| sizes.pages_in(bytes) as Nanos);
+        let paced = (self.nap * aim).checked_div(progress);
         let growth = if self.nap < COSTLY_NAP { 2 * self.nap } else { self.nap / 2 };
         let nap = paced.unwrap_or(Nanos::MAX).min(self.nap + if job.is_cut_short() && is_solvent { 0 } else { growth });
         let [busy, asleep] = LONGEST_NAPS;

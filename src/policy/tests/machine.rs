@@ -14,7 +14,13 @@ const UNMAP: Nanos = 150 * MICROSECOND;
 /// What faults add to a batch of one block.
 pub const TRAPS: Nanos = 300 * MICROSECOND;
 
-/// For one block.
+pub const SIZES: [Sizes; 3] = [
+    Sizes { page: 4 * KIB, huge: BLOCK },
+    Sizes { page: 16 * KIB, huge: 32 * MIB },
+    Sizes { page: 64 * KIB, huge: 512 * MIB },
+];
+
+/// For `BLOCK` bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
     pub batch: Nanos,
@@ -43,6 +49,9 @@ pub struct Machine {
     pub stock_bill: Nanos,
     /// The bytes that came by faults, in batches and as huge pages.
     pub served: [usize; 3],
+    /// The longest batch, and the bytes on huge pages that were made of dense blocks.
+    pub longest_batch: usize,
+    pub caught_up: usize,
 }
 
 fn pages(span: Span) -> impl Iterator<Item = usize> {
@@ -51,8 +60,11 @@ fn pages(span: Span) -> impl Iterator<Item = usize> {
 
 impl Machine {
     pub fn new(history: &History) -> Self {
-        let (mut policy, params) =
-            (Box::new(Policy::new()), Params::auto(Sizes { page: 4 * KIB, huge: BLOCK }, 5 * MIB));
+        Self::with(SIZES[0], history)
+    }
+
+    pub fn with(sizes: Sizes, history: &History) -> Self {
+        let (mut policy, params) = (Box::new(Policy::new()), Params::auto(sizes, 5 * MIB));
         policy.begin(&params, history);
         let (pages, next_address) = (BTreeMap::new(), 1 << 40);
         Self {
@@ -66,6 +78,8 @@ impl Machine {
             bill: 0,
             stock_bill: 0,
             served: [0; 3],
+            longest_batch: 0,
+            caught_up: 0,
         }
     }
 
@@ -137,17 +151,22 @@ impl Machine {
                 let is_huge = order.how != Method::Batch;
                 let span = if is_huge { self.params.sizes.block_of(order.span.start) } else { order.span };
                 let (present, small) = (self.count(span, |_| true), self.count(span, |page| !page.is_huge));
-                if order.how == Method::CatchUp && self.count(span, |page| page.is_written) < BLOCK / 8 * 7 {
+                if order.how == Method::CatchUp && self.count(span, |page| page.is_written) < span.len() / 8 * 7 {
                     return (Event::Failed(order, None), LOOK);
                 }
                 let (added, share) =
                     (span.len() - present, |cost: Nanos, bytes: usize| cost * bytes as Nanos / BLOCK as Nanos);
-                let cost =
-                    if is_huge { self.costs.huge + share(COPY, present) } else { share(self.costs.batch, added) };
+                let cost = if is_huge {
+                    share(self.costs.huge, span.len()) + share(COPY, present)
+                } else {
+                    share(self.costs.batch, added)
+                };
                 // Small pages are dear to unmap, and that is billed as they come.
                 self.bill += if is_huge { -share(UNMAP, small) } else { share(UNMAP, added) };
                 pages(span).for_each(|address| self.pages.entry(address).or_default().is_huge |= is_huge);
                 self.served[1 + usize::from(is_huge)] += added;
+                self.longest_batch = self.longest_batch.max(if is_huge { 0 } else { span.len() });
+                self.caught_up += if order.how == Method::CatchUp { span.len() } else { 0 };
                 (Event::Made { order, added, cost }, cost)
             }
         }

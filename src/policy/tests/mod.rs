@@ -1,18 +1,19 @@
 mod machine;
 
 use fastrand::Rng;
-use machine::{BLOCK, Costs, Machine, PAGE, WARM};
+use machine::{BLOCK, Costs, Machine, PAGE, SIZES, WARM};
 
 use super::{Change, History, Kind, Region, Regions, Room, Stage};
 use crate::sys::room::Limit;
-use crate::units::{GIB, MIB, MICROSECOND, MILLISECOND, Nanos, Span};
+use crate::units::{GIB, MIB, MICROSECOND, MILLISECOND, Nanos, Sizes, Span};
 
 const COLD_HUGE: Costs = Costs { huge: 5 * MILLISECOND, ..WARM };
 const ALL_COLD: Costs = Costs { batch: 6 * MILLISECOND, huge: 3 * MILLISECOND };
 
 /// Maps, writes and releases at random, with habits and prices that change. `check` is called after each step.
-fn run_at_random(seed: u64, check: impl Fn(&Machine)) -> Machine {
-    let (mut random, mut machine, mut mapped) = (Rng::with_seed(seed), Machine::new(&History::default()), Vec::new());
+fn run_at_random(sizes: Sizes, seed: u64, check: impl Fn(&Machine)) -> Machine {
+    let (mut random, mut machine, mut mapped) =
+        (Rng::with_seed(seed), Machine::with(sizes, &History::default()), Vec::new());
     for _ in 0..12 {
         let price = |random: &mut Rng, least: Nanos| {
             if random.u32(..3) > 0 { least } else { random.i64(least..6 * MILLISECOND) }
@@ -43,27 +44,60 @@ fn run_at_random(seed: u64, check: impl Fn(&Machine)) -> Machine {
     machine
 }
 
-#[test]
-fn memory_stays_within_the_promise() {
-    let served = (0..40).map(|seed| {
+/// Returns the bytes that came in batches, and as huge pages.
+fn check_memory(sizes: Sizes, seeds: u64) -> [usize; 2] {
+    let served = (0..seeds).map(|seed| {
         let check = |it: &Machine| {
             let extra = it.resident() - it.written;
             assert!(extra <= (32 * MIB).max(it.written * 8 / 100), "seed {seed}: {extra} over {}", it.written);
+            assert!(it.longest_batch <= BLOCK, "seed {seed}: a batch of {}", it.longest_batch);
         };
-        run_at_random(seed, check).served
+        run_at_random(sizes, seed, check).served
     });
     let [_, batched, huge] = served.reduce(|all, one| std::array::from_fn(|way| all[way] + one[way])).unwrap();
+    [batched, huge]
+}
+
+#[test]
+fn memory_stays_within_the_promise() {
+    let [batched, huge] = check_memory(SIZES[0], 40);
     assert!(batched > GIB / 4 && huge > GIB, "both backings must take part: {batched}, {huge}");
+}
+
+#[test]
+fn memory_stays_within_the_promise_with_larger_pages() {
+    for &sizes in &SIZES[1..] {
+        let [batched, _] = check_memory(sizes, 8);
+        assert!(batched > GIB / 4, "{sizes:?}: only {batched} in batches");
+    }
+}
+
+/// One mapping fills with no call to any hook.
+#[test]
+fn larger_pages_get_batches_and_then_what_the_account_can_pay() {
+    for (sizes, least_huge, most_huge) in [(SIZES[1], GIB, 2 * GIB), (SIZES[2], 0, 0)] {
+        let mut machine = Machine::with(sizes, &History::default());
+        let span = machine.map(2 * GIB, Kind::Mmap);
+        for address in (span.start..span.end).step_by(PAGE) {
+            machine.write(address);
+            machine.work += 2 * MILLISECOND;
+            (address % BLOCK == 0).then(|| machine.wake_watcher(sizes.pages_in(BLOCK)));
+        }
+        assert!(machine.served[1] > GIB, "{sizes:?}: {:?}", machine.served);
+        assert!((least_huge..=most_huge).contains(&machine.caught_up), "{sizes:?}: {}", machine.caught_up);
+    }
 }
 
 #[test]
 fn time_stays_within_the_promise() {
     /// The grant and the overdraft, one dear page that comes as a surprise, and the action under way.
     const LOAN: Nanos = 28 * MILLISECOND;
-    for seed in 100..140 {
-        run_at_random(seed, |it| {
+    for (sizes, seed) in
+        SIZES.into_iter().zip([140, 110, 110]).flat_map(|(it, end)| (100..end).map(move |seed| (it, seed)))
+    {
+        run_at_random(sizes, seed, |it| {
             let (loss, stock) = (it.bill - it.stock_bill, it.work + it.stock_bill);
-            assert!(loss <= LOAN + stock / 50, "seed {seed}: {loss} ns lost of {stock}");
+            assert!(loss <= LOAN + stock / 50, "{sizes:?}, seed {seed}: {loss} ns lost of {stock}");
         });
     }
 }
