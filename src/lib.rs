@@ -11,6 +11,7 @@ pub mod units;
 mod sys;
 pub use sys::pages::Census;
 pub use sys::room::Limit;
+pub use sys::thp;
 
 mod sync;
 

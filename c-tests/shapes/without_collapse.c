@@ -3,4 +3,4 @@
 
 enum { COLLAPSE = 25 };
 
-int main(int argc, char **argv) { return run_without(COLLAPSE, argc, argv); }
+int main(int argc, char **argv) { return run_without(COLLAPSE, EINVAL, argc, argv); }

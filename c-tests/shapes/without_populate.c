@@ -3,4 +3,4 @@
 
 enum { POPULATE_WRITE = 23 };
 
-int main(int argc, char **argv) { return run_without(POPULATE_WRITE, argc, argv); }
+int main(int argc, char **argv) { return run_without(POPULATE_WRITE, EINVAL, argc, argv); }

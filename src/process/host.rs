@@ -7,9 +7,9 @@ use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::sandbox::{self, Filter};
 use super::{State, config, tasks};
-use crate::sys::memory::{self, Advice, READ_WRITE};
-use crate::sys::pages::Inspector;
+use crate::sys::memory::{self, Advice};
 use crate::sys::text::Buffer;
+use crate::sys::thp::{self, Mode as ThpMode};
 use crate::sys::{file, parse, room, task};
 use crate::units::{KIB, LEAST_HUGE, MIB, Sizes, Span};
 
@@ -81,8 +81,9 @@ pub fn obstacle() -> Option<&'static str> {
     let names = [
         (Fact::Userfaultfd, "userfaultfd"),
         (Fact::ThpUnavailable, "thp-unavailable"),
-        (Fact::ThpNever, "thp-never"),
+        // Without /sys, the process's own flag looks like the mode `never`.
         (Fact::ThpDisabled, "thp-disabled"),
+        (Fact::ThpNever, "thp-never"),
     ];
     names.into_iter().find(|(fact, _)| fact.holds()).map(|(_, name)| name)
 }
@@ -162,17 +163,12 @@ pub(super) fn read() -> State {
     State::Active
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum ThpMode {
-    Always,
-    Madvise,
-    Never,
-}
-
 fn read_thp() -> Option<ThpMode> {
     let huge = file::find(c"/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", |line| parse::number(line, 0));
-    if huge.is_none() && !file::exists(c"/sys/kernel/mm".as_ptr() as usize) {
-        return probe();
+    if huge.is_none() && thp::is_hidden() {
+        HUGE.store(thp::usual_sizes(sizes().page).huge, Relaxed);
+        // Scratch memory would be filled, and count against the limit on locked memory.
+        return (!Fact::LocksMemory.holds()).then(|| thp::probe(sizes()))?;
     }
     let huge = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
     HUGE.store(huge, Relaxed);
@@ -189,20 +185,4 @@ fn mode(path: &CStr) -> Option<ThpMode> {
         b"never" => Some(ThpMode::Never),
         _ => None,
     })
-}
-
-/// In a sandbox without /sys, one advised fault shows whether the host allows huge pages. A collapse would not, since
-/// it ignores the mode. Only 4 KiB pages have a huge page that is cheap enough for this.
-#[allow(unsafe_code)]
-fn probe() -> Option<ThpMode> {
-    let sizes = Some(sizes()).filter(|sizes| sizes.page == 4 * KIB && !Fact::LocksMemory.holds())?;
-    let mapping = memory::map(0, 2 * sizes.huge, READ_WRITE, 0).ok()?;
-    let census = sizes.blocks_inside(mapping).next().and_then(|block| {
-        // SAFETY: the mapping is ours alone.
-        memory::advise(mapping, Advice::Huge).and_then(|()| unsafe { memory::touch(block.start) }).ok()?;
-        Inspector::default().census(sizes, block)
-    });
-    // SAFETY: as above.
-    unsafe { memory::unmap(mapping) };
-    (census?.written == sizes.pages_per_block()).then_some(ThpMode::Madvise)
 }

@@ -11,6 +11,7 @@ mod raw;
 pub mod room;
 pub mod task;
 pub mod text;
+pub mod thp;
 pub mod thread;
 
 pub use raw::{Errno, Result};

@@ -3,6 +3,7 @@
 
 use std::fs;
 
+use hugeshim::thp;
 use serde::Serialize;
 
 use crate::cause::Cause;
@@ -37,6 +38,8 @@ impl Thp {
         // SAFETY: this prctl takes no pointers. It returns 3 for the flag that spares advised memory, which is harmless.
         let disabled = unsafe { libc::prctl(libc::PR_GET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize) } == 1;
         let (mode, defrag, shmem) = (choice(&mode_file), choice("defrag"), choice("shmem_enabled"));
+        let probe = || thp::probe(thp::usual_sizes(procfs::page_size() as usize)).map(|mode| mode.name().into());
+        let mode = mode.or_else(|| (thp::is_hidden() && !disabled).then(probe)?);
         Self { mode, defrag, shmem, huge_page_bytes, disabled, mode_file }
     }
 
