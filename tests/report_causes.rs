@@ -170,10 +170,7 @@ fn time_that_the_shim_never_saw_is_measured() {
     };
     let path = steps().display().to_string();
     let cleared = summary(&mut run(Path::new("env"), &["-i", &path, "burn"]));
-    assert!(
-        unseen_percent(&cleared) > 50 && cleared.contains("What env ran") && cleared.contains("cleared"),
-        "{cleared}"
-    );
+    assert!(unseen_percent(&cleared) > 50 && cleared.contains("cleared-env: by env"), "{cleared}");
     let sealed = summary(&mut run(&steps(), &["kill-on-collapse", "burn"]));
     assert!(unseen_percent(&sealed) == 100 && sealed.contains("seccomp"), "{sealed}");
     let seen = summary(&mut run(&steps(), &["burn", "burn"]));

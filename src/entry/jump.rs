@@ -2,13 +2,14 @@
 //!
 //! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
+use super::exec;
 use crate::mechanisms::{image, lifecycle, small_pages, watcher};
-use crate::process::{host, tasks};
+use crate::process::{heirs, host, tasks};
 use crate::report::{self, End};
 use crate::sys::file;
 use crate::sys::link::{self, Next};
 
-/// Exports `$name`. It calls `$route` with its first six arguments, and jumps to the address that comes back.
+/// Exports `$name`. It calls `$route` with its first six arguments, which that may change, and jumps to the address that comes back.
 macro_rules! jumping {
     ($name:ident => $route:expr) => {
         #[unsafe(no_mangle)]
@@ -39,13 +40,13 @@ macro_rules! jumping {
             #[allow(unused_imports, reason = "the routes use what they need")]
             use super::*;
 
-            pub extern "C" fn route(arguments: &[usize; 6]) -> usize {
+            pub extern "C" fn route(arguments: &mut [usize; 6]) -> usize {
                 $route(arguments)
             }
         }
     };
     ($($name:ident)+: $before:expr) => {$(
-        jumping!($name => |arguments| {
+        jumping!($name => |arguments: &[usize; 6]| {
             static NEXT: Next = Next::new(c_name!($name));
             $before(arguments);
             NEXT.address()
@@ -55,11 +56,35 @@ macro_rules! jumping {
 
 /// Before glibc 2.15, these ran a file of unknown format with the shell.
 macro_rules! spawning {
-    ($name:ident) => {{
-        static NEXT: Next = Next::new(c_name!($name));
-        lifecycle::before_child();
-        NEXT.address_as_linked(c"GLIBC_2.15")
-    }};
+    ($($name:ident)+) => {$(
+        jumping!($name => |arguments| {
+            static NEXT: Next = Next::new(c_name!($name));
+            exec::with_list(NEXT.address_as_linked(c"GLIBC_2.15"), arguments, 5, lifecycle::before_child)
+        });
+    )+};
+}
+
+/// The argument `$at` is the environment.
+macro_rules! executing {
+    ($($name:ident[$at:literal])+: $before:expr) => {$(
+        jumping!($name => |arguments: &mut [usize; 6]| {
+            static NEXT: Next = Next::new(c_name!($name));
+            let given = *arguments;
+            exec::with_list(NEXT.address(), arguments, $at, || $before(&given))
+        });
+    )+};
+}
+
+/// An integer argument of a variadic call, given the address of the six that its route got.
+///
+/// # Safety
+/// The program has passed that many.
+pub(super) unsafe fn nth_argument(saved: usize, index: usize) -> usize {
+    const IN_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+    // Two words lie between the saved registers and the arguments on the stack: see `jumping`.
+    let word = if index < IN_REGISTERS { index } else { index + 2 };
+    // SAFETY: the word is in the hook's frame or the caller's.
+    unsafe { (saved as *const usize).add(word).read() }
 }
 
 jumping!(syscall => crate::entry::process::route_syscall);
@@ -70,12 +95,18 @@ jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_i
 jumping!(setrlimit setrlimit64 prlimit prlimit64: |_| host::forget_limits());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
-jumping!(system popen: |_| lifecycle::before_child());
-jumping!(posix_spawn => |_| spawning!(posix_spawn));
-jumping!(posix_spawnp => |_| spawning!(posix_spawnp));
+jumping!(system popen: |_| (heirs::restore_environ(), lifecycle::before_child()));
+spawning!(posix_spawn posix_spawnp);
 jumping!(wait waitpid poll select epoll_wait sleep usleep nanosleep: |_| watcher::resume());
-jumping!(execve execv execl execle: before_exec_of_path);
-jumping!(execvp execvpe execlp fexecve execveat: |_| report::write(End::Exec));
+jumping!(execv execl: |arguments| (heirs::restore_environ(), before_exec_of_path(arguments)));
+jumping!(execvp execlp: |_| (heirs::restore_environ(), report::write(End::Exec)));
+executing!(execve[2]: before_exec_of_path);
+executing!(execvpe[2] fexecve[2] execveat[3]: |_| report::write(End::Exec));
+jumping!(execle => |arguments: &mut [usize; 6]| {
+    static NEXT: Next = Next::new(c"execle");
+    let given = *arguments;
+    exec::execle(NEXT.address(), arguments, || before_exec_of_path(&given))
+});
 
 /// liburing makes its own system calls. It may be loaded late and unloaded again, so no address is kept.
 macro_rules! liburing {

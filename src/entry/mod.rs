@@ -20,6 +20,7 @@ macro_rules! c_name {
     };
 }
 
+mod exec;
 mod jump;
 mod malloc;
 mod mmap;

@@ -2,7 +2,7 @@
 
 use core::ffi::{c_int, c_long, c_void};
 
-use super::end;
+use super::{end, exec};
 use crate::mechanisms::{image, lifecycle, mapping, small_pages};
 use crate::process;
 use crate::process::host::{self, Fact};
@@ -89,8 +89,10 @@ static SYSCALL: Next = Next::new(c"syscall");
 
 /// Chooses where `syscall` goes on to. Most calls, `clone` among them, must reach libc with the caller's own frame.
 #[allow(non_upper_case_globals, reason = "libc names them so")]
-pub fn route_syscall(&[number, a, b, c, d, e]: &[usize; 6]) -> usize {
+pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     use libc::*;
+    let [number, a, b, c, d, e] = *arguments;
+    let mut execute = |at| exec::with_list(SYSCALL.address(), arguments, at, || report::write(End::Exec));
     match number as c_long {
         SYS_seccomp
         | SYS_prctl
@@ -121,7 +123,8 @@ pub fn route_syscall(&[number, a, b, c, d, e]: &[usize; 6]) -> usize {
         SYS_madvise => mapping::before_advice(a, b, c as c_int),
         SYS_mlockall => lifecycle::before_mlockall(),
         SYS_exit_group => end(),
-        SYS_execve | SYS_execveat => report::write(End::Exec),
+        SYS_execve => return execute(3),
+        SYS_execveat => return execute(4),
         _ => {}
     }
     SYSCALL.address()

@@ -16,7 +16,7 @@ use crate::sys::{file, task};
 use crate::units::Nanos;
 
 unsafe extern "C" {
-    static environ: *mut *const c_char;
+    pub(super) static mut environ: *mut *const c_char;
     static program_invocation_name: *const c_char;
 }
 
@@ -128,6 +128,9 @@ pub(super) fn read() -> State {
         path.push(settings.ledger);
     }
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
+    if config.reporting || settings.overrides_cleared_env {
+        super::heirs::keep();
+    }
 
     if settings.mode == Mode::Off {
         State::Off

@@ -4,6 +4,7 @@
 //! which a small process never does.
 
 pub mod config;
+pub mod heirs;
 pub mod host;
 pub mod sandbox;
 pub mod tasks;
@@ -152,4 +153,5 @@ pub fn after_fork_in_child() {
     GATE.reset();
     change_state(State::Busy, State::Dormant);
     tasks::after_fork_in_child();
+    heirs::after_fork_in_child();
 }

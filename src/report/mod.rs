@@ -5,6 +5,7 @@ mod reasons;
 mod record;
 mod snapshot;
 
+use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -13,9 +14,11 @@ use spin::mutex::SpinMutex;
 
 use crate::engine;
 use crate::process::config::{self, ORIGIN};
-use crate::process::{self, State, host, tasks};
+use crate::process::{self, State, heirs, host, tasks};
+use crate::settings::PIPE_SUFFIX;
 use crate::sys::file::File;
-use crate::sys::{room, task};
+use crate::sys::text::Buffer;
+use crate::sys::{Errno, room, task};
 use crate::units::LEAST_HUGE;
 
 static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
@@ -68,7 +71,8 @@ pub fn write(end: End) {
 fn append(end: End) -> Option<()> {
     let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
     // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
-    let is_idle_child = tasks::is_forked() && engine::activity() == CHANGES_AT_FORK.load(Relaxed);
+    let is_idle_child =
+        tasks::is_forked() && engine::activity() == CHANGES_AT_FORK.load(Relaxed) && !heirs::has_cleared();
     if origin.pid != task::pid() || end == End::Exec && is_idle_child {
         return None;
     }
@@ -79,7 +83,7 @@ fn append(end: End) -> Option<()> {
     let fuller =
         FULLEST.try_lock().map(|fullest| *fullest).filter(|old| old.resident > now.resident + now.resident / 16);
     let line = record::format(&origin, end, &fuller.unwrap_or(now))?;
-    let file = File::append(origin.path()?).ok()?;
+    let file = open(origin.path()?)?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
     if most == usize::MAX || file.size().unwrap_or(0).saturating_add(line.bytes().len()) <= most {
@@ -89,6 +93,15 @@ fn append(end: End) -> Option<()> {
         origin.pid = 0;
     }
     Some(())
+}
+
+/// A read-only mount still lets a pipe be written. Opening it for reading too rules out SIGPIPE.
+fn open(report: &CStr) -> Option<File> {
+    let pipe = || File::update(Buffer::<512>::new().push(report.to_bytes()).push(PIPE_SUFFIX.as_bytes()).whole()?).ok();
+    match File::append(report) {
+        Err(Errno(libc::EROFS)) => pipe(),
+        opened => opened.ok(),
+    }
 }
 
 pub fn after_fork_in_child() {

@@ -53,6 +53,7 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("policy", &word(mode.name())),
         ("state", &word(state.name())),
         ("allocator", &word(if is_glibc_malloc() { "glibc" } else { "other" })),
+        ("cleared_env", &process::heirs::has_cleared()),
         ("cpu_seconds", &Seconds(task::process_time())),
         ("minor_faults", &minor_faults.unwrap_or(0)),
         ("major_faults", &major_faults.unwrap_or(0)),

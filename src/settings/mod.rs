@@ -15,6 +15,8 @@ use crate::units::{GIB, MIB};
 
 /// The longest path that the kernel takes, without its terminator.
 pub const MAX_PATH: usize = 4095;
+/// After the report's path, it names the pipe that takes the records where the report is mounted read-only.
+pub const PIPE_SUFFIX: &str = ".pipe";
 /// `mallopt` takes the pad as an `int`.
 const MAX_TOP_PAD: usize = GIB;
 
@@ -54,6 +56,7 @@ pub struct Settings<'a> {
     pub watch: bool,
     pub prefault: bool,
     pub overrides_thp_disable: bool,
+    pub overrides_cleared_env: bool,
     /// Only a profile sets it.
     pub mimalloc: bool,
     pub text: Text,
@@ -86,6 +89,7 @@ impl<'a> Settings<'a> {
         watch: true,
         prefault: true,
         overrides_thp_disable: false,
+        overrides_cleared_env: false,
         mimalloc: false,
         text: Text::Shared,
         top_pad: 2 * MIB,
@@ -130,6 +134,7 @@ impl<'a> Settings<'a> {
             Key::Watch => self.watch = value::parse_switch(text)?,
             Key::Prefault => self.prefault = value::parse_switch(text)?,
             Key::ThpDisable => self.overrides_thp_disable = value::parse_override(text)?,
+            Key::ClearedEnv => self.overrides_cleared_env = value::parse_override(text)?,
             Key::Text => self.text = value::parse_text(text)?,
             Key::TopPad => self.top_pad = parse_size(text).filter(|&size| size <= MAX_TOP_PAD)?,
             Key::Floor => self.floor = parse_size(text)?,

@@ -11,6 +11,7 @@ pub enum Key {
     Watch,
     Prefault,
     ThpDisable,
+    ClearedEnv,
     Text,
     TopPad,
     Floor,
@@ -69,6 +70,8 @@ table! {
     Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Batched faults, where a huge page is dearer or not allowed";
     ThpDisable "HUGESHIM_THP_DISABLE" "thp-disable" "respect" "respect, override",
         "What to do when a process has turned huge pages off with PR_SET_THP_DISABLE";
+    ClearedEnv "HUGESHIM_CLEARED_ENV" "cleared-env" "respect" "respect, override",
+        "What to do when a program starts another without the shim in its environment";
     Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data";
     TopPad "HUGESHIM_TOP_PAD" "top-pad" "2M"     "a size up to 1G, such as 64M, 64MiB or 2097152",
         "The step by which the heap grows, rounded up to whole huge pages";

@@ -3,6 +3,7 @@
 
 pub mod bpf;
 pub mod file;
+pub mod foreign;
 pub mod link;
 pub mod memory;
 pub mod pages;

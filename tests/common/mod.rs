@@ -67,6 +67,16 @@ pub fn have(program: &str) -> bool {
     found
 }
 
+/// Whether bubblewrap can make a sandbox here. If not, the test is reported as skipped.
+pub fn have_bwrap() -> bool {
+    let trial = stock("bwrap").args(["--ro-bind", "/", "/", "--proc", "/proc", "--unshare-all", "true"]).output();
+    let works = trial.is_ok_and(|output| output.status.success());
+    if !works {
+        skip("bwrap is not installed, or may not make namespaces");
+    }
+    works
+}
+
 /// A command with no preload and none of our settings, except one that keeps launchers from the user's ledger.
 pub fn stock(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);

@@ -203,6 +203,7 @@ fn spelling(key: Option<Key>, parsed: &Settings, text: &str) -> String {
         None => either(parsed.mimalloc, "mimalloc", "system"),
         Some(Key::Mode) => parsed.mode.name().into(),
         Some(Key::Text) => format!("{:?}", parsed.text).to_ascii_lowercase(),
+        Some(Key::ClearedEnv) => either(parsed.overrides_cleared_env, "override", "respect"),
         Some(Key::ThpDisable) => either(parsed.overrides_thp_disable, "override", "respect"),
         Some(_) => match (settings::parse_switch(text.as_bytes()), settings::parse_size(text.as_bytes())) {
             (_, Some(size)) if matches!(key, Some(Key::TopPad | Key::Floor)) => size.to_string(),

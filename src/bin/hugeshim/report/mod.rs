@@ -25,7 +25,8 @@ pub use unseen::{Tree, print_summary};
 const NO_RECORDS: &str = "No process left a record.\n";
 const WHY_NO_RECORD: &str =
     "  A process leaves no record if it is static, set-id, 32-bit or musl; if it is killed or still running;
-  if it installs a seccomp filter; or if its environment was cleared (env -i, sudo, a build sandbox).
+  if it installs a seccomp filter; if its environment was cleared; or if a sandbox hides the library or the report.
+  -> `--cleared-env override` keeps the shim in the environment. Put hugeshim itself after `sudo`, or inside a sandbox.
   -> `hugeshim doctor PROGRAM` checks a program, and `hugeshim status --tree PID` a running tree.
 ";
 
@@ -50,10 +51,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         text::json(&report)?
     } else if report.is_empty() {
         format!("{NO_RECORDS}{WHY_NO_RECORD}")
-    } else if report.lost_after.is_empty() {
+    } else if report.lost_after.is_empty() && report.cleared_by.is_empty() {
         render::summary(summary, args.all)
     } else {
-        format!("{}\nNot seen:\n{}{WHY_NO_RECORD}", render::summary(summary, args.all), unseen::lost_after(&report))
+        format!("{}\nNot seen:\n{}", render::summary(summary, args.all), unseen::why_not_seen(&report, Vec::new()))
     })?;
     Ok(ExitCode::SUCCESS)
 }

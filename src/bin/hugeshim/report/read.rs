@@ -28,6 +28,8 @@ pub struct Report {
     pub summary: Summary,
     /// The programs that called `exec` for something that left no record.
     pub lost_after: Vec<String>,
+    /// The programs that started others without the shim in their environment.
+    pub cleared_by: Vec<String>,
     pub skipped_lines: u64,
     /// The first few of the skipped lines.
     pub warnings: Vec<Warning>,
@@ -93,6 +95,7 @@ struct Reader<V> {
     visit: V,
     tallies: Tallies,
     lost_after: BTreeSet<String>,
+    cleared_by: BTreeSet<String>,
     skipped_lines: u64,
     warnings: Vec<Warning>,
     lost_track: bool,
@@ -100,8 +103,8 @@ struct Reader<V> {
 
 impl<V: FnMut(&Record)> Reader<V> {
     fn new(visit: V) -> Self {
-        let (tallies, lost_after, skipped_lines, warnings, lost_track) = Default::default();
-        Self { visit, tallies, lost_after, skipped_lines, warnings, lost_track }
+        let (tallies, lost_after, cleared_by, skipped_lines, warnings, lost_track) = Default::default();
+        Self { visit, tallies, lost_after, cleared_by, skipped_lines, warnings, lost_track }
     }
 
     /// Returns the number of records, and the first line that was skipped.
@@ -146,6 +149,9 @@ impl<V: FnMut(&Record)> Reader<V> {
         let (Settled::Ended(record) | Settled::Lost(record)) = &settled;
         (self.visit)(record);
         self.tallies.add_record(record);
+        if record.cleared_env && self.cleared_by.len() < MOST_KEPT {
+            self.cleared_by.insert(record.program.clone());
+        }
         if let Settled::Lost(record) = settled
             && self.lost_after.len() < MOST_KEPT
         {
@@ -156,6 +162,13 @@ impl<V: FnMut(&Record)> Reader<V> {
     fn finish(self) -> Report {
         let Self { tallies, lost_after, skipped_lines, warnings, lost_track, .. } = self;
         let lost_after = lost_after.into_iter().collect();
-        Report { summary: tallies.into(), lost_after, skipped_lines, warnings, lost_track }
+        Report {
+            cleared_by: self.cleared_by.into_iter().collect(),
+            summary: tallies.into(),
+            lost_after,
+            skipped_lines,
+            warnings,
+            lost_track,
+        }
     }
 }

@@ -27,6 +27,8 @@ pub struct Record {
     pub state: String,
     #[serde(default)]
     pub allocator: String,
+    #[serde(default)]
+    pub cleared_env: bool,
     /// As a [`Report`](super::Report) hands it on, this program's own time, without that of those that ran before `exec`.
     pub cpu_seconds: f64,
     #[serde(default)]

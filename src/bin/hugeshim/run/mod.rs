@@ -1,6 +1,8 @@
 //! `hugeshim run`
 
 mod inherited;
+mod orphans;
+mod relay;
 mod summary;
 mod supervise;
 
@@ -55,7 +57,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) => return Ok(did_not_start(program, &error)),
     };
     // The status is the command's, whatever becomes of the summary.
-    let tree = Tree { program, cpu_seconds: ended.cpu_time.as_secs_f64(), signal: ended.status.signal() };
+    let tree = Tree {
+        program,
+        cpu_seconds: ended.cpu_time.as_secs_f64(),
+        signal: ended.status.signal(),
+        running: ended.running,
+    };
     collector.finish(&tree).unwrap_or_else(|error| complain(&error));
     Ok(supervise::end_like(ended.status))
 }

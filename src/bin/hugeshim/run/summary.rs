@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::relay::Relay;
 use crate::report::{Tree, print_summary};
 
 /// Children that change user can append to the file, but only by knowing its random name.
@@ -21,6 +22,7 @@ pub struct Collector {
     _folder: TempDir,
     path: PathBuf,
     users_report: Option<File>,
+    relay: Option<Relay>,
 }
 
 impl Collector {
@@ -30,12 +32,14 @@ impl Collector {
         };
         let users_report = users_report.map(open).transpose()?;
         let create = || -> Result<Self> {
-            let folder = tempfile::Builder::new().prefix("hugeshim-").tempdir()?;
+            let folder = folder_in_view()?;
             fs::set_permissions(&folder, Permissions::from_mode(FOLDER_MODE))?;
             let (file, path) =
                 tempfile::Builder::new().prefix("report-").rand_bytes(16).tempfile_in(&folder)?.keep()?;
             file.set_permissions(Permissions::from_mode(FILE_MODE))?;
-            Ok(Self { _folder: folder, path, users_report })
+            // Without it only a read-only sandbox's records are lost, and the summary counts their time as unseen.
+            let relay = Relay::start(&path).ok();
+            Ok(Self { _folder: folder, path, users_report, relay })
         };
         create().context("--summary needs a temporary folder; set TMPDIR to one that can be written")
     }
@@ -45,7 +49,8 @@ impl Collector {
     }
 
     /// Passes the records on to the user's report, and prints their summary.
-    pub fn finish(self, tree: &Tree) -> Result<()> {
+    pub fn finish(mut self, tree: &Tree) -> Result<()> {
+        self.relay.take().map_or(Ok(()), Relay::finish).context("cannot collect the records")?;
         let passed = self.users_report.as_ref().map_or(Ok(()), |report| self.append_to(report));
         print_summary(&self.path, tree)?;
         passed.context("cannot write the report")
@@ -55,5 +60,14 @@ impl Collector {
     fn append_to(&self, mut report: &File) -> std::io::Result<()> {
         let mut lines = BufReader::new(File::open(&self.path)?).split(b'\n');
         lines.try_for_each(|line| report.write_all(&[&line?[..], b"\n"].concat()))
+    }
+}
+
+/// Sandboxes give a program a /tmp of its own far more often than a /var/tmp.
+fn folder_in_view() -> std::io::Result<TempDir> {
+    let within = |parent: &Path| tempfile::Builder::new().prefix("hugeshim-").tempdir_in(parent);
+    match std::env::temp_dir() {
+        usual if usual == Path::new("/tmp") => within("/var/tmp".as_ref()).or_else(|_| within(&usual)),
+        chosen => within(&chosen),
     }
 }

@@ -14,20 +14,26 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getppid, getsid};
 
+use super::orphans;
+
 pub struct Child {
     pid: libc::pid_t,
 }
 
 pub struct Ended {
     pub status: ExitStatus,
-    /// Of the command and of every descendant that was waited for.
+    /// Of the command and all its descendants.
     pub cpu_time: Duration,
+    /// The descendants that have used some of it and are still running.
+    pub running: Vec<String>,
 }
 
 /// Starts the command. From here on the launcher blocks all signals, and takes them in [`Child::wait`].
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let launcher = Pid::this();
+    // It fails only under an emulator, and the time of orphans then goes uncounted.
+    let _ = prctl::set_child_subreaper(true);
     // SAFETY: no handler is installed, and the hook makes only async-signal-safe calls.
     unsafe {
         // While SIGCHLD is ignored the kernel throws exit statuses away.
@@ -69,9 +75,10 @@ impl Child {
     /// Forwards signals until the command ends, and stops when it does.
     pub fn wait(self) -> io::Result<Ended> {
         let (mut asked_to_stop, mut stopped) = (false, false);
+        let (mut cpu_time, mut ended) = (Duration::ZERO, None);
         loop {
-            // SAFETY: all zeros is valid for both structures, and each call writes only to those it is given.
-            let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = unsafe { mem::zeroed() };
+            // SAFETY: all zeros is valid for the structure, and the call writes only to it.
+            let mut info: libc::siginfo_t = unsafe { mem::zeroed() };
             // SAFETY: as above.
             let number = unsafe { libc::sigwaitinfo(SigSet::all().as_ref(), &mut info) };
             if number > 0 && self.missed(&info) {
@@ -84,15 +91,16 @@ impl Child {
                 _ => {}
             }
 
-            let (mut raw, options) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
-            // SAFETY: as above.
-            let changed = nix::errno::Errno::result(unsafe { libc::wait4(self.pid, &mut raw, options, &mut usage) })?;
-            if changed != 0 {
-                let status = ExitStatus::from_raw(raw);
-                stopped = status.stopped_signal().is_some();
-                if !stopped && !status.continued() {
-                    return Ok(Ended { status, cpu_time: duration(usage.ru_utime) + duration(usage.ru_stime) });
+            while let Some((pid, status, time)) = next_change() {
+                let is_over = status.stopped_signal().is_none() && !status.continued();
+                cpu_time += if is_over { time } else { Duration::ZERO };
+                if pid == self.pid {
+                    (stopped, ended) = (status.stopped_signal().is_some(), is_over.then_some(status));
                 }
+            }
+            if let Some(status) = ended {
+                let (rest, running) = orphans::leftovers();
+                return Ok(Ended { status, cpu_time: cpu_time + rest, running });
             }
             // Whoever stops the command alone will also continue it alone, and would leave the launcher stopped.
             if stopped && mem::take(&mut asked_to_stop) {
@@ -112,6 +120,16 @@ impl Child {
             _ => self.pid != unsafe { info.si_pid() },
         }
     }
+}
+
+/// A child, or an adopted orphan, that has ended, stopped or continued, with its CPU time.
+fn next_change() -> Option<(libc::pid_t, ExitStatus, Duration)> {
+    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and to the status.
+    let (pid, raw, usage) = unsafe {
+        let (mut raw, mut usage) = (0, mem::zeroed::<libc::rusage>());
+        (libc::wait4(-1, &mut raw, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, &mut usage), raw, usage)
+    };
+    (pid > 0).then(|| (pid, ExitStatus::from_raw(raw), duration(usage.ru_utime) + duration(usage.ru_stime)))
 }
 
 fn duration(time: libc::timeval) -> Duration {
