@@ -28,6 +28,9 @@ mod engine;
 mod mechanisms;
 
 mod report;
+#[cfg(not(preload))]
+pub use report::live::Live;
+pub use report::reasons::{HELD_BACK, REFUSED};
 
 #[cfg(preload)]
 mod entry;

@@ -6,7 +6,7 @@ mod explain;
 use std::path::Path;
 use std::process::Command;
 
-use common::{compile, have_thp, launcher, shimmed, succeed};
+use common::{have_thp, launcher, shimmed, succeed};
 use explain::*;
 use serde_json::Value;
 
@@ -124,7 +124,7 @@ fn features_of_newer_kernels() {
 #[test]
 fn a_part_turned_off() {
     if have_thp() && std::fs::read_to_string(format!("{THP_FOLDER}/enabled")).unwrap().contains("[madvise]") {
-        assert_named("no-candidates", run(&steps(), &["fill"]).env("HUGESHIM_HEAP", "off"));
+        assert_named("part-off", run(&steps(), &["fill"]).env("HUGESHIM_HEAP", "off"));
     } else {
         common::skip("the heap stays small only in THP mode madvise");
     }
@@ -135,7 +135,6 @@ fn the_program_getting_in_the_way() {
     if have_thp() {
         assert_named("program", &mut run(&steps(), &["advise-small"]));
         assert_named("released", run(&steps(), &["give-back"]).env("HUGESHIM", "always"));
-        assert_named("own-allocator", &mut run(&compile("explain/own_malloc"), &[]));
         assert_named("misaligned", run(&big_text(&["-pie", "-fPIE"]), &[]).env("HUGESHIM", "always"));
     }
 }

@@ -5,7 +5,8 @@ use crate::sync::Ring;
 use crate::units::Span;
 
 const SLOTS: usize = 256;
-static RING: Ring<SLOTS> = Ring::new();
+pub type Inbox = Ring<SLOTS>;
+pub static RING: Inbox = Ring::new();
 
 // A word holds, from the top: 36 bits of address, 22 of length, one for the length's unit, 4 for the change, and a 1.
 const UNITS: [u32; 2] = [12, 30];
@@ -29,7 +30,7 @@ fn encode(span: Span, change: Change) -> impl Iterator<Item = u64> {
     parts.into_iter().filter(|&(_, count, _)| count > 0).map(word)
 }
 
-fn decode(word: u64) -> Option<(Span, Change)> {
+pub fn decode(word: u64) -> Option<(Span, Change)> {
     let word = word as usize;
     let len = (word >> 6 & ((1 << LENGTH_BITS) - 1)) << UNITS.get(word >> 5 & 1)?;
     Some((Span::at(word >> 28 << UNITS[0], len), changes().nth(word >> 1 & 15)?))

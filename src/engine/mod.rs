@@ -5,9 +5,10 @@
 //! with the outcome. The policy's lock is held only during a step, and never across a system call.
 
 mod backing;
-mod inbox;
+pub mod inbox;
 pub mod ledger;
 mod marks;
+pub mod notes;
 pub mod scanner;
 mod visit;
 

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use spin::mutex::SpinMutex;
 
 use super::scanner::Scanner;
-use super::{ACTIVITY, CLAIM, REST, UNVISITED, backing, inbox, ledger, marks};
+use super::{ACTIVITY, CLAIM, REST, UNVISITED, backing, inbox, ledger, marks, notes};
 use crate::policy::{Action, Backing, Event, History, Job, Kind, Method, Order, Params, Policy, Refusal};
 use crate::process::host::{self, Fact};
 use crate::process::{self, Permit, config, tasks};
@@ -44,6 +44,7 @@ fn read_inbox(policy: &mut Policy, params: &Params) {
     if inbox::has_overflowed() {
         policy.regions.clear();
     }
+    notes::update(policy, params);
 }
 
 /// Asks the policy, as it now stands. `ask` must be brief, and make no system call.
@@ -108,6 +109,7 @@ impl Visit {
         let mut policy = lock()?;
         read_inbox(&mut policy, &self.params);
         policy.learn(&self.params, &mut Job::default(), event);
+        notes::update(&policy, &self.params);
         Some(())
     }
 
@@ -151,6 +153,7 @@ impl Visit {
         policy.learn(params, job, event);
         read_inbox(&mut policy, params);
         let action = (!process::is_paused()).then(|| policy.step(params, job, Event::Nothing)).flatten();
+        notes::update(&policy, params);
         if job.is_watcher {
             CLAIM.leave();
         }
@@ -234,5 +237,6 @@ pub fn after_fork_in_child() {
         let params = params();
         read_inbox(&mut policy, &params);
         policy.become_child(&params);
+        notes::update(&policy, &params);
     }
 }

@@ -12,6 +12,7 @@ ctor::declarative::ctor! {
     #[ctor(body(link_section = "startup"))]
     unsafe fn load() {
         crate::process::configure();
+        report::card::fill_in();
         register_fork_handlers();
         image::note_objects(true);
     }

@@ -103,6 +103,13 @@ fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
     })
 }
 
+/// Use it only as the library loads, since the program may overwrite it.
+#[inline(always)]
+pub fn argv0() -> &'static [u8] {
+    // SAFETY: libc keeps it null or a terminated string.
+    unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes()
+}
+
 /// Returns the state that follows from the settings.
 #[inline(never)]
 #[unsafe(link_section = "startup")]
@@ -117,8 +124,7 @@ pub(super) fn read() -> State {
         }
         config.note_malloc_setting(name, value);
     }
-    // SAFETY: libc keeps it null or a terminated string.
-    let argv0 = unsafe { program_invocation_name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }.to_bytes();
+    let argv0 = argv0();
     if !settings.rules.is_empty() {
         settings = follow_profile(settings, argv0);
     }

@@ -16,6 +16,7 @@ use crate::units::{KIB, LEAST_HUGE, MIB, Sizes, Span};
 /// Address space that must stay free under `ulimit -v` and `-d`, far more than all our padding together.
 const ADDRESS_SPACE_MARGIN: usize = 64 * MIB;
 
+/// `hugeshim status` reads these bits from other releases too, so a new one goes last.
 #[derive(Clone, Copy)]
 pub enum Fact {
     /// The filters have been read.
@@ -46,13 +47,17 @@ pub enum Fact {
     MallocTuned,
 }
 
-static FACTS: AtomicU32 = AtomicU32::new(0);
+pub static FACTS: AtomicU32 = AtomicU32::new(0);
 static UNLIMITED_FOR: AtomicU32 = AtomicU32::new(0);
-static HUGE: AtomicUsize = AtomicUsize::new(LEAST_HUGE);
+pub static HUGE: AtomicUsize = AtomicUsize::new(LEAST_HUGE);
 
 impl Fact {
     pub fn holds(self) -> bool {
-        FACTS.load(Relaxed) & 1 << self as u32 != 0
+        self.is_in(FACTS.load(Relaxed))
+    }
+
+    pub fn is_in(self, facts: u32) -> bool {
+        facts & 1 << self as u32 != 0
     }
 
     pub fn set(self, holds: bool) {
@@ -78,6 +83,10 @@ pub fn is_confined() -> bool {
 
 /// What rules out huge pages for the whole process, as the report names it.
 pub fn obstacle() -> Option<&'static str> {
+    obstacle_in(FACTS.load(Relaxed))
+}
+
+pub fn obstacle_in(facts: u32) -> Option<&'static str> {
     let names = [
         (Fact::Userfaultfd, "userfaultfd"),
         (Fact::ThpUnavailable, "thp-unavailable"),
@@ -85,7 +94,7 @@ pub fn obstacle() -> Option<&'static str> {
         (Fact::ThpDisabled, "thp-disabled"),
         (Fact::ThpNever, "thp-never"),
     ];
-    names.into_iter().find(|(fact, _)| fact.holds()).map(|(_, name)| name)
+    names.into_iter().find(|(fact, _)| fact.is_in(facts)).map(|(_, name)| name)
 }
 
 pub fn allows_huge() -> bool {

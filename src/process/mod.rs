@@ -39,8 +39,12 @@ pub enum State {
 impl State {
     /// As the report gives it.
     pub fn name(self) -> &'static str {
+        self.name_given(host::FACTS.load(SeqCst))
+    }
+
+    pub fn name_given(self, facts: u32) -> &'static str {
         match self {
-            Self::Unset | Self::Busy | Self::Dormant | Self::Active => host::obstacle().unwrap_or("active"),
+            Self::Unset | Self::Busy | Self::Dormant | Self::Active => host::obstacle_in(facts).unwrap_or("active"),
             Self::Off => "off",
             Self::Skipped => "skipped",
             Self::Blind => "thp-unavailable",
@@ -59,7 +63,7 @@ impl State {
 /// The few variables that every process writes share the page that relocation has dirtied already.
 #[allow(unsafe_code)]
 #[unsafe(link_section = ".data")]
-static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
+pub static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
 static GATE: Gate = Gate::new();
 
 #[inline]

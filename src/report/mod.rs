@@ -1,9 +1,15 @@
 //! `HUGESHIM_REPORT`: one JSON line for each program that a process runs. `docs/report.md` defines the format.
 
+mod area;
+pub mod card;
 mod json;
-mod reasons;
+#[cfg(not(preload))]
+pub mod live;
+pub mod reasons;
 mod record;
 mod snapshot;
+mod subject;
+mod tally;
 
 use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
@@ -80,9 +86,8 @@ fn append(end: End) -> Option<()> {
     process::permit();
     let now = Snapshot::take(room::footprint(host::sizes()).map_or(0, |footprint| footprint.resident));
     // The last reading is the most current, so it stands unless an earlier one was clearly fuller.
-    let fuller =
-        FULLEST.try_lock().map(|fullest| *fullest).filter(|old| old.resident > now.resident + now.resident / 16);
-    let line = record::format(&origin, end, &fuller.unwrap_or(now))?;
+    let fuller = FULLEST.try_lock().filter(|old| old.resident > now.resident + now.resident / 16);
+    let line = record::format(&origin, end, fuller.as_deref().unwrap_or(&now))?;
     let file = open(origin.path()?)?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;

@@ -1,73 +1,173 @@
-//! Why the blocks in the table are on small pages.
+//! Why memory is on small pages. smaps says how much each mapping has, and the table and pagemap share that out
+//! among the causes, so that no byte goes without one.
 
-use crate::engine;
-use crate::engine::scanner::Scanner;
+use super::area::{Area, Kind, Name};
+use super::subject::{Choice, Outlook, Subject, parts};
+use super::tally::Tally;
 use crate::policy::params::{DENSE_SHARE, WHOLE};
-use crate::policy::{Backing, Kind, Refusal, Region, Stage};
-use crate::process::host::{self, Fact};
-use crate::units::Span;
+use crate::policy::{Backing, Region, Stage};
+use crate::process::host::Fact;
+use crate::sys::pages::Census;
+use crate::units::{Span, align_down, align_up, is_aligned};
 
 pub const HELD_BACK: [&str; 4] = ["floor", "density", "cost", "headroom"];
-pub const FLOOR: usize = 0;
-const DENSITY: usize = 1;
-const COST: usize = 2;
-const HEADROOM: usize = 3;
-/// In the order of [`Refusal`].
+/// In the order of [`crate::policy::Refusal`].
 pub const REFUSED: [&str; 8] =
     ["program", "released", "layout", "misaligned", "unsupported", "busy", "denied", "threads"];
 
-/// Blocks are looked at afresh only in proportion to the memory in use, or a giant sparse heap would take seconds.
-const LEAST_LOOKS: usize = 1024;
+/// Blocks are looked at only in proportion to a mapping's memory, or a giant sparse one would take seconds.
+const LEAST_LOOKS: usize = 256;
 
-/// Bytes of blocks, in the order of the names above.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Reasons {
-    pub held_back: [usize; HELD_BACK.len()],
-    pub refused: [usize; REFUSED.len()],
+    /// Resident bytes on small pages.
+    pub missed: Tally,
+    /// The table's whole blocks, touched or not, by the policy's own reason.
+    pub blocks: Tally,
 }
 
 impl Reasons {
-    pub const NONE: Self = Self { held_back: [0; _], refused: [0; _] };
+    pub const NONE: Self = Self { missed: Tally::new(), blocks: Tally::new() };
 
-    pub fn take(resident: usize) -> Self {
-        let (mut reasons, sizes, scanner) = (Self::NONE, host::sizes(), Scanner::default());
-        scanner.set_private();
-        let mut looks = LEAST_LOOKS + 4 * sizes.blocks_in(resident);
-        let tests = engine::inspect(|policy, params| (policy.is_past_floor(params), policy.has_headroom(params)));
-        let is_small = |region: &Region| region.backing != Backing::Huge && host::obstacle().is_none();
-        for region in engine::regions(Span::ALL).filter(is_small) {
-            let blocks = sizes.blocks_from(region.span);
-            let all = blocks.len();
-            match (region.refusal, tests) {
-                (Some(refusal), _) => add(&mut reasons.refused, refusal as usize, all),
-                _ if Fact::Interleaves.holds() => add(&mut reasons.refused, Refusal::Program as usize, all),
-                (_, None | Some((false, _))) if region.kind == Kind::Text => {}
-                (_, None | Some((false, _))) => add(&mut reasons.held_back, FLOOR, all),
-                (_, Some((_, false))) => add(&mut reasons.held_back, HEADROOM, all),
-                _ => {
-                    // The policy may not have been able to pay for a look since the block filled.
-                    let is_dense = |block: &Span| {
-                        scanner
-                            .census(*block)
-                            .map(|it| it.written + if region.kind == Kind::Shm { it.borrowed } else { 0 })
-                            >= Some(sizes.pages_per_block() * DENSE_SHARE / WHOLE)
-                    };
-                    let dense =
-                        if region.stage == Stage::Used { all } else { blocks.take(looks).filter(is_dense).count() };
-                    looks = looks.saturating_sub(all);
-                    add(&mut reasons.held_back, DENSITY, all - dense);
-                    if Fact::Collapses.holds() {
-                        add(&mut reasons.held_back, COST, dense);
-                    } else {
-                        add(&mut reasons.refused, Refusal::Unsupported as usize, dense);
-                    }
+    pub(super) fn explain(&mut self, area: &Area, kind: Kind, subject: &dyn Subject) {
+        let (outlook, whole, missed) = (subject.outlook(), area.mapping.span, area.missed());
+        let (judge, sizes) = (Judge { area, kind, outlook }, outlook.sizes);
+        let mut looks = LEAST_LOOKS + 4 * sizes.blocks_in(area.resident);
+        let (mut found, mut broken) = (Tally::new(), None);
+        for (mut rest, region) in parts(subject, whole) {
+            match region {
+                Some(Region { backing: Backing::Huge, forked, .. }) => {
+                    broken = Some(if forked { "forked" } else { "not-collapsed" });
+                    continue;
                 }
+                None if missed == 0 || rest == whole => continue,
+                _ => {}
+            }
+            while !rest.is_empty() {
+                let piece = if looks > 0 { rest.within(sizes.block_of(rest.start)) } else { rest };
+                let look = judge.look(piece, region, (looks > 0).then(|| subject.census(piece)).flatten());
+                if let Some(region) = region {
+                    self.blocks.add(judge.by_policy(&region, look), sizes.blocks_from(piece).len() * sizes.huge);
+                }
+                found.add(judge.cause(piece, region, look), look.resident);
+                (rest.start, looks) = (piece.end, looks.saturating_sub(1));
             }
         }
-        reasons
+        // What the small regions do not hold is in huge pages that have been split, or that the kernel never gave.
+        if let Some(cause) = broken.or_else(|| (found.total() == 0).then(|| judge.untracked(whole))) {
+            found.add(cause, missed.saturating_sub(found.total()));
+        }
+        let share = |bytes: usize| (bytes as u128 * missed as u128 / found.total().max(1) as u128) as usize;
+        found.iter().for_each(|(cause, bytes)| self.missed.add(cause, share(bytes)));
+    }
+
+    /// Most of a process below the floor is not in the table, and nothing else about it matters unless it is large.
+    pub(super) fn finish(&mut self, outlook: &Outlook, anonymous: usize) {
+        if !outlook.is_past_floor && !outlook.choices.has(Choice::Always) && anonymous < outlook.floor {
+            self.blocks.add("floor", anonymous.saturating_sub(self.blocks.get("floor")));
+            for (cause, bytes) in core::mem::replace(&mut self.missed, Tally::new()).iter() {
+                self.missed.add(if bytes < outlook.floor { "floor" } else { cause }, bytes);
+            }
+        }
     }
 }
 
-fn add(totals: &mut [usize], reason: usize, blocks: usize) {
-    totals.get_mut(reason).into_iter().for_each(|bytes| *bytes += blocks * host::sizes().huge);
+/// What is in a part of one block.
+#[derive(Clone, Copy)]
+struct Look {
+    resident: usize,
+    is_dense: bool,
+    /// Most of its pages are also a parent's or a child's.
+    is_inherited: bool,
+}
+
+/// Finds the causes within one mapping.
+struct Judge<'a> {
+    area: &'a Area,
+    kind: Kind,
+    outlook: &'a Outlook,
+}
+
+impl Judge<'_> {
+    /// Without a census, the piece is taken to be as full as its mapping.
+    fn look(&self, piece: Span, region: Option<Region>, census: Option<Census>) -> Look {
+        let Area { mapping, resident, .. } = *self.area;
+        let is_forked = region.is_some_and(|region| region.forked) && mapping.inode == 0;
+        let average = piece.len() / WHOLE * (resident / mapping.span.len().div_ceil(WHOLE).max(1));
+        // In other memory, a borrowed page is the zero page or is in swap.
+        let counted = |it: Census| it.written + if is_forked || mapping.inode != 0 { it.borrowed } else { 0 };
+        let resident = census.map_or(average, |census| counted(census) * self.outlook.sizes.page);
+        // The policy may not have been able to pay for a look since the block filled.
+        let is_full = resident >= piece.len() / WHOLE * DENSE_SHARE;
+        Look {
+            resident,
+            is_dense: is_full || region.is_some_and(|region| region.stage == Stage::Used),
+            is_inherited: is_forked && census.is_some_and(|census| census.borrowed > census.written),
+        }
+    }
+
+    /// The refusal that the policy met, or the first of its tests that fails.
+    fn by_policy(&self, region: &Region, look: Look) -> &'static str {
+        let outlook = self.outlook;
+        match region.refusal.and_then(|refusal| REFUSED.get(refusal as usize)) {
+            Some(refusal) => refusal,
+            None if outlook.knows(Fact::Interleaves) => "program",
+            None if !outlook.is_past_floor => "floor",
+            None if !outlook.has_headroom => "headroom",
+            None if !look.is_dense => "density",
+            None if !outlook.knows(Fact::Collapses) => "unsupported",
+            None => "cost",
+        }
+    }
+
+    /// The policy's reason counts only where nothing else would keep the memory small, whatever the policy did.
+    fn cause(&self, piece: Span, region: Option<Region>, look: Look) -> &'static str {
+        let Some(region) = region else { return self.untracked(piece) };
+        let outlook = self.outlook;
+        match (self.by_policy(&region, look), self.obstacle(piece)) {
+            (cause @ ("floor" | "headroom" | "denied"), _) | (_, Some(cause)) => cause,
+            // Before Linux 6.1 the shim leaves this advice itself.
+            _ if self.area.is_forbidden && outlook.knows(Fact::Collapses) => "program",
+            ("density" | "cost", _) if look.is_inherited => "forked",
+            ("cost", _) if self.kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
+            ("cost", _) if outlook.choices.has(Choice::Always) => "not-collapsed",
+            (cause, _) => cause,
+        }
+    }
+
+    /// What about the mapping's place rules out a huge page for `piece`.
+    fn obstacle(&self, piece: Span) -> Option<&'static str> {
+        let (mapping, Outlook { sizes, choices, .. }) = (self.area.mapping, self.outlook);
+        let is_shifted = mapping.inode != 0 && !is_aligned(mapping.span.start.wrapping_sub(mapping.offset), sizes.huge);
+        let blocks =
+            Span { start: align_up(mapping.span.start, sizes.huge), end: align_down(mapping.span.end, sizes.huge) };
+        if blocks.overlap(piece) == 0 {
+            return Some("layout");
+        }
+        (self.kind == Kind::Text && is_shifted && !choices.has(Choice::TextCopy)).then_some("misaligned")
+    }
+
+    /// Why `piece` is not in the table.
+    fn untracked(&self, piece: Span) -> &'static str {
+        let (area, kind, outlook) = (self.area, self.kind, self.outlook);
+        let parts: &[_] = match kind {
+            Kind::Heap => &[Choice::HeapOff],
+            Kind::Data => &[Choice::DataOff],
+            Kind::Shm => &[Choice::ShmOff],
+            Kind::Text => &[Choice::TextOff],
+            _ => &[Choice::HeapOff, Choice::MmapOff, Choice::PackOff],
+        };
+        match self.obstacle(piece) {
+            _ if area.name == Name::Stack => "stack",
+            _ if kind == Kind::File || area.name == Name::MemoryFile => "file",
+            Some(obstacle) => obstacle,
+            None if area.is_forbidden || outlook.knows(Fact::Interleaves) => "program",
+            None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
+            None if kind == Kind::Text && !outlook.is_past_floor => "floor",
+            None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",
+            None if kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
+            None if area.is_advised => "not-collapsed",
+            None => "unseen",
+        }
+    }
 }

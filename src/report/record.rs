@@ -6,13 +6,13 @@ use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::End;
 use super::json::{Object, Seconds, Text};
-use super::reasons::{FLOOR, HELD_BACK, REFUSED};
-use super::snapshot::{KIND_NAMES, Snapshot};
+use super::reasons::{HELD_BACK, REFUSED, Reasons};
+use super::snapshot::Snapshot;
 use crate::engine;
 use crate::mechanisms::heap::allocator;
 use crate::process::config::{self, Origin};
-use crate::process::{self, State, host};
-use crate::settings::{self, Mode};
+use crate::process::{self, host};
+use crate::settings;
 use crate::sys::link;
 use crate::sys::text::Buffer;
 use crate::sys::{file, parse, task};
@@ -33,15 +33,12 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
     let numbers = |line: &[u8]| FAULTS_AND_START.map(|field| parse::number(parse::stat_field(line, field)?, 0));
     let [minor_faults, major_faults, started] =
         file::find(c"/proc/self/stat", |line| Some(numbers(line))).unwrap_or_default();
-    let asked = engine::inspect(|policy, params| (policy.totals(), policy.is_past_floor(params)));
-    let ((spent, batched), is_past_floor) = asked.unwrap_or_default();
-    // Most of a process below the floor is not in the table.
-    let is_small = !is_past_floor && snapshot.anonymous < config::get().settings.floor;
-    let mut held_back = snapshot.reasons.held_back;
-    if state == State::Active && host::obstacle().is_none() && mode == Mode::Auto && is_small {
-        held_back[FLOOR] = held_back[FLOOR].max(snapshot.anonymous);
-    }
-    let kinds = snapshot.kinds.map(|sizes| Object(["bytes", "huge_bytes"].into_iter().zip(sizes)));
+    let (spent, batched) = engine::inspect(|policy, _| policy.totals()).unwrap_or_default();
+    // Any other state is the reason for everything.
+    let Reasons { missed, blocks } =
+        if state.name() == "active" { &snapshot.reasons } else { &const { Reasons::NONE } };
+    let counted = |cause| (cause, blocks.get(cause));
+    let kinds = snapshot.kinds().map(|(kind, sizes)| (kind, Object(["bytes", "huge_bytes"].into_iter().zip(sizes))));
     let word = |word: &'static str| Text(word.as_bytes());
 
     let fields: [(_, &dyn Display); _] = [
@@ -61,9 +58,10 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("prefault_bytes", &batched),
         ("anon_bytes", &snapshot.anonymous),
         ("huge_bytes", &snapshot.anonymous_huge),
-        ("kinds", &Object(KIND_NAMES.into_iter().zip(&kinds))),
-        ("held_back", &Object(HELD_BACK.into_iter().zip(held_back))),
-        ("refused", &Object(REFUSED.into_iter().zip(snapshot.reasons.refused))),
+        ("kinds", &Object(kinds)),
+        ("missed", &Object(missed.iter())),
+        ("held_back", &Object(HELD_BACK.into_iter().map(counted))),
+        ("refused", &Object(REFUSED.into_iter().map(counted))),
     ];
     let mut line = LINE.try_lock()?;
     write!(line.clear(), "{{\"version\":{VERSION}").ok()?;

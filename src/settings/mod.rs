@@ -162,6 +162,7 @@ pub fn is_ours(name: &[u8]) -> bool {
 }
 
 /// The last part of `argv[0]`.
+#[inline(always)]
 pub fn program_name(argv0: &[u8]) -> &[u8] {
     argv0.rsplit(|&byte| byte == b'/').next().unwrap_or(argv0)
 }

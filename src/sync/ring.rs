@@ -5,6 +5,7 @@
 use super::atomic::Ordering::SeqCst;
 use super::atomic::{AtomicBool, AtomicU64};
 
+#[repr(C)]
 pub struct Ring<const N: usize> {
     /// An empty slot holds twice the number of the lap that may fill it.
     slots: [AtomicU64; N],
@@ -53,6 +54,13 @@ impl<const N: usize> Ring<N> {
     pub fn may_hold(&self, test: impl Fn(u64) -> bool) -> bool {
         let words = (self.head.load(SeqCst)..).take(N).map_while(|position| Some(self.slot(position)?.0.load(SeqCst)));
         words.take_while(|word| word & 1 == 1).any(test) || self.overflowed.load(SeqCst)
+    }
+
+    /// The words that wait in a copy of a ring's bytes, oldest first.
+    pub fn waiting_in(copy: &[[u8; 8]]) -> impl Iterator<Item = u64> {
+        let word = |index: usize| copy.get(index).copied().map_or(0, u64::from_ne_bytes);
+        let head = word(N) as usize % N;
+        (head..head + N).map(move |position| word(position % N)).take_while(|word| word & 1 == 1)
     }
 
     /// Whether a word was lost since the last call.

@@ -79,6 +79,18 @@ const CAUSES: &[Entry] = &[
         "Use HUGESHIM_TEXT=shared, or allow it (SELinux execmem, systemd MemoryDenyWriteExecute)."),
     ("threads", ".data can be moved only where nothing may be writing to it.",
         "Only the program can change this, by leaving its .data alone until main."),
+    // The other causes of missed memory.
+    ("unseen", "The shim never saw this memory: it came by a raw system call, or is executable or locked.",
+        "Use `hugeshim run --attach`, or `hugeshim attach PID` while it runs."),
+    ("part-off", "The part of the shim that serves this memory is turned off.",
+        "Unset HUGESHIM_HEAP, HUGESHIM_MMAP, HUGESHIM_PACK, HUGESHIM_DATA, HUGESHIM_SHM or HUGESHIM_TEXT."),
+    ("static-data", ".data can be moved only as the program loads, before its use is known.",
+        "HUGESHIM=always moves it."),
+    ("forked", "Since a fork, two processes share these pages or have copied some, and a huge page would copy all.",
+        "Only the program can change this, by filling the memory after the fork."),
+    ("stack", "The shim leaves stacks alone.", "Only the program can change this, by keeping large data on the heap."),
+    ("file", "The pages of a mapped file, memfd or /dev/shm belong to its file system.",
+        "Have the program read the file in, and not map it. Or keep it on a tmpfs mounted with huge=always."),
     // Programs.
     ("own-allocator", "malloc is not glibc's, so the shim sees only the mappings that the allocator makes.",
         "If coverage is low, try its own switch (MALLOC_CONF=thp:always, MIMALLOC_ALLOW_LARGE_OS_PAGES=1)."),

@@ -43,6 +43,9 @@ pub struct Record {
     pub huge_bytes: u64,
     #[serde(default, deserialize_with = "without_zeros")]
     pub kinds: BTreeMap<String, Usage>,
+    /// Empty if the library is too old to give it.
+    #[serde(default, deserialize_with = "without_zeros")]
+    pub missed: BTreeMap<String, u64>,
     #[serde(default, deserialize_with = "without_zeros")]
     pub held_back: BTreeMap<String, u64>,
     #[serde(default, deserialize_with = "without_zeros")]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hugeshim::{HELD_BACK, REFUSED};
 use serde::Serialize;
 
 use super::record::{Record, Usage};
@@ -32,7 +33,7 @@ pub enum Source {
     State,
     HeldBack,
     Refused,
-    /// Read from a live process's mappings.
+    /// Read from the process's mappings.
     Smaps,
     /// Worked out from other facts, with no exact amount of memory.
     Inferred,
@@ -53,11 +54,35 @@ impl<'a> Sample<'a> {
     }
 }
 
+impl<'a> Reason<'a> {
+    /// From the library's account of the bytes on small pages. Every process has some crumbs, which are left out.
+    pub fn list(
+        missed: impl Iterator<Item = (&'a str, u64)>,
+        kinds: &BTreeMap<String, Usage>,
+        has_own_allocator: bool,
+    ) -> Vec<Self> {
+        let crumb = kinds.values().fold(0, |sum, kind| kind.bytes.saturating_add(sum)) / 100;
+        let reason = |(name, bytes)| {
+            let (source, name) = match name {
+                _ if HELD_BACK.contains(&name) => (Source::HeldBack, name),
+                _ if REFUSED.contains(&name) => (Source::Refused, name),
+                "unseen" if has_own_allocator => (Source::Smaps, "own-allocator"),
+                _ => (Source::Smaps, name),
+            };
+            Self { source, name, bytes, detail: None }
+        };
+        missed.filter(|&(_, bytes)| bytes > crumb).map(reason).collect()
+    }
+}
+
 fn reasons(record: &Record) -> Vec<Reason<'_>> {
     let bytes = record.anon_bytes.saturating_sub(record.huge_bytes);
     let for_all = |source, name| Reason { source, name, bytes, detail: None };
     if !record.is_active() {
         return vec![for_all(Source::State, &record.state)];
+    } else if !record.missed.is_empty() {
+        let missed = record.missed.iter().map(|(name, &bytes)| (name.as_str(), bytes));
+        return Reason::list(missed, &record.kinds, record.allocator == "other");
     }
     let mut reasons: Vec<_> = [(Source::HeldBack, &record.held_back), (Source::Refused, &record.refused)]
         .into_iter()

@@ -1,0 +1,203 @@
+//! Another process, rebuilt from [its card](super::card). Only the launcher runs this.
+//!
+//! That process runs on meanwhile and may hold any bytes, so every value is checked, and its regions go through a table
+//! of our own, which keeps them sorted and disjoint.
+
+use core::mem::offset_of;
+
+use super::card::{Card, HEADER};
+use super::snapshot::Snapshot;
+use super::subject::{Choices, Outlook, Subject};
+use crate::engine::inbox::{self, Inbox};
+use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, Stage};
+use crate::process::State;
+use crate::sys::pages::Census;
+use crate::units::{LEAST_HUGE, Nanos, Sizes, Span};
+
+// Each is in the order of its enum.
+const BACKINGS: [Backing; 3] = [Backing::Small, Backing::Batch, Backing::Huge];
+const STAGES: [Stage; 5] = [Stage::Waiting, Stage::Rising, Stage::Falling, Stage::Ahead, Stage::Used];
+const REFUSALS: [Refusal; 8] = {
+    use Refusal::*;
+    [Program, Released, Layout, Misaligned, Unsupported, Busy, Denied, Threads]
+};
+const STATES: [State; 10] = {
+    use State::*;
+    [Unset, Busy, Dormant, Active, Off, Skipped, Blind, Sanitizer, NotGlibc, Sealed]
+};
+
+/// No address is higher, so no sum of sizes overflows.
+const REACH: Span = Span { start: 0, end: 1 << 57 };
+/// A table that changes under every reading is taken as it comes. At worst a few regions are then missing.
+const READINGS: usize = 4;
+
+/// Fills the buffer from an offset in a file.
+pub type ReadAt<'a> = &'a dyn Fn(usize, &mut [u8]) -> Option<()>;
+
+pub struct Live {
+    outlook: Outlook,
+    policy: Policy,
+    state: State,
+    program: [u8; 256],
+    /// The CPU time that the shim has taken.
+    pub spent: Nanos,
+}
+
+impl Live {
+    /// A process of which only smaps tells.
+    pub fn unknown(sizes: Sizes) -> Self {
+        let outlook =
+            Outlook { sizes, facts: 0, choices: Choices(0), floor: 0, is_past_floor: true, has_headroom: true };
+        Self { outlook, policy: Policy::new(), state: State::Unset, program: [0; _], spent: 0 }
+    }
+
+    /// `data` is a copy of the library's writable segment. `None` if it has no card of this version.
+    pub fn read(data: &[u8], page: usize, memory: ReadAt) -> Option<Self> {
+        let card = data.windows(size_of::<Card>()).find(|card| card.starts_with(HEADER.as_flattened()))?;
+        let [state] = fetch(memory, word(card, offset_of!(Card, state))?)?;
+        let facts = u32::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, facts))?)?);
+        let huge = usize::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, huge))?)?);
+        let sizes = Some(Sizes { page, huge }).filter(|_| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
+        let (choices, floor) = (Choices(word(card, offset_of!(Card, choices))?), word(card, offset_of!(Card, floor))?);
+        let mut live = Self::unknown(sizes);
+        live.outlook = Outlook { facts, choices, floor, ..live.outlook };
+        live.state = *STATES.get(usize::from(state))?;
+        live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
+        for _ in 0..READINGS {
+            let earlier = core::mem::replace(&mut live.policy, Policy::new());
+            live.read_table(card, memory)?;
+            if live.policy.regions.all() == earlier.regions.all() {
+                break;
+            }
+        }
+        Some(live)
+    }
+
+    fn read_table(&mut self, card: &[u8], memory: ReadAt) -> Option<()> {
+        let notes: [u8; 5 * size_of::<usize>()] = fetch(memory, word(card, offset_of!(Card, notes))?)?;
+        let [table, count, is_past_floor, is_short, spent] =
+            core::array::from_fn(|index| word(&notes, index * size_of::<usize>()).unwrap_or(0));
+        (self.outlook.is_past_floor, self.outlook.has_headroom) = (is_past_floor != 0, is_short == 0);
+        self.spent = (spent as Nanos).max(0);
+        let mut room = [0; size_of::<Policy>()];
+        let bytes = room.get_mut(..count.checked_mul(size_of::<Region>())?)?;
+        memory(table, bytes)?;
+        bytes.chunks(size_of::<Region>()).filter_map(region).for_each(|region| self.policy.regions.add(region));
+
+        // The process would take in its notices before it wrote a report.
+        let inbox: [u8; size_of::<Inbox>()] = fetch(memory, word(card, offset_of!(Card, inbox))?)?;
+        let params = Params::auto(self.outlook.sizes, self.outlook.floor);
+        for (span, change) in Inbox::waiting_in(inbox.as_chunks().0).filter_map(inbox::decode) {
+            self.policy.learn(&params, &mut Job::default(), Event::Changed(span, change));
+        }
+        Some(())
+    }
+
+    pub fn program(&self) -> &[u8] {
+        self.program.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
+    /// As the report gives it.
+    pub fn state(&self) -> &'static str {
+        self.state.name_given(self.outlook.facts)
+    }
+
+    /// A shim that has had no work has not learned whether the host would allow any.
+    pub fn has_read_host(&self) -> bool {
+        !matches!(self.state, State::Unset | State::Busy | State::Dormant)
+    }
+
+    pub fn snapshot(&self, smaps: &[u8], pagemap: ReadAt) -> Snapshot {
+        Snapshot::of(&Outside(self, pagemap), |visit| smaps.split(|&byte| byte == b'\n').for_each(visit))
+    }
+}
+
+struct Outside<'a>(&'a Live, ReadAt<'a>);
+
+impl Subject for Outside<'_> {
+    fn outlook(&self) -> &Outlook {
+        &self.0.outlook
+    }
+
+    fn first_region(&self, span: Span) -> Option<Region> {
+        self.0.policy.regions.within(span).first().copied()
+    }
+
+    fn census(&self, span: Span) -> Option<Census> {
+        Census::take(self.0.outlook.sizes, span, |offset, into| self.1(offset, into).map(|()| into.len()))
+    }
+}
+
+fn fetch<const N: usize>(memory: ReadAt, address: usize) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    memory(address, &mut bytes).map(|()| bytes)
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<usize> {
+    Some(usize::from_ne_bytes(*bytes.get(offset..)?.first_chunk()?))
+}
+
+fn region(bytes: &[u8]) -> Option<Region> {
+    let index = |offset: usize| bytes.get(offset).copied().map(usize::from);
+    let (start, end) = (word(bytes, offset_of!(Region, span.start))?, word(bytes, offset_of!(Region, span.end))?);
+    Some(Region {
+        backing: *BACKINGS.get(index(offset_of!(Region, backing))?)?,
+        stage: *STAGES.get(index(offset_of!(Region, stage))?)?,
+        // `None` is the first number that no refusal has.
+        refusal: REFUSALS.get(index(offset_of!(Region, refusal))?).copied(),
+        forked: index(offset_of!(Region, forked))? != 0,
+        ..Region::new(Span { start, end }.within(REACH), *Kind::ALL.get(index(offset_of!(Region, kind))?)?)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+
+    fn bytes_of<T>(value: &T) -> Vec<u8> {
+        let (memory, mut bytes) = (std::fs::File::open("/proc/self/mem").unwrap(), vec![0; size_of::<T>()]);
+        memory.read_exact_at(&mut bytes, core::ptr::from_ref(value).expose_provenance() as u64).unwrap();
+        bytes
+    }
+
+    fn assert_whole_and_in_order<T: Copy>(variants: &[T]) {
+        let numbers: Vec<_> = variants.iter().map(|&it| Some(it)).chain([None]).flat_map(|it| bytes_of(&it)).collect();
+        assert!(
+            numbers.iter().copied().eq(0..=variants.len() as u8),
+            "list the variants, and raise the card's version"
+        );
+    }
+
+    #[test]
+    fn the_lists_follow_the_enums() {
+        assert_whole_and_in_order(&Kind::ALL);
+        assert_whole_and_in_order(&BACKINGS);
+        assert_whole_and_in_order(&STAGES);
+        assert_whole_and_in_order(&REFUSALS);
+        assert_whole_and_in_order(&STATES);
+    }
+
+    #[test]
+    fn a_card_that_leads_to_any_bytes_gives_an_answer_that_adds_up() {
+        let smaps = b"10000000-20000000 rw-p 00000000 00:00 0\nRss: 65536 kB\n";
+        for seed in 0..200 {
+            let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+            let small = |_, into: &mut [u8]| {
+                // Mostly zeroes, so that many values are in range.
+                into.fill_with(|| random.borrow_mut().u8(..24).saturating_sub(16));
+                if into.len() == size_of::<usize>() {
+                    into.copy_from_slice(&LEAST_HUGE.to_ne_bytes());
+                } else if let Some(count) = into.get_mut(9..16).filter(|_| seed % 2 == 0) {
+                    count.fill(0);
+                }
+                Some(())
+            };
+            let card = [HEADER.as_flattened(), &[0; size_of::<Card>()]].concat();
+            if let Some(live) = Live::read(&card, 4096, &small) {
+                assert!(live.snapshot(smaps, &small).reasons.missed.total().abs_diff(64 << 20) < 24);
+            }
+        }
+    }
+}
