@@ -9,12 +9,13 @@ use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 pub const LIBRARY: &str = env!("LIBHUGESHIM_SO");
 pub const LAUNCHER: &str = env!("CARGO_BIN_EXE_hugeshim");
+pub const NOBODY: u32 = 65534;
 pub const MIB: u64 = 1 << 20;
 /// The exit status with which a C test says that this host cannot run it. It prints the reason on stdout.
 pub const SKIPPED: i32 = 77;
@@ -65,6 +66,18 @@ pub fn have(program: &str) -> bool {
         skip(&format!("{program} is not installed"));
     }
     found
+}
+
+pub fn is_root() -> bool {
+    std::fs::metadata("/proc/self").unwrap().uid() == 0
+}
+
+/// Whether sudo is there, and will ask for no password. If not, the test is reported as skipped.
+pub fn have_sudo() -> bool {
+    if !is_root() {
+        skip("sudo may ask any user but root for a password");
+    }
+    is_root() && have("sudo")
 }
 
 /// Whether bubblewrap can make a sandbox here. If not, the test is reported as skipped.

@@ -1,9 +1,9 @@
 //! What `scripts/kernel-test` asks of coverage: dense memory goes huge in modes `always` and `madvise`, and nothing
-//! does in mode `never`, which MADV_COLLAPSE itself would ignore.
+//! does in mode `never`, which MADV_COLLAPSE itself would ignore. The same holds where /sys is hidden.
 
 use std::fs;
 
-use crate::case::{ALWAYS, Case};
+use crate::case::{ALWAYS, Case, wrapper};
 use crate::common;
 use crate::outcome::Outcome;
 
@@ -24,8 +24,11 @@ fn coverage_follows_the_mode() {
     let gives_huge_pages = mode.contains("[always]") || mode.contains("[madvise]");
     let shapes = dense_shapes();
     assert!(!shapes.is_empty());
-    let wrong = shapes.iter().filter_map(|shape| {
-        let case = Case::new(common::compile(&format!("shapes/{shape}"))).arg(SIZE_IN_MIB);
+    let case = |shape: &str| Case::new(common::compile(&format!("shapes/{shape}"))).arg(SIZE_IN_MIB);
+    let hidden = Case::new(wrapper("preload/wrappers/without_folder")).arg("/sys");
+    let without_sys = ("without /sys", case("small_mallocs").inside(&hidden));
+    let cases = shapes.iter().map(|shape| (&shape[..], case(shape))).chain([without_sys]);
+    let wrong = cases.filter_map(|(shape, case)| {
         let outcome = Outcome::of(&mut case.shimmed(ALWAYS));
         assert!(outcome.status.success(), "{shape}: {outcome:?}");
         let sum = |names: [&str; 2]| -> f64 {

@@ -14,16 +14,15 @@ mod settings;
 mod summary;
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use common::{install, stdout};
+use common::{NOBODY, install, is_root, stdout};
 use tempfile::TempDir;
 
 /// The launcher execs the command in the first, and stays as its parent in the second.
 const BOTH_WAYS: [&[&str]; 2] = [&["run"], &["run", "--summary"]];
-const NOBODY: u32 = 65534;
 
 /// The message of a command that must exit with `status` and print nothing on stdout.
 fn failure(command: &mut Command, status: i32) -> String {
@@ -52,10 +51,6 @@ fn public_folder() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     set_mode(&folder, 0o755);
     folder
-}
-
-fn is_root() -> bool {
-    fs::metadata("/proc/self").unwrap().uid() == 0
 }
 
 /// Whether the test can change user. If not, it is reported as skipped.

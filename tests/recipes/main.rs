@@ -3,13 +3,122 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-use common::manual::User;
-use common::stdout;
+mod daemons;
+mod project;
+
+use common::manual::{blocks, sections};
+use common::{have, have_bwrap, have_sudo, stdout, succeed};
+use daemons::{distcc, sccache};
+use project::{Project, is_under_shim};
+
+const PAGE: &str = "docs/recipes.md";
+
+/// Makes a test of each function, which gets the shell blocks under its heading.
+macro_rules! recipes {
+    ($($(#[$attribute:meta])* $name:ident: $heading:literal,)*) => {
+        const TESTED: &[&str] = &[$($heading),*];
+        mod recipe {$(
+            #[test]
+            $(#[$attribute])*
+            fn $name() {
+                super::$name(&super::blocks(super::PAGE, $heading, "sh"));
+            }
+        )*}
+    };
+}
+
+recipes! {
+    make: "make",
+    cmake: "CMake",
+    cargo: "cargo",
+    ccache: "ccache",
+    sccache: "sccache",
+    distcc: "distcc",
+    cleared_environment: "A cleared environment",
+    #[ignore = "it needs Bazel and a JDK, which scripts/test does not install"]
+    bazel: "Bazel",
+    sandbox: "A sandbox",
+    ci_job: "A CI job",
+}
 
 #[test]
-fn the_package_uses_its_own_library() {
-    let user = User::with_package();
-    let library = user.prefix().join("lib/hugeshim/libhugeshim.so");
-    assert_eq!(stdout(&mut user.shell("hugeshim lib")).trim_end(), library.to_str().unwrap());
-    assert!(!common::manual::blocks("docs/recipes.md", "make", "sh")[0].contains("```"));
+fn each_recipe_is_run_or_says_that_it_is_untested() {
+    for section in sections(PAGE).iter().skip(1) {
+        let is_run = TESTED.contains(&&*section.heading) && section.blocks.iter().all(|(language, _)| language == "sh");
+        assert_ne!(is_run, section.prose.trim_start().starts_with("Untested"), "{}", section.heading);
+    }
+}
+
+/// Each block is a way of its own to build the project.
+fn assert_each_reaches(programs: &[&str], ways: &[String]) {
+    for way in ways {
+        Project::new().assert_reaches(programs, way);
+    }
+}
+
+fn make(ways: &[String]) {
+    if have("make") {
+        assert_each_reaches(&["cc1", "cc1plus", "ld"], ways);
+    }
+}
+
+fn cmake(ways: &[String]) {
+    if have("cmake") && have("ninja") {
+        assert_each_reaches(&["cc1", "cc1plus", "ld"], ways);
+    }
+}
+
+fn cargo(ways: &[String]) {
+    assert_each_reaches(&["rustc"], ways);
+}
+
+fn ccache(ways: &[String]) {
+    for way in ways.iter().filter(|_| have("make") && have("ccache")) {
+        let project = Project::new();
+        project.assert_reaches(&["cc1", "cc1plus"], way);
+        let stock = way.replace("CCACHE_PREFIX=hugeshim", "");
+        let counters = stdout(&mut project.shell(&format!("rm *.o; {stock} ccache --print-stats")));
+        assert!(counters.lines().any(|line| line == "direct_cache_hit\t2"), "{counters}");
+    }
+}
+
+fn cleared_environment(blocks: &[String]) {
+    let [with_env, with_sudo] = blocks else { panic!("{blocks:?}") };
+    if have("make") {
+        Project::new().assert_summarises("cc1plus", with_env);
+        have_sudo().then(|| Project::new().assert_summarises("cc1plus", with_sudo));
+    }
+}
+
+fn bazel(ways: &[String]) {
+    for way in ways.iter().filter(|_| have("bazel")) {
+        let project = Project::new();
+        let root = project.user.folder().with_file_name("bazel");
+        let options = "build --experimental_repository_disable_download";
+        project.user.write(".bazelrc", &format!("startup --output_user_root={}\n{options}\n", root.display()));
+        project.user.write("WORKSPACE", "");
+        project.user.write("BUILD", "genrule(name='o', srcs=['two.cpp'], outs=['two.o'], cmd='g++ -c $< -o $@')");
+        project.assert_summarises("cc1plus", way);
+        let again = succeed(&mut project.shell("bazel --batch build //...")).stderr;
+        assert!(String::from_utf8_lossy(&again).contains("1 process: 1 internal"), "the action was run again");
+    }
+}
+
+fn sandbox(ways: &[String]) {
+    for way in ways.iter().filter(|_| have("make") && have_bwrap()) {
+        Project::new().assert_summarises("cc1plus", way);
+    }
+}
+
+fn ci_job(blocks: &[String]) {
+    let [shard, merge] = blocks else { panic!("{blocks:?}") };
+    if have("make") {
+        let project = Project::new();
+        for number in ["1", "2"] {
+            succeed(project.shell(&format!("rm -f *.o; {shard}")).env("SHARD", number));
+        }
+        let merged = stdout(&mut project.shell(merge));
+        assert!(merged.lines().any(|row| row.split_whitespace().take(2).eq(["cc1plus", "2"])), "{merged}");
+        assert!(is_under_shim("cc1plus", &project.user.read("shard-1.jsonl")));
+    }
 }

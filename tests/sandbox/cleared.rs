@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{LIBRARY, compile, have, report_file, shimmed, stdout, stock};
+use crate::common::{LIBRARY, compile, have, have_sudo, report_file, shimmed, stdout, stock};
 use crate::{COMPILE, assert_compiler_is_covered, assert_missed, summary, user};
 
 const WITH_A_LIST: [&str; 10] = [
@@ -107,9 +107,7 @@ fn a_build_tool() {
 /// For any other user, sudo gains privileges, and the cause is `set-id`.
 #[test]
 fn sudo_as_root() {
-    if stdout(stock("id").arg("-u")) != "0\n" {
-        crate::common::skip("sudo may ask other users for a password");
-    } else if have("sudo") {
+    if have_sudo() {
         assert_remedy_works("sudo", &format!("sudo -u nobody {COMPILE} -pipe"));
     }
 }
