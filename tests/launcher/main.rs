@@ -12,6 +12,7 @@ mod process;
 mod profile;
 mod settings;
 mod summary;
+mod unset;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
