@@ -71,6 +71,27 @@ fn a_command_that_cannot_start_gets_a_shells_status() {
 }
 
 #[test]
+fn a_subcommand_that_is_misspelt_or_out_of_place_is_suggested() {
+    let message = |words: &str, status| failure(launcher().args(words.split(' ')).env("PATH", "/nonexistent"), status);
+    for (words, status, meant) in [
+        ("docter", 127, "doctor"),
+        ("Doctor gcc", 127, "doctor"),
+        ("reprot a.jsonl", 127, "report"),
+        ("stats --json 1", 127, "status"),
+        ("--summary doctor", 127, "doctor"),
+        ("--policy always ab -- true", 127, "ab"),
+        ("--json doctor", 2, "doctor"),
+        ("--runs 5 ab -- true", 2, "ab"),
+    ] {
+        assert!(message(words, status).contains(&format!("Did you mean `hugeshim {meant}`?")), "{words}");
+    }
+    assert!(message("--summary doctor", 127).contains("comes first"));
+    for program in ["ar", "rustc", "perf", "./doctor.sh"] {
+        assert!(!message(program, 127).contains("Did you mean"), "{program}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_the_launcher_quietly() {
     for arguments in [&["lib"][..], &["env"], &["completions", "bash"]] {
         let (_, writer) = std::io::pipe().unwrap();

@@ -18,10 +18,10 @@ mod profile;
 mod report;
 mod run;
 mod status;
+mod suggest;
 mod text;
 mod tune;
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
@@ -53,7 +53,7 @@ enum Job {
     Run(run::Args),
     /// Print the library's path, for LD_PRELOAD=$(hugeshim lib)
     Lib(print_lib::Args),
-    /// Print shell exports, for eval "$(hugeshim env)"
+    /// Print shell exports, for eval "$(hugeshim env)", or with --unset their undoing
     Env(print_env::Args),
     /// Test whether a command is faster under the shim, with confidence intervals and a verdict
     Ab(Box<ab::Args>),
@@ -75,7 +75,7 @@ enum Job {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse_from(arguments()).command {
+    let outcome = match parse().command {
         Job::Run(args) => run::run(args),
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
@@ -98,13 +98,14 @@ fn main() -> ExitCode {
 }
 
 /// `run` is implied, so that the launcher can stand in front of a compiler as ccache does.
-fn arguments() -> Vec<OsString> {
+fn parse() -> Cli {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     let is_ours = |word: &str| Job::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word);
-    if arguments.get(1).is_some_and(|first| !first.to_str().is_some_and(is_ours)) {
-        arguments.insert(1, "run".into());
+    if arguments.get(1).is_none_or(|first| first.to_str().is_some_and(is_ours)) {
+        return Cli::parse_from(arguments);
     }
-    arguments
+    arguments.insert(1, "run".into());
+    Cli::try_parse_from(&arguments).unwrap_or_else(|error| suggest::for_unknown_option(error, &arguments[2..]).exit())
 }
 
 /// Unlike `eprintln!`, this does not panic when stderr is a closed pipe.

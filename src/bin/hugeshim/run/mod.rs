@@ -19,7 +19,7 @@ use crate::environment::REPORT;
 use crate::host::program::shell_hint;
 use crate::options::Options;
 use crate::report::Tree;
-use crate::{complain, in_arm};
+use crate::{complain, in_arm, suggest};
 use summary::Collector;
 
 /// A shell's statuses.
@@ -76,7 +76,8 @@ fn did_not_start(program: &OsStr, error: &io::Error) -> ExitCode {
     };
     let (status, cause) = match error.kind() {
         ErrorKind::NotFound | ErrorKind::PermissionDenied if !exists => {
-            (NOT_FOUND, format!("command not found{}", shell_hint(program)))
+            let hint = suggest::subcommand(program).map_or(shell_hint(program).into(), |tip| format!(". {tip}"));
+            (NOT_FOUND, format!("command not found{hint}"))
         }
         ErrorKind::NotFound => (NOT_FOUND, "its interpreter or loader was not found".into()),
         _ => (CANNOT_RUN, error.to_string()),
