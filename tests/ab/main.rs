@@ -1,5 +1,6 @@
 //! `hugeshim ab`, from the outside.
 
+mod advice;
 #[path = "../common/mod.rs"]
 mod common;
 mod export;
@@ -8,6 +9,7 @@ mod lifetime;
 mod measure;
 mod options;
 mod refusals;
+mod stopping;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -58,6 +58,26 @@ pub fn processes(count: usize) -> String {
     format!("{count} process{}", if count == 1 { "" } else { "es" })
 }
 
+/// Text from outside, with whatever Markdown could take for markup escaped.
+pub fn markdown(plain: &str) -> String {
+    let marked = |c: char| r"\`*_[]<>|&#~$!".contains(c).then_some('\\').into_iter().chain([c]);
+    printable(plain).chars().flat_map(marked).collect()
+}
+
+/// Several lines of such text, as one paragraph.
+pub fn markdown_prose(plain: &str) -> String {
+    markdown(&plain.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+}
+
+/// Like [`table`], in Markdown. The cells are escaped.
+pub fn markdown_table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let names = headings.iter().map(|heading| heading.trim_start_matches('>').into()).collect();
+    let rules = headings.iter().map(|heading| if heading.starts_with('>') { "---:" } else { "---" }.into()).collect();
+    let rows = rows.into_iter().map(|row| row.iter().map(|cell| markdown(cell)).collect());
+    [names, rules].into_iter().chain(rows).map(line).collect()
+}
+
 /// A table without rules. A heading that starts with `>` aligns its column to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -89,6 +109,10 @@ pub fn print(text: &str) -> io::Result<()> {
 }
 
 pub fn warn(message: &str) {
+    note(&format!("warning: {message}"));
+}
+
+pub fn note(message: &str) {
     // There is nowhere to report a failure to write to standard error.
-    let _ = writeln!(io::stderr(), "hugeshim: warning: {message}");
+    let _ = writeln!(io::stderr(), "hugeshim: {message}");
 }

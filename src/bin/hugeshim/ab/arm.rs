@@ -31,6 +31,7 @@ pub struct Arm {
     pub role: Role,
     pub settings: BTreeMap<String, String>,
     /// The options of `run` that it has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     options: Vec<String>,
     /// The settings with `{tmp}` expanded, and with the shim in front of any other preload.
     #[serde(skip)]

@@ -8,8 +8,10 @@ use serde::Serialize;
 
 use super::arm::{Arm, Role};
 use super::peer;
+use super::results::Metric;
 use super::syntax::{Args, ArmSpec, mentions_scratch};
 use crate::options::Options;
+use crate::report::{Report, Summary};
 
 /// Beyond this a table cannot be read, and arms that run together starve each other.
 const MOST_ARMS: usize = 64;
@@ -38,6 +40,11 @@ pub struct Plan {
 }
 
 impl Method {
+    /// The metric behind each speed-up.
+    pub fn measures(self) -> Metric {
+        if self == Self::Wall { Metric::WallSeconds } else { Metric::CpuSeconds }
+    }
+
     /// A block's arms, in the sets that run at once.
     pub fn groups(self, block: &[usize]) -> std::slice::Chunks<'_, usize> {
         block.chunks(if self == Self::Wall { 1 } else { block.len().max(1) })
@@ -137,6 +144,12 @@ impl Plan {
         self.pairings = pairings;
         self.arms.remove(gone);
         true
+    }
+
+    /// Of the first run of each arm with the shim, but for the ablations.
+    pub fn summaries(&self) -> Result<Vec<(&Arm, Summary)>> {
+        let summary = |arm: &Arm| Report::if_written(&arm.own_file("report"), |_| ()).map(|report| report.summary);
+        self.arms.iter().filter(|arm| arm.role == Role::Shim).map(|arm| Ok((arm, summary(arm)?))).collect()
     }
 
     /// The sets of arms whose runs are paired with each other. One round runs each set once.

@@ -2,17 +2,28 @@
 
 use serde::Serialize;
 
+use super::advice;
 use super::arm::{Arm, Role};
 use super::memory::Gauge;
 use super::plan::{Method, Pairing, Plan};
 use super::process::Outcome;
-use super::stats::{self, Estimate, FEWEST_FOR_RANKS, Verdict};
+use super::stats::{self, Confidence, Estimate, Verdict};
+use super::stopping::{Stop, Stopping};
 use super::syntax::{Args, Pages};
 use crate::host::Host;
 
 const VERSION: u32 = 1;
-/// Below this, starting the process is a large part of what is timed.
-const BRIEF_SECONDS: f64 = 0.02;
+
+/// What an experiment leaves.
+pub struct Measured {
+    /// Each arm's first, untimed run.
+    pub first: Vec<Sample>,
+    /// Samples that are paired with each other.
+    pub blocks: Vec<Vec<Sample>>,
+    pub warnings: Vec<String>,
+    pub stopping: Stopping,
+    pub stop: Stop,
+}
 
 /// One run of one arm.
 #[derive(Clone, Debug, Serialize)]
@@ -76,13 +87,17 @@ pub struct Results<'a> {
     /// The metric behind each speed-up.
     pub measures: Metric,
     pub pages: Pages,
-    pub runs: u32,
+    /// The most pairs that were allowed.
+    pub runs: usize,
+    pub width: Option<f64>,
+    pub stopped_by: Stop,
     pub interrupted: bool,
     pub host: &'a Host,
-    arms: &'a [Arm],
+    pub arms: &'a [Arm],
     pub comparisons: Vec<Comparison>,
     pub warnings: Vec<String>,
-    samples: Vec<Vec<Sample>>,
+    pub tip: Option<String>,
+    pub samples: Vec<Vec<Sample>>,
 }
 
 impl Sample {
@@ -98,7 +113,7 @@ impl Sample {
         }
     }
 
-    fn get(&self, metric: Metric) -> Option<f64> {
+    pub fn get(&self, metric: Metric) -> Option<f64> {
         match metric {
             Metric::WallSeconds => Some(self.wall_seconds),
             Metric::CpuSeconds => Some(self.cpu_seconds),
@@ -115,20 +130,28 @@ impl Metric {
         [Self::WallSeconds, Self::CpuSeconds, Self::Faults, Self::PeakBytes, Self::Coverage, Self::TlbMisses];
 }
 
+/// The two arms' values, from each block that has both.
+pub fn pairs(blocks: &[Vec<Sample>], first: &Arm, second: &Arm, metric: Metric) -> Vec<(f64, f64)> {
+    let value = |block: &[Sample], arm: &Arm| block.iter().find(|run| run.arm == arm.name)?.get(metric);
+    blocks.iter().filter_map(|block| value(block, first).zip(value(block, second))).collect()
+}
+
 impl Comparison {
-    fn new(baseline: &Arm, arm: &Arm, blocks: &[Vec<Sample>], measures: Metric) -> Option<Self> {
-        let value = |block: &[Sample], arm: &Arm, metric| block.iter().find(|run| run.arm == arm.name)?.get(metric);
-        let pairs = |first, second, metric| -> Vec<_> {
-            blocks.iter().filter_map(|block| value(block, first, metric).zip(value(block, second, metric))).collect()
-        };
+    fn new(
+        baseline: &Arm,
+        arm: &Arm,
+        blocks: &[Vec<Sample>],
+        measures: Metric,
+        confidence: Confidence,
+    ) -> Option<Self> {
         let row = |metric| {
-            let pairs = pairs(arm, baseline, metric);
+            let pairs = pairs(blocks, arm, baseline, metric);
             let (arm, baseline): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-            let (difference, ratio) = (Estimate::difference(&pairs)?, Estimate::ratio(&pairs));
+            let (difference, ratio) = (confidence.difference(&pairs)?, confidence.ratio(&pairs));
             Some(Row { metric, baseline: stats::median(baseline), arm: stats::median(arm), ratio, difference })
         };
-        let times = pairs(baseline, arm, measures);
-        let speedup = Estimate::ratio(&times)?;
+        let times = pairs(blocks, baseline, arm, measures);
+        let speedup = confidence.ratio(&times)?;
         Some(Self {
             baseline: baseline.name.clone(),
             arm: arm.name.clone(),
@@ -142,20 +165,19 @@ impl Comparison {
             role: arm.role,
         })
     }
+
+    pub fn estimate(&self) -> Estimate {
+        Estimate { estimate: self.speedup, interval: self.interval }
+    }
 }
 
 impl<'a> Results<'a> {
-    pub fn new(
-        args: &Args,
-        plan: &'a Plan,
-        host: &'a Host,
-        samples: Vec<Vec<Sample>>,
-        warnings: Vec<String>,
-        interrupted: bool,
-    ) -> Self {
-        let measures = if plan.method == Method::Wall { Metric::WallSeconds } else { Metric::CpuSeconds };
-        let compare =
-            |&Pairing { baseline, arm }| Comparison::new(&plan.arms[baseline], &plan.arms[arm], &samples, measures);
+    pub fn new(args: &Args, plan: &'a Plan, host: &'a Host, measured: Measured, tip: Option<String>) -> Self {
+        let Measured { first, blocks: samples, warnings, stopping, stop } = measured;
+        let (measures, confidence) = (plan.method.measures(), stopping.confidence());
+        let compare = |&Pairing { baseline, arm }| {
+            Comparison::new(&plan.arms[baseline], &plan.arms[arm], &samples, measures, confidence)
+        };
         let mut results = Self {
             version: VERSION,
             hugeshim: env!("CARGO_PKG_VERSION"),
@@ -164,40 +186,22 @@ impl<'a> Results<'a> {
             method: plan.method,
             measures,
             pages: args.pages,
-            runs: args.runs,
-            interrupted,
+            runs: stopping.most_rounds,
+            width: stopping.width,
+            stopped_by: stop,
+            interrupted: stop == Stop::Signal,
             host,
             arms: &plan.arms,
             comparisons: plan.pairings.iter().filter_map(compare).collect(),
             warnings,
+            tip,
             samples,
         };
-        results.warnings.extend(results.advice());
+        results.warnings.extend(advice::warnings(&results, first.first()));
         results
     }
 
     pub fn shim_is_slower(&self) -> bool {
         self.comparisons.iter().any(|comparison| comparison.role == Role::Shim && comparison.verdict == Verdict::Slower)
-    }
-
-    fn advice(&self) -> Vec<String> {
-        let time = stats::median(self.samples.iter().flatten().filter_map(|sample| sample.get(self.measures)));
-        let any = |test: fn(&Comparison) -> bool| self.comparisons.iter().any(test);
-        let advice = [
-            (time < BRIEF_SECONDS, "the command is so brief that this mostly measures starting it; try a larger input"),
-            (
-                any(|comparison| comparison.pairs < FEWEST_FOR_RANKS),
-                "with fewer than 6 pairs the intervals assume normal noise; try more --runs",
-            ),
-            (
-                self.method == Method::Wall && any(|comparison| comparison.verdict == Verdict::Inconclusive),
-                "wall time is too noisy here for a verdict; --duet resolves far smaller differences in CPU time",
-            ),
-            (
-                self.host.thp.mode.as_deref() == Some("always"),
-                "this host's THP mode is always, so the arms without the shim get huge pages too",
-            ),
-        ];
-        advice.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text.into()).collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -10,6 +11,10 @@ use crate::options::Options;
 
 /// More than anyone would wait for, so a larger count is a slip of the finger.
 pub const MOST_RUNS: u32 = 10_000;
+/// Keeps a deadline within what a clock can hold.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+/// A bare number from here on is more likely a percentage without its sign.
+const WIDEST_BARE: f64 = 0.25;
 const SCRATCH: &str = "{tmp}";
 
 #[derive(clap::Args, Debug)]
@@ -42,10 +47,16 @@ pub struct Args {
     /// The state of the free huge pages
     #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
     pub pages: Pages,
-    /// Pairs of runs for each comparison
-    #[arg(long, value_name = "N", default_value = "11", help_heading = "Method")]
+    /// Pairs of runs for each comparison, at most [default: 11, without --width or --time-limit]
+    #[arg(long, value_name = "N", help_heading = "Method")]
     #[arg(value_parser = clap::value_parser!(u32).range(2..=i64::from(MOST_RUNS)))]
-    pub runs: u32,
+    pub runs: Option<u32>,
+    /// Run until each speed-up's interval is this narrow from end to end, such as 2% or 0.02
+    #[arg(long, value_name = "WIDTH", value_parser = width, help_heading = "Method")]
+    pub width: Option<f64>,
+    /// Run for this long at most, such as 90s, 10m or 1h [default: 30m, with --width and without --runs]
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Method")]
+    pub time_limit: Option<Duration>,
     /// Untimed runs of each arm. The run that checks the experiment counts as one, and always takes place
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Method")]
     #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(MOST_RUNS)))]
@@ -60,6 +71,9 @@ pub struct Args {
     /// Exit with status 1 if the shim, or a --b arm, is slower than a baseline
     #[arg(long, help_heading = "Output")]
     pub fail_if_slower: bool,
+    /// Print on stderr the coverage and the causes of each shim arm's first, untimed run
+    #[arg(long, help_heading = "Output")]
+    pub summary: bool,
     /// Write the comparisons, the raw samples and the host's facts as JSON ('-' for stdout)
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub json: Option<PathBuf>,
@@ -126,6 +140,23 @@ impl ArmSpec {
     }
 }
 
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = seconds.or_else(|| humantime::parse_duration(&text).ok()).filter(|time| !time.is_zero());
+    time.map(|time| time.min(LONGEST)).ok_or("write a time such as 90s, 10m or 1h30m")
+}
+
+fn width(text: &str) -> Result<f64, &'static str> {
+    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_normal() && *number > 0.0);
+    let width = match text.trim().strip_suffix('%') {
+        Some(percent) => number(percent).map(|percent| percent / 100.0),
+        None => number(text).filter(|&bare| bare < WIDEST_BARE),
+    };
+    width.ok_or("write a width such as 2% or 0.02")
+}
+
 fn without_usage(error: &clap::Error) -> String {
     let message = error.to_string();
     let cause = message.trim_start_matches("error: ").split("\n\nUsage:").next().unwrap_or_default();
@@ -165,6 +196,12 @@ mod tests {
         assert_eq!(ArmSpec::parse("--profile a:b").unwrap().name("unused"), "--profile a:b");
         assert_eq!(ArmSpec::parse("tuned: --profile a").unwrap().options.words(), ["--profile", "a"]);
         assert!(ArmSpec::parse("--polcy always").unwrap_err().contains("'--policy'"));
+    }
+
+    #[test]
+    fn a_width_is_a_percentage_or_a_small_number() {
+        assert_eq!(["2%", " 2 % ", "0.02", ".02", "2e-2"].map(width), [Ok(0.02); 5]);
+        assert!(["2", "0.5", "0", "-1%", "nan", "inf%", "", "0,02"].map(width).iter().all(Result::is_err));
     }
 
     #[test]

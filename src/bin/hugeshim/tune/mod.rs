@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 
 pub use syntax::Args;
 
+use crate::ab::advice::LEAST_CPU;
 use crate::ab::check;
 use crate::ab::execute::Overdue;
 use crate::ab::interrupt::Interrupted;
@@ -30,9 +31,6 @@ use course::Course;
 use outcome::Output;
 use race::Track;
 use search::Effort;
-
-/// Huge pages save a part of the CPU time. With less than this share of the wall time, that is negligible.
-const LEAST_CPU: f64 = 0.05;
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     let host = Host::detect();

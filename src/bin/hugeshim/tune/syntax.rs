@@ -6,11 +6,8 @@ use std::time::Duration;
 
 use hugeshim::settings::parse_size;
 
-use crate::ab::syntax::{MOST_RUNS, Pages};
+use crate::ab::syntax::{MOST_RUNS, Pages, duration};
 use crate::options::Options;
-
-/// Keeps a deadline within what a clock can hold.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -51,12 +48,4 @@ pub struct Args {
 
 fn size(text: &str) -> Result<u64, &'static str> {
     parse_size(text.as_bytes()).map(|size| size as u64).ok_or("write a size such as 512M, 2GiB or 1.5g")
-}
-
-/// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let text = text.trim().to_ascii_lowercase();
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let time = seconds.or_else(|| humantime::parse_duration(&text).ok()).filter(|time| !time.is_zero());
-    time.map(|time| time.min(LONGEST)).ok_or("write a time such as 90s, 10m or 1h30m")
 }

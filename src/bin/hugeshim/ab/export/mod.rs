@@ -109,7 +109,7 @@ fn ratio(value: f64) -> String {
 
 fn conclusion(comparison: &Comparison) -> String {
     let more = comparison.more_runs.map(|runs| format!("; needs about {runs} more runs")).unwrap_or_default();
-    speedup(Estimate { estimate: comparison.speedup, interval: comparison.interval }, comparison.pairs) + &more
+    speedup(comparison.estimate(), comparison.pairs) + &more
 }
 
 pub fn speedup(speed: Estimate, pairs: usize) -> String {

@@ -20,25 +20,24 @@ pub fn terminal(results: &Results) -> String {
         let (rows, verdict) = (table.load_preset(presets::NOTHING).trim_fmt(), comparison.verdict.name());
         shown += &format!("\n{}\n{rows}\n {verdict}: {}\n", title(comparison), conclusion(comparison));
     }
-    if results.comparisons.is_empty() { format!("{shown}\n{NOTHING_YET}\n") } else { shown }
+    let notes = results.comparisons.is_empty().then_some(NOTHING_YET).into_iter().chain(results.tip.as_deref());
+    notes.fold(shown, |shown, note| format!("{shown}\n{note}\n"))
 }
 
 pub fn markdown(results: &Results) -> String {
-    let host = escape(&format!("{}, {} cores, Linux {}", results.host.cpu, results.host.cpus, results.host.kernel));
-    let mut page = format!("    {}\n\n{}. {host}.\n", command_line(results), escape(&method_line(results)));
+    let host =
+        text::markdown(&format!("{}, {} cores, Linux {}", results.host.cpu, results.host.cpus, results.host.kernel));
+    let mut page = format!("    {}\n\n{}. {host}.\n", command_line(results), text::markdown(&method_line(results)));
     for comparison in &results.comparisons {
-        let rows = table(results, comparison, escape).force_no_tty().load_preset(presets::ASCII_MARKDOWN).to_string();
-        let (title, verdict) = (escape(&title(comparison)), comparison.verdict.name());
+        let rows =
+            table(results, comparison, text::markdown).force_no_tty().load_preset(presets::ASCII_MARKDOWN).to_string();
+        let (title, verdict) = (text::markdown(&title(comparison)), comparison.verdict.name());
         page += &format!("\n### {title}\n\n**{verdict}**: {}\n\n{rows}\n", conclusion(comparison));
     }
-    let notes = results.warnings.iter().map(|warning| format!("Warning: {}.", escape(warning)));
+    let notes = results.warnings.iter().map(|warning| format!("Warning: {}.", text::markdown(warning)));
     let notes = notes.chain(results.comparisons.is_empty().then(|| NOTHING_YET.into()));
+    let notes = notes.chain(results.tip.as_deref().map(text::markdown_prose));
     notes.fold(page, |page, note| format!("{page}\n{note}\n"))
-}
-
-fn escape(plain: &str) -> String {
-    let marked = |c: char| r"\`*_[]<>|&#~$!".contains(c).then_some('\\').into_iter().chain([c]);
-    text::printable(plain).chars().flat_map(marked).collect()
 }
 
 fn table(results: &Results, comparison: &Comparison, name: fn(&str) -> String) -> Table {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::super::interrupt;
 
 /// Three passes of free page reporting, in which the host takes back what the last run freed.
-const IDLENESS: Duration = Duration::from_secs(6);
+pub const IDLENESS: Duration = Duration::from_secs(6);
 /// How long Ctrl-C may go unnoticed.
 const STEP: Duration = Duration::from_millis(100);
 

@@ -4,7 +4,7 @@
 //! Such a block is *cold*: the next fault waits for the host. Memory that is in use, and smaller free blocks, stay warm.
 
 mod holders;
-mod idle;
+pub mod idle;
 
 use anyhow::{Context, Result};
 use procfs::process::Process;

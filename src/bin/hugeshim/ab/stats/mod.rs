@@ -9,11 +9,14 @@ use statrs::statistics::{Data, Median, Statistics};
 
 use super::syntax::MOST_RUNS;
 
-const CONFIDENCE: f64 = 0.95;
 /// With fewer values, even their whole range holds the median less than 95% of the time.
 pub const FEWEST_FOR_RANKS: usize = 6;
 /// A ratio within this of 1 is too small to act on.
 pub const NEGLIGIBLE: f64 = 0.01;
+
+/// The level at which an interval is drawn, so that it holds the truth 95% of the time.
+#[derive(Clone, Copy)]
+pub struct Confidence(f64);
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Estimate {
@@ -35,29 +38,43 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     Data::new(values.into_iter().collect::<Vec<_>>()).median()
 }
 
-impl Estimate {
+impl Confidence {
+    /// For a number of pairs that does not depend on how they turn out.
+    pub const PLANNED: Self = Self(0.95);
+    /// For pairs that end once the interval is narrow. That favours runs that agree by luck: in simulation, a 95%
+    /// interval then misses up to 1.7 times as often as it should.
+    pub const UNTIL_NARROW: Self = Self(0.975);
+
     /// The median of `first - second`.
-    pub fn difference(pairs: &[(f64, f64)]) -> Option<Self> {
-        Self::median_of(pairs.iter().map(|(first, second)| first - second).collect())
+    pub fn difference(self, pairs: &[(f64, f64)]) -> Option<Estimate> {
+        self.median_of(pairs.iter().map(|(first, second)| first - second).collect())
     }
 
     /// The median of `first / second`, unless a value is zero. Logarithms make it treat both arms alike.
-    pub fn ratio(pairs: &[(f64, f64)]) -> Option<Self> {
-        let logs = Self::median_of(pairs.iter().map(|(first, second)| (first / second).ln()).collect())?;
-        Some(Self { estimate: logs.estimate.exp(), interval: logs.interval.map(|ends| ends.map(f64::exp)) })
+    pub fn ratio(self, pairs: &[(f64, f64)]) -> Option<Estimate> {
+        let logs = self.median_of(pairs.iter().map(|(first, second)| (first / second).ln()).collect())?;
+        Some(Estimate { estimate: logs.estimate.exp(), interval: logs.interval.map(|ends| ends.map(f64::exp)) })
     }
 
-    fn median_of(mut values: Vec<f64>) -> Option<Self> {
+    fn median_of(self, mut values: Vec<f64>) -> Option<Estimate> {
         if values.is_empty() || !values.iter().all(|value| value.is_finite()) {
             return None;
         }
         values.sort_by(f64::total_cmp);
-        let interval = match values.len() {
-            1 => None,
-            ..FEWEST_FOR_RANKS => Some(student_interval(&values)),
-            _ => Some(rank_interval(&values)),
-        };
-        Some(Self { estimate: median(values), interval })
+        let interval = (values.len() > 1)
+            .then(|| rank_interval(&values, self.0).unwrap_or_else(|| student_interval(&values, self.0)));
+        Some(Estimate { estimate: median(values), interval })
+    }
+}
+
+impl Estimate {
+    /// For a planned number of pairs.
+    pub fn ratio(pairs: &[(f64, f64)]) -> Option<Self> {
+        Confidence::PLANNED.ratio(pairs)
+    }
+
+    pub fn width(self) -> f64 {
+        self.interval.map_or(f64::INFINITY, |[low, high]| high - low)
     }
 
     /// Reads the estimate as a speed-up.
@@ -86,23 +103,24 @@ impl Estimate {
 }
 
 /// The sign test's interval, interpolated between neighbouring ranks to reach the wanted confidence (the method of
-/// Hettmansperger and Sheather).
-fn rank_interval(sorted: &[f64]) -> [f64; 2] {
+/// Hettmansperger and Sheather). There is none if even the whole range falls short.
+fn rank_interval(sorted: &[f64], wanted: f64) -> Option<[f64; 2]> {
     let count = sorted.len();
     let signs = Binomial::new(0.5, count as u64).expect("a half is a probability");
     let confidence = |rank: usize| 1.0 - 2.0 * signs.cdf(rank as u64 - 1);
-    let rank = (1..count).take_while(|&rank| confidence(rank) >= CONFIDENCE).count();
-    let excess = (confidence(rank) - CONFIDENCE) / (confidence(rank) - confidence(rank + 1));
+    let ranks: Vec<_> = (1..=count / 2).collect();
+    let rank = *ranks[..ranks.partition_point(|&rank| confidence(rank) >= wanted)].last()?;
+    let excess = (confidence(rank) - wanted) / (confidence(rank) - confidence(rank + 1));
     let inward = (count - rank) as f64 * excess / (rank as f64 + (count - 2 * rank) as f64 * excess);
     let between = |outer: f64, inner: f64| outer + inward * (inner - outer);
-    [between(sorted[rank - 1], sorted[rank]), between(sorted[count - rank], sorted[count - rank - 1])]
+    Some([between(sorted[rank - 1], sorted[rank]), between(sorted[count - rank], sorted[count - rank - 1])])
 }
 
-/// For five values or fewer this is wider than their standard deviation, so it holds their median too.
-fn student_interval(values: &[f64]) -> [f64; 2] {
+/// For so few values this is wider than their standard deviation, so it holds their median too.
+fn student_interval(values: &[f64], wanted: f64) -> [f64; 2] {
     let count = values.len() as f64;
     let student = StudentsT::new(0.0, 1.0, count - 1.0).expect("there are two values or more");
-    let margin = student.inverse_cdf(0.5 + CONFIDENCE / 2.0) * values.std_dev() / count.sqrt();
+    let margin = student.inverse_cdf(0.5 + wanted / 2.0) * values.std_dev() / count.sqrt();
     [values.mean() - margin, values.mean() + margin]
 }
 

@@ -2,6 +2,7 @@ use fastrand::Rng;
 use statrs::distribution::Normal;
 
 use super::*;
+use crate::ab::stopping::{USUAL_RUNS, is_time_to_look};
 
 type Noise = fn(&mut Rng) -> f64;
 
@@ -49,6 +50,54 @@ fn intervals_cover_the_truth_95_times_in_100() {
     }
 }
 
+/// How often the interval holds the truth when pairs are added until `is_done`, and their mean number.
+fn coverage_until(noise: Noise, confidence: Confidence, is_done: impl Fn(&[(f64, f64)]) -> bool) -> (f64, usize) {
+    const TRIALS: usize = 2000;
+    let (mut rng, mut covered, mut total) = (Rng::with_seed(2), 0, 0);
+    for _ in 0..TRIALS {
+        let mut pairs = Vec::new();
+        while !is_done(&pairs) {
+            pairs.extend(simulate(&mut rng, noise, 1, 1.08));
+        }
+        let [low, high] = confidence.ratio(&pairs).unwrap().interval.unwrap();
+        covered += usize::from((low..=high).contains(&1.08));
+        total += pairs.len();
+    }
+    (covered as f64 / TRIALS as f64, total / TRIALS)
+}
+
+#[test]
+fn intervals_cover_the_truth_when_the_runs_end_at_a_width() {
+    let until = |noise, confidence: Confidence, width| {
+        let is_narrow = |pairs: &[_]| is_time_to_look(pairs.len()) && confidence.ratio(pairs).unwrap().width() <= width;
+        coverage_until(noise, confidence, is_narrow)
+    };
+    for (name, noise, widths) in [
+        ("gaussian", gaussian as Noise, [0.045, 0.025]),
+        ("skewed", skewed, [0.12, 0.07]),
+        ("stalls", stalls, [0.06, 0.03]),
+    ] {
+        for width in widths {
+            let (covered, pairs) = until(noise, Confidence::UNTIL_NARROW, width);
+            println!("{name} noise, until {width} wide, {pairs} pairs: {covered}");
+            assert!((0.945..=0.985).contains(&covered) && pairs > USUAL_RUNS, "{name} noise, {width}: {covered}");
+        }
+    }
+    let (uncorrected, _) = until(gaussian, Confidence::PLANNED, 0.025);
+    println!("gaussian noise, uncorrected: {uncorrected}");
+    assert!(uncorrected < 0.94, "{uncorrected}");
+}
+
+#[test]
+fn intervals_cover_the_truth_when_the_runs_end_at_a_time_limit() {
+    for (name, noise) in [("gaussian", gaussian as Noise), ("skewed", skewed), ("stalls", stalls)] {
+        let is_late = |pairs: &[(f64, f64)]| pairs.iter().map(|(first, second)| first + second).sum::<f64>() > 40.0;
+        let (covered, pairs) = coverage_until(noise, Confidence::PLANNED, is_late);
+        println!("{name} noise, until a time limit, {pairs} pairs: {covered}");
+        assert!((0.935..=0.97).contains(&covered), "{name} noise: {covered}");
+    }
+}
+
 #[test]
 fn one_wild_pair_in_eleven_changes_nothing() {
     let mut pairs: Vec<_> = (0..10).map(|step| (1.07 + 0.002 * f64::from(step), 1.0)).collect();
@@ -75,7 +124,7 @@ fn swapping_the_arms_inverts_the_ratio_and_the_interval_holds_the_estimate() {
 fn zero_has_a_difference_but_no_ratio() {
     let pairs = [(0.9, 0.0), (0.7, 0.0), (0.8, 0.0)];
     assert!(Estimate::ratio(&pairs).is_none() && Estimate::ratio(&[]).is_none());
-    assert_eq!(Estimate::difference(&pairs).unwrap().estimate, 0.8);
+    assert_eq!(Confidence::PLANNED.difference(&pairs).unwrap().estimate, 0.8);
 }
 
 #[test]
