@@ -268,3 +268,34 @@ fn a_busy_program_that_lives_on_glibcs_malloc_is_pointed_to_another_allocator() 
     assert!(text.contains("--allocator mimalloc") && text.contains("hugeshim tune"), "{text}");
     assert!(!with_file(file[1..].concat(), stdout).contains("--allocator"));
 }
+
+#[test]
+fn two_reports_are_compared_by_program_and_by_cause() {
+    let old = line(json!({"cpu_seconds": 4, "huge_bytes": 0, "held_back": {"cost": 90 * MIB}}));
+    let new = line(json!({"cpu_seconds": 3, "huge_bytes": 75 * MIB, "refused": {"layout": 20 * MIB}}));
+    let files =
+        [("old", &*old), ("shard", &line(json!({"program": "ld", "huge_bytes": 0}))), ("new", &new), ("empty", "")];
+    let arguments = ["--baseline", "old", "--baseline", "shard", "new"];
+    let changes = with_files(&files, |report| json(report.args(arguments).arg("--json")));
+    assert_eq!(changes["total"], json!({"coverage_change": 0.75, "cpu_ratio": 0.6}));
+    assert_eq!(changes["programs"][0]["cpu_ratio"], 0.75);
+    assert_eq!(changes["programs"][1], json!({"program": "ld", "coverage_change": null, "cpu_ratio": null}));
+    assert!(names(&changes["new_causes"]) == ["layout"] && names(&changes["gone_causes"]).contains(&"cost"));
+    assert_eq!([&changes["baseline"]["processes"], &changes["current"]["processes"]], [2, 1]);
+    let text = with_files(&files, |report| stdout(report.args(arguments)));
+    assert!(["from 0% to 75%", "4.00 s to 3.00 s", "1 to none", "layout"].iter().all(|it| text.contains(it)), "{text}");
+    assert!(with_files(&files, |report| refusal(report.args(["--baseline", "empty", "new"]))).contains("no records"));
+}
+
+#[test]
+fn names_stay_text_in_markdown() {
+    let name = "a|b\n# <i>[c](d)`e`*f*";
+    let kinds = json!({name: {"bytes": 1, "huge_bytes": 0}});
+    let file = line(json!({"program": name, "end": "exec", "state": name, "kinds": kinds}));
+    for arguments in [&["odd"][..], &["--baseline", "plain", "odd"]] {
+        let files = [("odd", &*file), ("plain", &line(json!({})))];
+        let page = with_files(&files, |report| stdout(report.arg("--markdown").args(arguments)));
+        assert!(page.contains(r"| a\|b\\n\# \<i\>\[c\](d)\`e\`\*f\* |"), "{page}");
+        assert!(["a|b", "<i>", "[c]", "`e`", "*f*", "\n# "].iter().all(|markup| !page.contains(markup)), "{page}");
+    }
+}

@@ -54,3 +54,38 @@ fn a_launcher_that_outlives_an_outer_summary_still_runs() {
     succeed(launcher().args(["--", "env", &format!("HUGESHIM_REPORT={gone}"), LAUNCHER, "true"]));
     assert!(!Path::new(&gone).exists());
 }
+
+#[test]
+fn the_summary_comes_as_json_and_is_appended_as_markdown() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    fs::write(folder.path().join("page.md"), "Earlier step\n").unwrap();
+    fs::write(folder.path().join("out.json"), "old ".repeat(9999)).unwrap();
+    let forms = ["--summary-json", "out.json", "--summary-markdown", "page.md"];
+    let said = crate::failure(launcher().current_dir(&folder).args(forms).args(["sh", "-c", "uname >&-; exit 7"]), 7);
+    assert!(!said.contains("hugeshim"), "{said}");
+    let summary: serde_json::Value = serde_json::from_str(&read("out.json")).unwrap();
+    assert!(summary["version"] == 1 && summary["command"] == "sh" && summary["processes"] == 2, "{summary:#}");
+    assert!(summary["tree_cpu_seconds"].as_f64() > summary["unseen_cpu_seconds"].as_f64());
+    let page = read("page.md");
+    assert!(page.starts_with("Earlier step\n### Huge pages in sh\n\n") && page.contains("\n| uname | 1 |"), "{page}");
+}
+
+#[test]
+fn the_json_summary_can_follow_the_commands_output_and_names_what_was_unseen() {
+    let output = launcher().args(["--summary-json", "-", "sh", "-c", "echo first; kill -KILL $$"]).output().unwrap();
+    let summary: serde_json::Value = serde_json::from_slice(output.stdout.strip_prefix(b"first\n").unwrap()).unwrap();
+    assert_eq!(summary["unseen_causes"][0]["cause"], "killed");
+}
+
+#[test]
+fn a_summary_with_nowhere_to_go_is_refused_before_the_command_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    for (options, phrase) in [
+        (&["--summary-json", "absent/out"][..], "cannot write"),
+        (&["--summary-json", "-", "--summary-markdown", "-"], "two outputs"),
+        (&["--summary-json", "same", "--report", "./same"], "two outputs"),
+    ] {
+        crate::assert_refused(launcher().current_dir(&folder).args(options).args(["echo", "ran"]), &[phrase]);
+    }
+}

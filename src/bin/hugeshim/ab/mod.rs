@@ -31,7 +31,7 @@ use anyhow::{Context, Result, ensure};
 pub use syntax::Args;
 
 use crate::host::Host;
-use crate::report::render;
+use crate::report::{Style, render};
 use crate::text;
 use execute::Overdue;
 use experiment::Experiment;
@@ -60,7 +60,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(stop != Stop::TimeLimit || !measured.blocks.is_empty(), "--time-limit is too short for one pair of runs");
     let summaries = plan.summaries()?;
     for (arm, summary) in summaries.iter().filter(|_| args.summary) {
-        text::note(&format!("in the arm '{}', {}", text::printable(&arm.name), render::summary(summary, false)));
+        text::note(&format!(
+            "in the arm '{}', {}",
+            text::printable(&arm.name),
+            render::summary(summary, false, Style::Plain)
+        ));
     }
     let results = Results::new(&args, &plan, &host, measured, advice::tip(&summaries));
     exports.write(&results)?;

@@ -1,11 +1,13 @@
 //! `hugeshim report`: the coverage of a finished process tree.
 
+mod compare;
 mod execs;
 mod line;
 mod read;
 mod record;
 pub mod render;
 mod sample;
+mod style;
 mod summary;
 mod tally;
 mod unseen;
@@ -16,12 +18,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::text;
+use compare::Comparison;
 pub use read::Report;
 pub use record::{Record, TextCopy, Usage};
 pub use sample::{Reason, Sample, Source};
+pub use style::Style;
 pub use summary::{NOTABLE_SHARE, Summary};
-pub use unseen::{Tree, print_summary};
+pub use unseen::{Tree, TreeSummary};
 
+const TITLE: &str = "Huge pages";
 const NO_RECORDS: &str = "No process left a record.\n";
 const WHY_NO_RECORD: &str =
     "  A process leaves no record if it is static, set-id, 32-bit or musl; if it is killed or still running;
@@ -35,26 +40,40 @@ pub struct Args {
     /// Files written through HUGESHIM_REPORT, which are merged, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Show what has changed since this earlier report (repeatable, for its shards)
+    #[arg(long, visible_alias = "compare", value_name = "FILE")]
+    baseline: Vec<PathBuf>,
     /// List every program and cause, not only the main ones
     #[arg(long)]
     all: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let report = Report::open(&args.files, |_| ())?;
-    report.warn();
-    let summary = &report.summary;
-    text::print(&if args.json {
-        text::json(&report)?
-    } else if report.is_empty() {
-        format!("{NO_RECORDS}{WHY_NO_RECORD}")
-    } else if report.lost_after.is_empty() && report.cleared_by.is_empty() {
-        render::summary(summary, args.all)
+    let open = |files: &[PathBuf]| Report::open(files, |_| ()).inspect(Report::warn);
+    let (report, style) = (open(&args.files)?, if args.markdown { Style::Markdown } else { Style::Plain });
+    text::print(&if args.baseline.is_empty() {
+        if args.json { text::json(&report)? } else { style.page(TITLE, &shown(&report, args.all, style)) }
     } else {
-        format!("{}\nNot seen:\n{}", render::summary(summary, args.all), unseen::why_not_seen(&report, Vec::new()))
+        let baseline = open(&args.baseline)?;
+        let comparison = Comparison::new(&baseline, &report)?;
+        if args.json { text::json(&comparison)? } else { comparison.text(args.all, style) }
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn shown(report: &Report, all: bool, style: Style) -> String {
+    let why_not_seen = || unseen::why_not_seen(report, unseen::cleared_env(report).as_slice(), style);
+    if report.is_empty() {
+        format!("{NO_RECORDS}{}", why_not_seen())
+    } else if report.lost_after.is_empty() && report.cleared_by.is_empty() {
+        render::summary(&report.summary, all, style)
+    } else {
+        render::summary(&report.summary, all, style) + &style.prose("\nNot seen:\n") + &why_not_seen()
+    }
 }

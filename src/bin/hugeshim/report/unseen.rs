@@ -1,12 +1,12 @@
 //! `run --summary`: the report of one finished tree, and the CPU time that is missing from it.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Serialize;
 
-use super::{Report, Source, render};
+use super::{Report, Source, Style, WHY_NO_RECORD, render};
 use crate::cause::Cause;
 use crate::host::program;
 use crate::text::{self, percent, seconds};
@@ -31,53 +31,90 @@ pub struct Tree<'a> {
     pub running: Vec<String>,
 }
 
-/// Prints the summary on standard error. The report file need not exist.
-pub fn print_summary(report: &Path, tree: &Tree) -> Result<()> {
-    let mut exit_seconds = 0.0;
-    let mut report = Report::if_written(report, |record| {
-        let small_mib = record.anon_bytes.saturating_sub(record.huge_bytes) >> 20;
-        exit_seconds += EXIT_SECONDS + EXIT_SECONDS_PER_MIB * small_mib as f64;
-    })?;
-    report.warn();
-    let (unseen, is_explained) = unseen(&report, exit_seconds, tree);
-    let text = if report.is_empty() {
-        format!("{}\n{unseen}", super::NO_RECORDS)
-    } else if !is_explained && report.summary.total.cpu_seconds < LEAST_SEEN * tree.cpu_seconds {
-        report.summary.total.causes.retain(|miss| miss.source == Source::State);
-        format!("{unseen}\nIn the rest, {}", render::summary(&report.summary, false))
-    } else {
-        format!("{}\n{unseen}", render::summary(&report.summary, false))
-    };
-    // The command's exit status matters more than a closed standard error.
-    let _ = write!(io::stderr(), "hugeshim: {text}");
-    Ok(())
+/// This is what `--summary-json` writes.
+#[derive(Serialize)]
+pub struct TreeSummary {
+    command: String,
+    #[serde(flatten)]
+    report: Report,
+    tree_cpu_seconds: f64,
+    unseen_cpu_seconds: f64,
+    unseen_causes: Vec<Cause>,
+    /// Whether exiting accounts for the unseen time.
+    #[serde(skip)]
+    is_explained: bool,
 }
 
-/// The text, and whether exiting accounts for the missing time.
-fn unseen(report: &Report, exit_seconds: f64, tree: &Tree) -> (String, bool) {
-    let seen_seconds = report.summary.total.cpu_seconds;
-    let missing = (tree.cpu_seconds - seen_seconds).max(0.0);
-    let share = if missing > 0.0 { missing / tree.cpu_seconds } else { 0.0 };
-    let (part, whole) = (seconds(missing), seconds(tree.cpu_seconds));
-    let headline = format!("The shim never saw {part} of the tree's {whole} of CPU ({})", percent(share));
-
-    let mut causes = program::obstacles_to_running(tree.program);
-    causes.extend(tree.signal.map(|signal| Cause::named("killed").with(format!("the command got signal {signal}"))));
-    if causes.is_empty() && missing < EXIT_SHARE * seen_seconds + exit_seconds && report.lost_after.is_empty() {
-        return (headline + ", about what exiting takes.\n", true);
+impl TreeSummary {
+    /// The report file need not exist.
+    pub fn read(report: &Path, tree: &Tree) -> Result<Self> {
+        let mut exit_seconds = 0.0;
+        let mut report = Report::if_written(report, |record| {
+            let small_mib = record.anon_bytes.saturating_sub(record.huge_bytes) >> 20;
+            exit_seconds += EXIT_SECONDS + EXIT_SECONDS_PER_MIB * small_mib as f64;
+        })?;
+        report.warn();
+        let seen = report.summary.total.cpu_seconds;
+        let missing = (tree.cpu_seconds - seen).max(0.0);
+        let mut causes = program::obstacles_to_running(tree.program);
+        causes
+            .extend(tree.signal.map(|signal| Cause::named("killed").with(format!("the command got signal {signal}"))));
+        let is_explained =
+            causes.is_empty() && missing < EXIT_SHARE * seen + exit_seconds && report.lost_after.is_empty();
+        if !is_explained {
+            causes.splice(..0, cleared_env(&report));
+            causes.extend(
+                (!tree.running.is_empty()).then(|| Cause::named("still-running").with(text::names(&tree.running))),
+            );
+        }
+        if !is_explained && seen < LEAST_SEEN * tree.cpu_seconds {
+            report.summary.total.causes.retain(|miss| miss.source == Source::State);
+        }
+        Ok(Self {
+            command: tree.program.to_string_lossy().into(),
+            report,
+            tree_cpu_seconds: tree.cpu_seconds,
+            unseen_cpu_seconds: missing,
+            unseen_causes: causes,
+            is_explained,
+        })
     }
-    causes.extend((!tree.running.is_empty()).then(|| Cause::named("still-running").with(text::names(&tree.running))));
-    (format!("{headline}:\n{}", why_not_seen(report, causes)), false)
+
+    pub fn text(&self, style: Style) -> String {
+        let (summary, unseen) = (&self.report.summary, self.unseen(style));
+        let body = if self.report.is_empty() {
+            format!("{}\n{unseen}", super::NO_RECORDS)
+        } else if !self.is_explained && summary.total.cpu_seconds < LEAST_SEEN * self.tree_cpu_seconds {
+            format!("{unseen}\nIn the rest, {}", render::summary(summary, false, style))
+        } else {
+            format!("{}\n{unseen}", render::summary(summary, false, style))
+        };
+        style.page(&format!("{} in {}", super::TITLE, self.command), &body)
+    }
+
+    fn unseen(&self, style: Style) -> String {
+        let (part, whole) = (self.unseen_cpu_seconds, self.tree_cpu_seconds);
+        let share = percent(if part > 0.0 { part / whole } else { 0.0 });
+        let headline =
+            format!("The shim never saw {} of the tree's {} of CPU ({share})", seconds(part), seconds(whole));
+        if self.is_explained {
+            return style.prose(&(headline + ", about what exiting takes.\n"));
+        }
+        style.prose(&(headline + ":\n")) + &why_not_seen(&self.report, &self.unseen_causes, style)
+    }
 }
 
-/// The `known` causes and the report's own or, failing those, where the trail ends and all that may have happened.
-pub fn why_not_seen(report: &Report, mut known: Vec<Cause>) -> String {
-    if !report.cleared_by.is_empty() {
-        known.insert(0, Cause::named("cleared-env").with(format!("by {}", text::names(&report.cleared_by))));
-    }
-    match (&known[..], &report.lost_after[..]) {
-        ([], []) => super::WHY_NO_RECORD.into(),
-        ([], last) => format!("  What {} ran by exec left no record.\n{}", text::names(last), super::WHY_NO_RECORD),
-        _ => known.iter().map(Cause::paragraph).collect(),
+pub fn cleared_env(Report { cleared_by, .. }: &Report) -> Option<Cause> {
+    (!cleared_by.is_empty()).then(|| Cause::named("cleared-env").with(format!("by {}", text::names(cleared_by))))
+}
+
+/// The `known` causes or, failing those, where the trail ends and all that may have happened.
+pub fn why_not_seen(report: &Report, known: &[Cause], style: Style) -> String {
+    match (known, &report.lost_after[..]) {
+        ([], []) => style.prose(WHY_NO_RECORD),
+        ([], last) => {
+            style.prose(&format!("  What {} ran by exec left no record.\n{WHY_NO_RECORD}", text::names(last)))
+        }
+        _ => known.iter().map(|cause| style.cause(cause)).collect(),
     }
 }

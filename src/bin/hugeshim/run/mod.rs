@@ -2,6 +2,7 @@
 
 mod inherited;
 mod orphans;
+mod outputs;
 mod relay;
 mod summary;
 mod supervise;
@@ -28,9 +29,8 @@ const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Afterwards, print on stderr how much of each program's memory was on huge pages
-    #[arg(long)]
-    summary: bool,
+    #[command(flatten)]
+    summary: outputs::Wanted,
 
     #[command(flatten)]
     options: Options,
@@ -47,11 +47,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(arguments).envs(environment.changes());
     inherited::restore(&mut command);
-    if !args.summary || in_arm::is_without_shim() {
+    if !args.summary.is_any() || in_arm::is_without_shim() {
         return Ok(did_not_start(program, &command.exec()));
     }
 
-    let collector = Collector::new(environment.path(REPORT))?;
+    let collector = Collector::new(environment.path(REPORT), &args.summary)?;
     let ended = match supervise::spawn(command.env(REPORT, collector.path())) {
         Ok(child) => child.wait().context("cannot wait for the command")?,
         Err(error) => return Ok(did_not_start(program, &error)),

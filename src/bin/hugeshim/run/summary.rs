@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::outputs::{Outputs, Wanted};
 use super::relay::Relay;
-use crate::report::{Tree, print_summary};
+use crate::report::{Tree, TreeSummary};
 
 /// Children that change user can append to the file, but only by knowing its random name.
 const FOLDER_MODE: u32 = 0o711;
@@ -23,10 +24,12 @@ pub struct Collector {
     path: PathBuf,
     users_report: Option<File>,
     relay: Option<Relay>,
+    outputs: Outputs,
 }
 
 impl Collector {
-    pub fn new(users_report: Option<&Path>) -> Result<Self> {
+    pub fn new(users_report: Option<&Path>, wanted: &Wanted) -> Result<Self> {
+        let outputs = wanted.open(users_report)?;
         let open = |path| {
             File::options().append(true).create(true).open(path).with_context(|| format!("cannot write {path:?}"))
         };
@@ -39,7 +42,7 @@ impl Collector {
             file.set_permissions(Permissions::from_mode(FILE_MODE))?;
             // Without it only a read-only sandbox's records are lost, and the summary counts their time as unseen.
             let relay = Relay::start(&path).ok();
-            Ok(Self { _folder: folder, path, users_report, relay })
+            Ok(Self { _folder: folder, path, users_report, relay, outputs })
         };
         create().context("--summary needs a temporary folder; set TMPDIR to one that can be written")
     }
@@ -48,11 +51,11 @@ impl Collector {
         &self.path
     }
 
-    /// Passes the records on to the user's report, and prints their summary.
+    /// Passes the records on to the user's report, and writes their summary.
     pub fn finish(mut self, tree: &Tree) -> Result<()> {
         self.relay.take().map_or(Ok(()), Relay::finish).context("cannot collect the records")?;
         let passed = self.users_report.as_ref().map_or(Ok(()), |report| self.append_to(report));
-        print_summary(&self.path, tree)?;
+        self.outputs.write(&TreeSummary::read(&self.path, tree)?)?;
         passed.context("cannot write the report")
     }
 
