@@ -80,3 +80,15 @@ fn without_sys_the_library_obeys_what_forbids_huge_pages() {
         assert!(outcome.huge() == 0 && outcome.record["state"] == state, "{outcome:?}");
     }
 }
+
+#[test]
+fn ab_counts_the_time_in_a_sandbox() {
+    for method in ["", "--duet"].into_iter().filter(|_| have_bwrap() && common::have_thp()) {
+        let work = "perl -e '1 while (times)[0] < 0.1'";
+        let script = format!("hugeshim ab {method} --runs 2 --pages as-is --json - -- {BWRAP} {work}");
+        let results: serde_json::Value = stdout(&mut user().shell(&script)).parse().unwrap();
+        let samples: Vec<_> =
+            results["samples"].as_array().unwrap().iter().flat_map(|it| it.as_array().unwrap()).collect();
+        assert!(samples.len() == 4 && samples.iter().all(|it| it["cpu_seconds"].as_f64() >= Some(0.1)), "{results:#}");
+    }
+}

@@ -115,7 +115,7 @@ const CAUSES: &[Entry] = &[
         "Stop the build's server within the command, or use `--report FILE` without `--summary`."),
     // Live processes.
     ("not-loaded", "The process was started without the shim, or something cleared LD_PRELOAD on the way.",
-        "Start it with `hugeshim run`, placed after any `sudo` or `env -i`."),
+        "Start it with `hugeshim run`, after any `sudo`. Add `--cleared-env override` if its parent clears variables."),
     ("preload-failed", "LD_PRELOAD names a file that the loader cannot load.",
         "Use `hugeshim run`, or the path that `hugeshim lib` prints."),
     ("not-advised", "Nothing has asked for huge pages here: the memory is not yet seen in use, held back or out of reach.",

@@ -164,7 +164,7 @@ fn reap(
 ) -> Result<Vec<Outcome>> {
     let mut outcomes: Vec<_> = runs.iter().map(|_| Outcome::default()).collect();
     let mut running = runs.len();
-    while running > 0 {
+    while running > 0 || tree::sandbox_has_ended() {
         // A process can be traced to its run only while it is still a zombie.
         let pid = match waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) {
             Err(nix::Error::EINTR) => continue,

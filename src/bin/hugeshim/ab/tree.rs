@@ -11,6 +11,8 @@ use procfs::process::{Process, Stat};
 /// How often to look whether killed processes have gone, and for how long: one in uninterruptible sleep may never go.
 const KILL_POLL: Duration = Duration::from_millis(2);
 const KILL_POLLS: usize = 5000;
+/// Half a second, since the sandbox may instead hold a server.
+const SANDBOX_POLLS: usize = 250;
 
 fn all_pids() -> HashSet<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -75,6 +77,21 @@ pub fn children() -> Vec<Stat> {
         return Vec::new();
     }
     all_pids().into_iter().filter_map(stat).filter(|stat| stat.ppid == Pid::this().as_raw()).collect()
+}
+
+/// Waits a moment for a child that is the first process of a PID namespace. bubblewrap exits just before it, and it
+/// holds the CPU time of the whole sandbox.
+pub fn sandbox_has_ended() -> bool {
+    let ids = |child: &Stat| Process::new(child.pid).ok()?.status().ok()?.nspid;
+    for _ in 0..SANDBOX_POLLS {
+        let firsts: Vec<_> =
+            children().into_iter().filter(|it| ids(it).is_some_and(|ids| ids.ends_with(&[1]))).collect();
+        if firsts.is_empty() || firsts.iter().any(|first| first.state == 'Z') {
+            return !firsts.is_empty();
+        }
+        std::thread::sleep(KILL_POLL);
+    }
+    false
 }
 
 /// The process groups of our children.
