@@ -9,7 +9,7 @@ mod project;
 use common::manual::{blocks, sections};
 use common::{have, have_bwrap, have_sudo, stdout, succeed};
 use daemons::{distcc, sccache};
-use project::{Project, is_under_shim};
+use project::Project;
 
 const PAGE: &str = "docs/recipes.md";
 
@@ -114,11 +114,13 @@ fn ci_job(blocks: &[String]) {
     let [shard, merge] = blocks else { panic!("{blocks:?}") };
     if have("make") {
         let project = Project::new();
-        for number in ["1", "2"] {
-            succeed(project.shell(&format!("rm -f *.o; {shard}")).env("SHARD", number));
-        }
-        let merged = stdout(&mut project.shell(merge));
-        assert!(merged.lines().any(|row| row.split_whitespace().take(2).eq(["cc1plus", "2"])), "{merged}");
-        assert!(is_under_shim("cc1plus", &project.user.read("shard-1.jsonl")));
+        let compiles = |script: &str, job: &str| {
+            let mut shell = project.shell(&format!("rm -f *.o; {script}"));
+            succeed(shell.env("SHARD", job).env("GITHUB_STEP_SUMMARY", format!("{job}.md")));
+            let page = project.user.read(&format!("{job}.md"));
+            let row = page.lines().find(|row| row.starts_with('|') && row.contains("cc1plus"));
+            row.unwrap_or_else(|| panic!("{page}")).split('|').nth(2).unwrap().trim().to_owned()
+        };
+        assert_eq!([compiles(shard, "1"), compiles(shard, "2"), compiles(merge, "last")], ["1", "1", "2"]);
     }
 }
