@@ -182,6 +182,28 @@ fn it_follows_scripts_and_runs_no_program() {
 }
 
 #[test]
+fn it_follows_a_version_manager_or_says_that_it_met_a_script() {
+    let folder = scratch();
+    let script = |name: &str, text: &str| {
+        fs::write(folder.path().join("source"), text).unwrap();
+        install(folder.path().join("source"), &folder.path().join(name));
+    };
+    script("shims/snake", "#!/usr/bin/env bash\nexec \"/opt/pyenv/libexec/pyenv\" exec snake\n");
+    script("shims/job", "#!/usr/bin/env snake\n");
+    let examine = |name| {
+        let search = format!("{0}/shims:{0}/bin:{1}", folder.path().display(), std::env::var("PATH").unwrap());
+        json(doctor().arg(name).env("PATH", search))
+    };
+    script("bin/pyenv", "#!/bin/sh\nexit 1\n");
+    let lost = examine("snake");
+    assert!(cause(&lost["limitations"], "script")["detail"].as_str().unwrap().ends_with("shims/snake"));
+    script("bin/pyenv", &format!("#!/bin/sh\n[ \"$*\" = 'which snake' ] && echo '{}'\n", steps().display()));
+    for found in ["snake", "job"].map(examine) {
+        assert!(file_names(&found) == ["steps"] && !names(&found["limitations"]).contains(&"script"), "{found:#}");
+    }
+}
+
+#[test]
 fn what_is_not_a_program_is_refused() {
     let folder = scratch();
     let cut = folder.path().join("cut");

@@ -53,6 +53,24 @@ fn records_survive_exec_a_failed_exec_chdir_and_a_quick_exit() {
 }
 
 #[test]
+fn every_large_miss_has_a_cause() {
+    const OBJECTS: &str = "const all = []; for (let i = 0; i < 8e5; i++) all.push({ i, name: 'x' + i });";
+    let mut commands = Vec::new();
+    for step in ["fill", "map", "sparse", "scatter", "map-unseen", "map-file", "deep", "give-back", "share"] {
+        commands.push((steps(), vec![step]));
+    }
+    commands.extend(common::have("node").then(|| ("node".into(), vec!["-e", OBJECTS])));
+    for (program, arguments) in commands.into_iter().filter(|_| have_thp()) {
+        let report = report_of(shimmed(program, "auto").args(&arguments));
+        let total = |field| report["kinds"].as_object().unwrap().values().map(move |it| it[field].as_u64().unwrap());
+        let (resident, huge): (u64, u64) = (total("bytes").sum(), total("huge_bytes").sum());
+        let causes = report["causes"].as_array().unwrap().iter();
+        let explained: u64 = causes.map(|it| it["max_bytes"].as_u64().unwrap()).sum();
+        assert!(explained.abs_diff(resident - huge) < resident / 20, "{arguments:?}: {report:#}");
+    }
+}
+
+#[test]
 fn settings_that_turn_it_off() {
     for (name, variable, value) in
         [("off", "HUGESHIM", "off"), ("skipped", "HUGESHIM_SKIP", "st*"), ("skipped", "HUGESHIM_ONLY", "cc1")]

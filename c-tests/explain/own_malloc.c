@@ -1,15 +1,11 @@
-/* Brings its own malloc, and waits for the end of stdin. */
+/* Brings its own malloc, which gets memory without libc. With an argument it fills some, and waits for stdin to end. */
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static _Alignas(16) char pool[1 << 20];
-static size_t used;
-
 void *malloc(size_t size) {
-    if (size > sizeof pool - used) return NULL;
-    void *block = pool + used;
-    used += (size + 15) & ~(size_t)15;
-    return block;
+    size_t start = (syscall(SYS_brk, 0) + 15) & ~(size_t)15;
+    return (size_t)syscall(SYS_brk, start + size) == start + size ? (void *)start : NULL;
 }
 
 void *calloc(size_t count, size_t size) { return malloc(count * size); }
@@ -21,7 +17,8 @@ void *realloc(void *old, size_t size) {
 
 void free(void *block) { (void)block; }
 
-int main(void) {
+int main(int argc, char **argv) {
     char byte;
+    if (argc > 1 && *argv[1]) memset(malloc(32 << 20), 1, 32 << 20);
     return write(1, "ready\n", 6) != 6 || read(0, &byte, 1) < 0;
 }

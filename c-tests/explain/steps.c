@@ -1,4 +1,5 @@
 /* Takes the steps that its arguments name, in order. Each one gives report, status or doctor something to explain. */
+#include <alloca.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,8 +17,9 @@ enum { SIZE = 32 << 20 };
 /* musl's headers and a 32-bit build may lack the kernel's own, so what they define is spelt out. */
 struct instruction { unsigned short code; unsigned char if_true, if_false; unsigned value; };
 struct filter { unsigned short length; struct instruction *code; };
-enum { LOAD = 0x20, JUMP_IF_EQUAL = 0x15, RETURN = 0x06, ALLOW = 0x7fff0000, FAIL_WITH = 0x50000, MODE_FILTER = 2 };
-enum { ADVICE_OFFSET = 32, COLLAPSE = 25, USER_MODE_ONLY = 1, SET_MDWE = 65 };
+enum { LOAD = 0x20, JUMP_IF_EQUAL = 0x15, JUMP_UNLESS_LESS = 0x35, RETURN = 0x06 };
+enum { ALLOW = 0x7fff0000, FAIL_WITH = 0x50000, MODE_FILTER = 2 };
+enum { LENGTH_OFFSET = 24, ADVICE_OFFSET = 32, COLLAPSE = 25, USER_MODE_ONLY = 1, SET_MDWE = 65 };
 #define KILL 0x80000000u
 
 static void check(int ok, const char *what) {
@@ -39,10 +41,12 @@ static void fill_advised(int advice) {
     memset(memory, 1, SIZE);
 }
 
-static void on_collapse(unsigned action) {
+static void on_collapse(unsigned action, unsigned least_length) {
     struct instruction code[] = {
         {LOAD, 0, 0, 0},
-        {JUMP_IF_EQUAL, 0, 3, SYS_madvise},
+        {JUMP_IF_EQUAL, 0, 5, SYS_madvise},
+        {LOAD, 0, 0, LENGTH_OFFSET},
+        {JUMP_UNLESS_LESS, 0, 3, least_length},
         {LOAD, 0, 0, ADVICE_OFFSET},
         {JUMP_IF_EQUAL, 0, 1, COLLAPSE},
         {RETURN, 0, 0, action},
@@ -52,12 +56,67 @@ static void on_collapse(unsigned action) {
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, MODE_FILTER, &filter) == 0, "seccomp");
 }
 
+/* Pieces of 256 KiB, each between two that cannot be touched. */
+static void scatter(void) {
+    char *memory = mmap(NULL, 2 * SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t at = 0; at < 2 * SIZE; at += 2 << 18) {
+        check(mprotect(memory + at, 1 << 18, PROT_READ | PROT_WRITE) == 0, "mprotect");
+        memset(memory + at, 1, 1 << 18);
+    }
+}
+
+/* The shim leaves executable memory alone, as it must leave what it cannot see. */
+static char *map_unseen(void) {
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(memory != MAP_FAILED && mprotect(memory, SIZE, PROT_READ | PROT_WRITE) == 0, "mmap");
+    return memset(memory, 1, SIZE);
+}
+
+static void fill_file(void) {
+    FILE *file = fopen("data", "w+");
+    check(file != NULL && ftruncate(fileno(file), SIZE) == 0, "data");
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
+    check(memory != MAP_FAILED, "mmap");
+    memset(memory, 1, SIZE);
+}
+
+/* As servers do it, over the first argument and the environment. */
+static void retitle(void) {
+    for (char **variable = environ; *variable != NULL; variable++) memset(*variable, 0, strlen(*variable));
+    strncpy(program_invocation_name, "on :/a/b.sock", strlen(program_invocation_name));
+}
+
 static void take(const char *step) {
+    static char *latest;
     if (!strcmp(step, "fill")) {
         for (int i = 0; i < SIZE / 1000; i++) memset(malloc(1000), 1, 1000);
     } else if (!strcmp(step, "sparse")) {
         char *memory = map(16 * (size_t)SIZE, MAP_PRIVATE);
         for (size_t at = 0; at < 16 * (size_t)SIZE; at += 1 << 18) memory[at] = 1;
+    } else if (!strcmp(step, "map")) {
+        latest = memset(map(SIZE, MAP_PRIVATE), 1, SIZE);
+    } else if (!strcmp(step, "dab")) {
+        for (size_t at = 0; at < SIZE; at += 1 << 20) latest[at] = 2;
+    } else if (!strcmp(step, "scatter")) {
+        scatter();
+    } else if (!strcmp(step, "map-unseen")) {
+        map_unseen();
+    } else if (!strcmp(step, "advise-late")) {
+        check(madvise(map_unseen(), SIZE, MADV_HUGEPAGE) == 0, "madvise");
+    } else if (!strcmp(step, "map-file")) {
+        fill_file();
+    } else if (!strcmp(step, "deep")) {
+        memset(alloca(6 << 20), 1, 6 << 20);
+    } else if (!strcmp(step, "free-some")) {
+        static char *blocks[SIZE >> 16];
+        for (int i = 0; i < SIZE >> 16; i++) blocks[i] = memset(malloc(1 << 16), 1, 1 << 16);
+        for (int i = 0; i < SIZE >> 16; i += 8) free(blocks[i]);
+    } else if (!strcmp(step, "retitle")) {
+        retitle();
+    } else if (!strcmp(step, "be-nobody")) {
+        check(setgid(65534) == 0 && setuid(65534) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0, "setuid");
+    } else if (!strcmp(step, "fork-sleeper")) {
+        if (fork() == 0) _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || sleep(60));
     } else if (!strcmp(step, "advise-huge")) {
         fill_advised(MADV_HUGEPAGE);
     } else if (!strcmp(step, "advise-small")) {
@@ -76,9 +135,11 @@ static void take(const char *step) {
     } else if (!strcmp(step, "disable-thp")) {
         check(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0, "prctl");
     } else if (!strcmp(step, "refuse-collapse")) {
-        on_collapse(FAIL_WITH | EINVAL);
+        on_collapse(FAIL_WITH | EINVAL, 0);
+    } else if (!strcmp(step, "starve-collapse")) {
+        on_collapse(FAIL_WITH | ENOMEM, 1);
     } else if (!strcmp(step, "kill-on-collapse")) {
-        on_collapse(KILL);
+        on_collapse(KILL, 0);
     } else if (!strcmp(step, "odd-name")) {
         check(prctl(PR_SET_NAME, "a\xff) \033[2J\n") == 0, "prctl");
     } else if (!strcmp(step, "chdir")) {

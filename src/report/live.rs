@@ -7,10 +7,11 @@ use core::mem::offset_of;
 
 use super::card::{Card, HEADER};
 use super::snapshot::Snapshot;
-use super::subject::{Choices, Outlook, Subject};
+use super::subject::{Choice, Choices, Outlook, Subject};
 use crate::engine::inbox::{self, Inbox};
 use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, Stage};
 use crate::process::State;
+use crate::settings::Mode;
 use crate::sys::pages::Census;
 use crate::units::{LEAST_HUGE, Nanos, Sizes, Span};
 
@@ -51,9 +52,12 @@ impl Live {
         Self { outlook, policy: Policy::new(), state: State::Unset, program: [0; _], spent: 0 }
     }
 
-    /// `data` is a copy of the library's writable segment. `None` if it has no card of this version.
-    pub fn read(data: &[u8], page: usize, memory: ReadAt) -> Option<Self> {
-        let card = data.windows(size_of::<Card>()).find(|card| card.starts_with(HEADER.as_flattened()))?;
+    /// The card in a copy of the library's .data, if it has one of this version.
+    pub fn card_in(data: &[u8]) -> Option<&[u8]> {
+        data.windows(size_of::<Card>()).find(|card| card.starts_with(HEADER.as_flattened()))
+    }
+
+    pub fn read(card: &[u8], page: usize, memory: ReadAt) -> Option<Self> {
         let [state] = fetch(memory, word(card, offset_of!(Card, state))?)?;
         let facts = u32::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, facts))?)?);
         let huge = usize::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, huge))?)?);
@@ -100,6 +104,14 @@ impl Live {
     /// As the report gives it.
     pub fn state(&self) -> &'static str {
         self.state.name_given(self.outlook.facts)
+    }
+
+    pub fn policy(&self) -> Mode {
+        match self.state {
+            State::Off => Mode::Off,
+            _ if self.outlook.choices.has(Choice::Always) => Mode::Always,
+            _ => Mode::Auto,
+        }
     }
 
     /// A shim that has had no work has not learned whether the host would allow any.

@@ -47,7 +47,9 @@ impl Reasons {
                 let piece = if looks > 0 { rest.within(sizes.block_of(rest.start)) } else { rest };
                 let look = judge.look(piece, region, (looks > 0).then(|| subject.census(piece)).flatten());
                 if let Some(region) = region {
-                    self.blocks.add(judge.by_policy(&region, look), sizes.blocks_from(piece).len() * sizes.huge);
+                    let is_early = !outlook.is_past_floor && region.refusal.is_none();
+                    let reason = if is_early { "floor" } else { judge.by_policy(&region, look) };
+                    self.blocks.add(reason, sizes.blocks_from(piece).len() * sizes.huge);
                 }
                 found.add(judge.cause(piece, region, look), look.resident);
                 (rest.start, looks) = (piece.end, looks.saturating_sub(1));
@@ -61,12 +63,14 @@ impl Reasons {
         found.iter().for_each(|(cause, bytes)| self.missed.add(cause, share(bytes)));
     }
 
-    /// Most of a process below the floor is not in the table, and nothing else about it matters unless it is large.
-    pub(super) fn finish(&mut self, outlook: &Outlook, anonymous: usize) {
-        if !outlook.is_past_floor && !outlook.choices.has(Choice::Always) && anonymous < outlook.floor {
-            self.blocks.add("floor", anonymous.saturating_sub(self.blocks.get("floor")));
+    /// Nothing else about a process below the floor matters unless it is large. The policy's word is not enough here,
+    /// since it may not have measured the process lately.
+    pub(super) fn finish(&mut self, outlook: &Outlook, size: usize) {
+        if !outlook.is_past_floor && !outlook.choices.has(Choice::Always) && size < outlook.floor {
+            self.blocks.add("floor", size.saturating_sub(self.blocks.get("floor")));
             for (cause, bytes) in core::mem::replace(&mut self.missed, Tally::new()).iter() {
-                self.missed.add(if bytes < outlook.floor { "floor" } else { cause }, bytes);
+                self.missed
+                    .add(if bytes < outlook.floor || HELD_BACK.contains(&cause) { "floor" } else { cause }, bytes);
             }
         }
     }
@@ -106,13 +110,12 @@ impl Judge<'_> {
         }
     }
 
-    /// The refusal that the policy met, or the first of its tests that fails.
+    /// The refusal that the policy met, or the first of its tests that fails, the floor apart.
     fn by_policy(&self, region: &Region, look: Look) -> &'static str {
         let outlook = self.outlook;
         match region.refusal.and_then(|refusal| REFUSED.get(refusal as usize)) {
             Some(refusal) => refusal,
             None if outlook.knows(Fact::Interleaves) => "program",
-            None if !outlook.is_past_floor => "floor",
             None if !outlook.has_headroom => "headroom",
             None if !look.is_dense => "density",
             None if !outlook.knows(Fact::Collapses) => "unsupported",
@@ -125,9 +128,10 @@ impl Judge<'_> {
         let Some(region) = region else { return self.untracked(piece) };
         let outlook = self.outlook;
         match (self.by_policy(&region, look), self.obstacle(piece)) {
-            (cause @ ("floor" | "headroom" | "denied"), _) | (_, Some(cause)) => cause,
+            (cause @ ("headroom" | "denied"), _) | (_, Some(cause)) => cause,
             // Before Linux 6.1 the shim leaves this advice itself.
             _ if self.area.is_forbidden && outlook.knows(Fact::Collapses) => "program",
+            ("program", _) if self.area.is_advised => "not-collapsed",
             ("density" | "cost", _) if look.is_inherited => "forked",
             ("cost", _) if self.kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
             ("cost", _) if outlook.choices.has(Choice::Always) => "not-collapsed",
@@ -163,7 +167,7 @@ impl Judge<'_> {
             Some(obstacle) => obstacle,
             None if area.is_forbidden || outlook.knows(Fact::Interleaves) => "program",
             None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
-            None if kind == Kind::Text && !outlook.is_past_floor => "floor",
+            None if kind == Kind::Text && !outlook.is_past_floor => "density",
             None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",
             None if kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
             None if area.is_advised => "not-collapsed",

@@ -1,6 +1,6 @@
 //! One reading of smaps, sorted into kinds of memory, with the reasons for small pages at that moment.
 
-use super::area::{Area, KIND_NAMES, Sorter};
+use super::area::{Area, KIND_NAMES, Kind, Sorter};
 use super::reasons::Reasons;
 use super::subject::{Own, Subject};
 use crate::sys::file;
@@ -33,7 +33,8 @@ impl Snapshot {
             None => area.read(line),
         });
         snapshot.add(area, &Area::default(), &mut sorter, subject);
-        snapshot.reasons.finish(subject.outlook(), snapshot.anonymous);
+        let shared = snapshot.kinds.get(Kind::Shm as usize).map_or(0, |&[bytes, _]| bytes);
+        snapshot.reasons.finish(subject.outlook(), snapshot.anonymous + shared);
         snapshot
     }
 

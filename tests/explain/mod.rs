@@ -66,6 +66,16 @@ pub fn set_id_steps(folder: &Path) -> Option<PathBuf> {
     Some(copy)
 }
 
+/// A copy of the library whose card has another version.
+pub fn library_of_another_release(folder: &Path) -> PathBuf {
+    let (mut bytes, copy) = (fs::read(crate::common::tested_library()).unwrap(), folder.join("libhugeshim.so"));
+    let is_header = |bytes: &[u8]| bytes.starts_with(b"hugeshim") && bytes.ends_with(b"card");
+    let header = bytes.windows(13).position(is_header).expect("the library has a card");
+    bytes[header + 8] += 1;
+    fs::write(&copy, bytes).unwrap();
+    copy
+}
+
 /// `command`, run by `wrapper`.
 pub fn wrapped(wrapper: impl AsRef<OsStr>, arguments: &[&str], command: &Command) -> Command {
     let mut outer = stock(wrapper);

@@ -20,6 +20,10 @@ impl Cause {
         Self { cause: name.into(), meaning, remedy, detail: None }
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        CAUSES.iter().map(|(name, ..)| Self::named(name))
+    }
+
     pub fn with(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
@@ -39,7 +43,8 @@ const UNKNOWN: Entry =
 #[rustfmt::skip]
 const CAUSES: &[Entry] = &[
     // The report's states.
-    ("off", "The shim is turned off by HUGESHIM=off.", "Unset HUGESHIM, or set it to auto."),
+    ("off", "HUGESHIM=off, --policy off or the profile has turned the shim off.",
+        "Set HUGESHIM=auto, or leave the setting out."),
     ("skipped", "HUGESHIM_ONLY or HUGESHIM_SKIP leaves the program out.",
         "Change the globs. They match each process's own name: cc1plus, not g++."),
     ("thp-never", "The host's transparent huge page (THP) mode is never.",
@@ -55,7 +60,7 @@ const CAUSES: &[Entry] = &[
     ("not-glibc", "The C library is not glibc, and the shim works only with glibc.", "Use a glibc build."),
     // The policy's tests.
     ("floor", "A process or thread arena gets huge pages only after it has used a few MiB.",
-        "Small processes gain nothing from them. HUGESHIM_FLOOR lowers the limit."),
+        "Small processes gain nothing from them. To try anyway, set HUGESHIM_FLOOR=0."),
     ("density", "The memory was not used densely, or not for long enough to tell.",
         "HUGESHIM=always skips this test, and may use much more memory."),
     ("cost", "Huge pages were slow to get, or the memory was already in use and not worth copying.",
@@ -67,12 +72,12 @@ const CAUSES: &[Entry] = &[
         "Look for a huge-page setting in the program or its allocator."),
     ("released", "The program gave parts of these blocks back to the kernel.",
         "Make its allocator purge less eagerly (jemalloc: MALLOC_CONF=dirty_decay_ms:-1)."),
-    ("layout", "A huge page needs a whole aligned block inside one mapping with one protection.",
-        "Only the program can change this, by mapping larger pieces."),
+    ("layout", "Small mappings and libraries, and the ends of large ones, hold no whole aligned huge page.",
+        "Only the program can change this, by mapping larger pieces. For many small thread arenas: MALLOC_ARENA_MAX=2"),
     ("misaligned", "The code's address and file offset disagree, so its file cannot be mapped with huge pages.",
         "Link with -Wl,-z,max-page-size=0x200000 (the huge-page size), or set HUGESHIM_TEXT=copy."),
     ("unsupported", "The kernel or the file system cannot make a huge page of this memory.",
-        "`hugeshim doctor` shows what the kernel supports. For code, try HUGESHIM_TEXT=copy (Linux 6.1)."),
+        "Before Linux 6.1, HUGESHIM=always serves fresh memory. For code on a later kernel, set HUGESHIM_TEXT=copy."),
     ("busy", "The kernel had no free huge page, or the pages were in use or not yet written back.",
         "Run `sync` after building a program. As root: echo 1 > /proc/sys/vm/compact_memory"),
     ("denied", "A security policy forbids the executable memory that HUGESHIM_TEXT=copy needs.",
@@ -92,10 +97,10 @@ const CAUSES: &[Entry] = &[
     ("file", "The pages of a mapped file, memfd or /dev/shm belong to its file system.",
         "Have the program read the file in, and not map it. Or keep it on a tmpfs mounted with huge=always."),
     // Programs.
-    ("own-allocator", "malloc is not glibc's, so the shim sees only the mappings that the allocator makes.",
-        "If coverage is low, try its own switch (MALLOC_CONF=thp:always, MIMALLOC_ALLOW_LARGE_OS_PAGES=1)."),
-    ("no-candidates", "The shim was active, but found no memory that it could put on huge pages.",
-        "Unless the process is tiny, look for HUGESHIM_* parts set to off. Stacks are out of its reach."),
+    ("own-allocator", "malloc is not glibc's, so the shim sees only what the allocator maps through libc.",
+        "Use `hugeshim run --attach`, or its own switch (MALLOC_CONF=thp:always, MIMALLOC_ALLOW_LARGE_OS_PAGES=1)."),
+    ("no-candidates", "An earlier release of the library made no huge pages, and recorded no reason.",
+        "Run the command again under this release."),
     ("static", "A statically linked program cannot load the shim.",
         "Link it dynamically. With glibc 2.35 or later, GLIBC_TUNABLES=glibc.malloc.hugetlb=1 helps its heap."),
     ("32-bit", "A 32-bit program cannot load the 64-bit shim.",
@@ -106,6 +111,8 @@ const CAUSES: &[Entry] = &[
         "Gain the privileges first, as in `sudo hugeshim run ...`, or run a plain copy."),
     ("go-runtime", "Go maps its heap by raw system calls, which the shim cannot see.",
         "Go's heap gets huge pages only when the host's THP mode is always."),
+    ("script", "This is a shell script, so the programs that it starts do the work, and they were not checked.",
+        "Give `hugeshim doctor` one of those programs. `hugeshim run --summary SCRIPT` lists them."),
     ("killed", "A process that a signal kills writes no record.", "Use `hugeshim status PID` while it runs."),
     ("seccomp", "Once a program installs a seccomp filter, the shim stops working and writes no record.",
         "Turn off the program's sandbox, if that is safe. `hugeshim status PID` shows what it has so far."),
@@ -118,17 +125,19 @@ const CAUSES: &[Entry] = &[
         "Start it with `hugeshim run`, after any `sudo`. Add `--cleared-env override` if its parent clears variables."),
     ("preload-failed", "LD_PRELOAD names a file that the loader cannot load.",
         "Use `hugeshim run`, or the path that `hugeshim lib` prints."),
-    ("not-advised", "Nothing has asked for huge pages here: the memory is not yet seen in use, held back or out of reach.",
-        "Run with `hugeshim run --summary` to see which, or try HUGESHIM=always."),
-    ("not-collapsed", "This memory may have huge pages, but it was touched too early, split, or none was free.",
-        "khugepaged collapses it over time. `hugeshim doctor` shows whether huge pages are to be had."),
+    ("other-release", "The process runs another release of the library, whose reasons this one cannot read.",
+        "Restart it under this release, or ask the hugeshim that started it."),
+    ("no-access", "Reading a process takes its own user's rights and, under Yama, the right to trace it.",
+        "Run hugeshim as root, as in `sudo hugeshim status`."),
+    ("not-collapsed", "This memory asked for huge pages, but it was touched too early, split, or none was free.",
+        "khugepaged collapses it slowly. Use `hugeshim run --attach`, or `hugeshim attach PID` while it runs."),
     // The host and the environment.
     ("bad-setting", "The library ignores a variable that it does not understand.", "Correct it or unset it."),
     ("no-library", "The launcher has nowhere to put the library.", "Set HUGESHIM_LIB_DIR to a folder of your own."),
     ("malloc-tuned", "The shim respects your own malloc settings, so it may not steer glibc's heap.",
         "Unset them to let the shim grow the heap in whole huge pages."),
     ("inherited-seccomp", "A seccomp filter is in force, and may refuse calls that the shim needs.",
-        "Container defaults are fine. Under another filter the shim keeps to common calls, and does less."),
+        "A container's default filter is fine. Under another the shim does less, so run outside it if you can."),
     ("address-limit", "Address space is limited, and aligning memory to huge pages needs some to spare.",
         "Raise `ulimit -v` and `ulimit -d`."),
     ("no-collapse", "MADV_COLLAPSE does not work, so memory that is already in use waits for khugepaged.",
@@ -140,5 +149,5 @@ const CAUSES: &[Entry] = &[
     ("no-huge-pages", "The kernel gave small pages when asked for huge ones: memory is fragmented or full.",
         "Free some memory, or as root: echo 1 > /proc/sys/vm/compact_memory"),
     ("slow-huge-pages", "A huge page now costs more than its small pages, so the default policy will take few.",
-        "This often passes in seconds. Causes: fragmentation, or a VM's free page reporting."),
+        "On a VM this often passes in seconds. Otherwise, as root: echo 1 > /proc/sys/vm/compact_memory"),
 ];

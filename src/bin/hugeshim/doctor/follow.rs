@@ -1,6 +1,6 @@
 //! From a toolchain's front end to the programs that do its work.
 //!
-//! Only gcc and rustup are ever run, and only the copies that the PATH gives: the user runs those anyway.
+//! Only gcc and version managers are ever run, and only the copies that the PATH gives: the user runs those anyway.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -14,6 +14,10 @@ use crate::host::{elf, program};
 const COMPILERS: &[&str] = &["cc1", "cc1plus"];
 /// These stand in for a compiler under its name, and run the next one on the PATH.
 const STAND_INS: &[&str] = &["ccache", "sccache", "distcc", "icecc"];
+/// These put a script for each program in a folder called `shims`, and answer `which PROGRAM`.
+const VERSION_MANAGERS: &[&str] = &["pyenv", "rbenv", "nodenv", "goenv", "plenv", "phpenv", "jenv", "asdf"];
+/// A shell's work is done by the programs that its script starts.
+const SHELLS: &[&str] = &["sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "csh", "tcsh", "fish", "busybox"];
 /// Only gcc's driver has this option in its help text.
 const GCC_MARK: &str = "-print-prog-name=<prog>";
 
@@ -31,6 +35,18 @@ pub fn workers(path: &Path) -> Vec<PathBuf> {
     } else {
         Vec::new()
     }
+}
+
+pub fn is_shell(path: &Path) -> bool {
+    SHELLS.iter().any(|shell| path.ends_with(shell))
+}
+
+/// The program that a version manager's script would run in this folder.
+pub fn managed(script: &Path) -> Option<PathBuf> {
+    let text = fs::read_to_string(script).ok().filter(|_| script.parent().is_some_and(|it| it.ends_with("shims")))?;
+    let mut words = text.split(|c: char| !c.is_alphanumeric());
+    let manager = words.find(|word| VERSION_MANAGERS.contains(word))?;
+    ask(Command::new(manager).arg("which").arg(script.file_name()?)).filter(|found| !same_file(found, script))
 }
 
 pub fn same_file(a: &Path, b: &Path) -> bool {

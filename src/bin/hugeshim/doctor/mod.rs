@@ -27,6 +27,9 @@ pub struct Args {
     /// Exit with status 1 if the shim can do nothing
     #[arg(long)]
     check: bool,
+    /// List every cause that the commands can name, with its meaning and remedy
+    #[arg(long, conflicts_with_all = ["program", "check"])]
+    causes: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -44,6 +47,9 @@ struct Diagnosis {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.causes {
+        return list_causes(args.json);
+    }
     let path = args.program.as_deref().map(program::locate).transpose()?;
     let variables = Variables::new(std::env::vars_os());
     let system = System::examine(&variables);
@@ -57,6 +63,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Diagnosis { usable, system, programs, blockers: merged(blockers), limitations: merged(limitations) };
     text::print(&if args.json { text::json(&diagnosis)? } else { diagnosis.render() })?;
     Ok(ExitCode::from(u8::from(args.check && !usable)))
+}
+
+fn list_causes(as_json: bool) -> Result<ExitCode> {
+    let causes: Vec<_> = Cause::all().collect();
+    let list = || causes.iter().map(Cause::paragraph).collect();
+    text::print(&if as_json { text::json(&serde_json::json!({ "causes": causes }))? } else { list() })?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Gives each cause once, with all its particulars.

@@ -41,9 +41,11 @@ struct Library {
 pub fn examine_all(path: PathBuf, system: &System, variables: &Variables) -> Result<Vec<Subject>> {
     let (mut queue, mut subjects) = (vec![(path, None)], Vec::new());
     while let Some((named, via)) = queue.get(subjects.len()).cloned() {
-        let path = program::behind_scripts(&named)?;
+        let (path, script) = resolve(&named)?;
         let via = if path == named { via } else { Some(named) };
-        subjects.push(Subject::examine(&path, via.as_deref(), system, variables)?);
+        let mut subject = Subject::examine(&path, via.as_deref(), system, variables)?;
+        subject.limitations.extend(script.map(|script| Cause::named("script").with(script.to_string_lossy())));
+        subjects.push(subject);
         for worker in follow::workers(&path) {
             if !queue.iter().any(|(known, _)| follow::same_file(known, &worker)) {
                 queue.push((worker, Some(path.clone())));
@@ -51,6 +53,17 @@ pub fn examine_all(path: PathBuf, system: &System, variables: &Variables) -> Res
         }
     }
     Ok(subjects)
+}
+
+/// The program behind any scripts, and the shell script that it runs, if that is where the trail ends.
+fn resolve(named: &Path) -> Result<(PathBuf, Option<PathBuf>)> {
+    let mut chain = program::through_scripts(named)?;
+    if let Some(managed) = chain.iter().rev().skip(1).find_map(|script| follow::managed(script)) {
+        chain = program::through_scripts(&managed)?;
+    }
+    let path = chain.pop().unwrap_or_default();
+    let script = chain.pop().filter(|_| follow::is_shell(&path));
+    Ok((path, script))
 }
 
 impl Subject {

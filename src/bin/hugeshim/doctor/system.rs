@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use hugeshim::settings::Text;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use procfs::process::Process;
 use serde::Serialize;
@@ -68,8 +69,9 @@ impl System {
     pub fn blockers(&self, variables: &Variables) -> Vec<Cause> {
         let mappings = Process::myself().ok().and_then(|myself| proc::smaps(&myself).ok());
         let could_have_loaded = mappings.filter(|_| !cfg!(target_feature = "crt-static"));
-        let preload =
-            could_have_loaded.filter(|mappings| !proc::has_shim(mappings)).and_then(|_| variables.failed_preload());
+        let preload = could_have_loaded
+            .filter(|mappings| !proc::has_shim(mappings))
+            .and_then(|_| variables.failed_preload(Path::new("/")));
         let no_library = Environment::inherit()
             .library()
             .err()
@@ -81,10 +83,11 @@ impl System {
     pub fn limitations(&self, variables: &Variables) -> Vec<Cause> {
         let Collapse { anonymous, shmem, file } = self.collapse;
         let shmem_by_advice = self.host.thp.shmem.as_deref().is_some_and(|mode| !matches!(mode, "never" | "deny"));
+        let copies_text = variables.settings().0.text == Text::Copy && anonymous != Support::Unsupported;
         let checks = [
             (anonymous == Support::Unsupported, "no-collapse"),
             (shmem == Support::Unsupported && !shmem_by_advice, "no-shmem-collapse"),
-            (file == Support::Unsupported, "no-file-collapse"),
+            (file == Support::Unsupported && !copies_text, "no-file-collapse"),
             (self.cost.is_some_and(|cost| cost.granted < 0.5), "no-huge-pages"),
             (
                 self.cost.is_some_and(|cost| cost.granted >= 0.5 && cost.huge_seconds > cost.small_seconds),

@@ -28,7 +28,7 @@ fn explain(pid: i32, error: ProcError) -> anyhow::Error {
     }
 }
 
-fn bytes(process: &Process, file: &str) -> Result<Vec<u8>> {
+pub fn bytes(process: &Process, file: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut file = process.open_relative(file).map_err(|error| explain(process.pid, error))?;
     file.read_to_end(&mut bytes).map_err(|error: io::Error| explain(process.pid, error.into()))?;
@@ -75,5 +75,9 @@ pub fn file_name(mapping: &MemoryMap) -> Option<&str> {
 
 /// Whether some version of the library is mapped.
 pub fn has_shim(mappings: &[MemoryMap]) -> bool {
-    mappings.iter().filter_map(file_name).any(|name| name.starts_with("libhugeshim"))
+    mappings.iter().any(is_shim)
+}
+
+pub fn is_shim(mapping: &MemoryMap) -> bool {
+    file_name(mapping).is_some_and(|name| name.starts_with("libhugeshim"))
 }

@@ -40,16 +40,21 @@ pub fn shell_hint(name: &OsStr) -> &'static str {
     }
 }
 
-/// `path` itself or, for a script, the program that its `#!` line leads to.
-pub fn behind_scripts(path: &Path) -> Result<PathBuf> {
-    let mut current = path.to_path_buf();
-    for _ in 0..=MAX_SCRIPTS {
-        match interpreter(&current)? {
-            Some(next) => current = next,
-            None => return Ok(current),
+/// `path` and, for a script, what its `#!` line leads to, up to the program that runs them.
+pub fn through_scripts(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut chain = vec![path.to_path_buf()];
+    for last in 0..=MAX_SCRIPTS {
+        match interpreter(&chain[last])? {
+            Some(next) => chain.push(next),
+            None => return Ok(chain),
         }
     }
     bail!("the #! line of {} leads through more scripts than the kernel allows", text::path(path))
+}
+
+/// `path` itself or, for a script, the program that runs it.
+pub fn behind_scripts(path: &Path) -> Result<PathBuf> {
+    Ok(through_scripts(path)?.pop().unwrap_or_default())
 }
 
 fn interpreter(script: &Path) -> Result<Option<PathBuf>> {

@@ -82,9 +82,10 @@ impl Variables {
     }
 
     /// For a process in which the shim is not loaded: the entry of `LD_PRELOAD` that was probably meant to be it.
-    pub fn failed_preload(&self) -> Option<Cause> {
-        let is_missing =
-            |entry: &Path| entry.is_absolute() && !entry.to_string_lossy().contains('$') && !entry.exists();
+    /// `root` leads to that process's file system.
+    pub fn failed_preload(&self, root: &Path) -> Option<Cause> {
+        let is_absent = |entry: &Path| entry.strip_prefix("/").is_ok_and(|entry| !root.join(entry).exists());
+        let is_missing = |entry: &Path| !entry.to_string_lossy().contains('$') && is_absent(entry);
         let entry = self.preloads().find(|entry| library::is_shim(entry) || is_missing(entry))?;
         Some(Cause::named("preload-failed").with(entry.to_string_lossy()))
     }

@@ -1,21 +1,22 @@
 //! One look at one live process, with or without the shim.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hugeshim::settings::{Mode, program_name};
-use procfs::process::{MemoryMap, Process, VmFlags};
+use hugeshim::Live;
+use hugeshim::units::{SECOND, Sizes};
+use procfs::FromBufRead;
+use procfs::process::{MemoryMaps, Process};
 use serde::Serialize;
 
-use super::memory::Memory;
+use super::card::{self, Silence};
+use super::guess::Outside;
 use crate::cause::Cause;
-use crate::host::elf::{self, Binary};
-use crate::host::limits::Limit;
+use crate::host::elf::Binary;
 use crate::host::variables::Variables;
-use crate::host::{Thp, proc, program};
+use crate::host::{Thp, proc};
 use crate::report::{Reason, Sample, Source, Usage};
 
 #[derive(Serialize)]
@@ -23,83 +24,116 @@ pub struct Snapshot {
     pub pid: i32,
     pub program: String,
     pub shim_loaded: bool,
-    cpu_seconds: f64,
-    minor_faults: u64,
-    major_faults: u64,
-    anon_bytes: u64,
-    huge_bytes: u64,
-    kinds: BTreeMap<String, Usage>,
-    causes: Vec<Found>,
+    /// `active`, the first reason why not, or `unknown`.
+    pub state: String,
+    pub policy: Option<&'static str>,
+    pub cpu_seconds: f64,
+    pub shim_seconds: f64,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub anon_bytes: u64,
+    pub huge_bytes: u64,
+    pub kinds: BTreeMap<String, Usage>,
+    /// States first, then the largest.
+    pub causes: Vec<Found>,
 }
 
 #[derive(Serialize)]
-struct Found {
+pub struct Found {
     #[serde(flatten)]
-    cause: Cause,
+    pub cause: Cause,
     source: Source,
-    bytes: u64,
+    pub bytes: u64,
 }
 
 /// Executables by device and inode, since a tree runs the same few large files many times.
 pub type Binaries = HashMap<(u64, u64), Option<Binary>>;
 
+/// The process's card, or `None` if it has not loaded the shim.
+type Answer = Option<Result<Live, Silence>>;
+
 impl Snapshot {
     pub fn take(process: &Process, thp: &Thp, binaries: &mut Binaries) -> Result<Self> {
         let (pid, thread) = (process.pid, proc::live_thread(process));
         let process = thread.as_ref().unwrap_or(process);
-        let mappings = proc::smaps(process)?;
-        ensure!(!mappings.is_empty(), "process {pid} has no memory: it has exited, or is a kernel thread");
-        let (stat, memory) = (process.stat()?, Memory::of(&mappings, thp));
-        let argv0 = proc::argv0(process).unwrap_or_else(|| stat.comm.clone().into());
+        let smaps = proc::bytes(process, "smaps")?;
+        let mappings = &MemoryMaps::from_buf_read(String::from_utf8_lossy(&smaps).as_bytes())?.0;
         let variables = Variables::new(process.environ().unwrap_or_default());
-        let binary = executable(process.pid, thp, binaries);
+        let outside = Outside { process, mappings, binary: executable(process.pid, thp, binaries), variables };
+        let answer = outside.has_shim().then(|| card::read(process, mappings));
+        let live = answer.as_ref().and_then(|answer| answer.as_ref().ok());
 
-        let mut states = binary.map(program::obstacles).unwrap_or_default();
-        // 32-bit and musl programs map an empty stand-in of the same name.
-        let shim_loaded = states.is_empty() && proc::has_shim(&mappings);
-        if shim_loaded {
-            states.extend(variables.turned_off().or_else(|| variables.skips(&argv0)));
-            states.extend(stands_aside(process, stat.ppid, binary, &mappings));
-        } else if states.is_empty() {
-            let secure = process.auxv().is_ok_and(|auxv| auxv.get(&libc::AT_SECURE).is_some_and(|&flag| flag != 0));
-            let cause = if secure { Some(Cause::named("set-id")) } else { variables.failed_preload() };
-            states.push(cause.unwrap_or_else(|| Cause::named("not-loaded")));
-        }
-        let disabled = proc::status_number(process, "THP_enabled") == Some(0);
-        states.extend(thp.unavailable_on_host().or_else(|| disabled.then(|| Cause::named("thp-disabled"))));
+        let unknown = Live::unknown(Sizes { page: procfs::page_size() as usize, huge: thp.huge_page_bytes as usize });
+        let pagemap = process.open_relative("pagemap").ok();
+        let memory = live.unwrap_or(&unknown).snapshot(&smaps, &card::reader(pagemap.as_ref()));
+        let usage = |[bytes, huge_bytes]: [usize; 2]| Usage { bytes: bytes as u64, huge_bytes: huge_bytes as u64 };
+        let kinds =
+            memory.kinds().filter(|(_, [bytes, _])| *bytes > 0).map(|(kind, sizes)| (kind.into(), usage(sizes)));
+        let own_name = live.map(Live::program).filter(|name| !name.is_empty());
+        let program =
+            own_name.map_or_else(|| outside.name().to_string_lossy().into(), |it| String::from_utf8_lossy(it).into());
+        let states = states(live, &outside, thp);
 
-        let (settings, mut hints) = variables.settings();
-        let Usage { bytes: anon_bytes, huge_bytes } = memory.anonymous;
-        let found = |source, cause| Found { cause, source, bytes: anon_bytes.saturating_sub(huge_bytes) };
-        let causes = if !states.is_empty() {
-            // Advice of its own keeps memory small whatever becomes of the state.
-            let advised = memory.small.get("program").map(|&bytes| smaps_cause("program", bytes));
-            states.into_iter().map(|cause| found(Source::State, cause)).chain(advised).collect()
-        } else {
-            if settings.mode == Mode::Auto {
-                hints.extend((huge_bytes == 0 && anon_bytes < settings.floor as u64).then(|| Cause::named("floor")));
-                hints.extend(Limit::tightest(process).and_then(|limit| limit.shortage()));
-            }
-            let preloaded = || mappings.iter().filter_map(proc::file_name).find_map(elf::allocator_named);
-            let allocator = binary.and_then(|binary| binary.allocator).or_else(preloaded);
-            hints.extend(allocator.map(|name| Cause::named("own-allocator").with(name)));
-            hints.extend(variables.malloc_tuning());
-            hints.extend(binary.is_some_and(|binary| binary.go).then(|| Cause::named("go-runtime")));
-            let measured = memory.small.iter().map(|(name, &bytes)| smaps_cause(name, bytes));
-            hints.into_iter().map(|cause| found(Source::Inferred, cause)).chain(measured).collect()
-        };
-        Ok(Self {
+        // It comes last, so that a process which ended halfway through is not shown in part.
+        let stat = process.stat()?;
+        ensure!(
+            !mappings.is_empty() && stat.vsize > 0,
+            "process {pid} has no memory: it has exited, or is a kernel thread"
+        );
+        let mut snapshot = Self {
             pid,
-            program: String::from_utf8_lossy(program_name(argv0.as_bytes())).into(),
-            shim_loaded,
+            program,
+            shim_loaded: answer.is_some(),
+            state: states.first().map_or(live.map_or("unknown", Live::state), |state| &state.cause).into(),
+            policy: live.map(|live| live.policy().name()),
             cpu_seconds: (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64,
+            shim_seconds: live.map_or(0.0, |live| live.spent as f64 / SECOND as f64),
             minor_faults: stat.minflt,
             major_faults: stat.majflt,
-            anon_bytes,
-            huge_bytes,
-            kinds: memory.kinds,
-            causes,
-        })
+            anon_bytes: memory.anonymous as u64,
+            huge_bytes: memory.anonymous_huge as u64,
+            kinds: kinds.collect(),
+            causes: Vec::new(),
+        };
+        let missed = memory.reasons.missed.iter().map(|(cause, bytes)| (cause, bytes as u64));
+        let reasons = Reason::list(missed, &snapshot.kinds, live.is_some() && outside.has_own_allocator());
+        snapshot.explain(states, reasons, &answer);
+        let hints = if snapshot.shim_loaded { outside.variables.settings().1 } else { Vec::new() };
+        snapshot.causes.extend(hints.into_iter().map(|cause| Found { cause, source: Source::Inferred, bytes: 0 }));
+        Ok(snapshot)
+    }
+
+    fn explain(&mut self, states: Vec<Cause>, mut reasons: Vec<Reason>, answer: &Answer) {
+        let bytes = self.anon_bytes.saturating_sub(self.huge_bytes);
+        let silence = match answer {
+            Some(Err(Silence::NoAccess)) => Some(Cause::named("no-access")),
+            Some(Err(Silence::OtherRelease)) => Some(Cause::named("other-release")),
+            _ => None,
+        };
+        // Without the card, what the shim has seen is not known. A program's own advice holds whatever the state.
+        reasons.retain(|reason| match answer {
+            Some(Ok(_)) => states.is_empty(),
+            _ => reason.name == "program" || states.is_empty() && reason.name != "unseen",
+        });
+        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.bytes));
+        let whole = states.into_iter().chain(silence).map(|cause| Found { cause, source: Source::State, bytes });
+        let parts = reasons.iter().map(|it| Found { cause: Cause::named(it.name), source: it.source, bytes: it.bytes });
+        self.causes = whole.chain(parts).collect();
+    }
+
+    /// It completes "the shim is".
+    pub fn standing(&self) -> String {
+        match (self.state.as_str(), self.policy) {
+            _ if !self.shim_loaded => "not loaded".into(),
+            ("active", Some(policy)) => format!("active, with policy {policy}"),
+            ("off", _) => "off".into(),
+            ("unknown", _) => "loaded, but its state cannot be read".into(),
+            (state, _) => format!("loaded, but makes no huge pages ({state})"),
+        }
+    }
+
+    pub fn anonymous(&self) -> Usage {
+        Usage { bytes: self.anon_bytes, huge_bytes: self.huge_bytes }
     }
 
     pub fn sample(&self) -> Sample<'_> {
@@ -112,18 +146,25 @@ impl Snapshot {
         Sample {
             program: &self.program,
             cpu_seconds: self.cpu_seconds,
-            shim_seconds: 0.0,
+            shim_seconds: self.shim_seconds,
             minor_faults: self.minor_faults,
             major_faults: self.major_faults,
-            anonymous: Usage { bytes: self.anon_bytes, huge_bytes: self.huge_bytes },
+            anonymous: self.anonymous(),
             kinds: &self.kinds,
             reasons: reasons.collect(),
         }
     }
 }
 
-fn smaps_cause(name: &str, bytes: u64) -> Found {
-    Found { cause: Cause::named(name), source: Source::Smaps, bytes }
+/// Why the shim makes no huge pages.
+fn states(live: Option<&Live>, outside: &Outside, thp: &Thp) -> Vec<Cause> {
+    let host = outside.host_state(thp);
+    match live {
+        None => outside.states().into_iter().chain(host).collect(),
+        Some(live) if live.state() == "active" => host.filter(|_| !live.has_read_host()).into_iter().collect(),
+        // The host's own finding has the particulars.
+        Some(live) => vec![host.filter(|it| it.cause == live.state()).unwrap_or_else(|| Cause::named(live.state()))],
+    }
 }
 
 fn executable<'a>(pid: i32, thp: &Thp, binaries: &'a mut Binaries) -> Option<&'a Binary> {
@@ -133,19 +174,4 @@ fn executable<'a>(pid: i32, thp: &Thp, binaries: &'a mut Binaries) -> Option<&'a
         .entry((file.dev(), file.ino()))
         .or_insert_with(|| Binary::inspect(&path, thp.huge_page_bytes).ok())
         .as_ref()
-}
-
-/// Why a loaded shim would have stopped working.
-fn stands_aside(process: &Process, parent: i32, binary: Option<&Binary>, mappings: &[MemoryMap]) -> Option<Cause> {
-    let mapped = || mappings.iter().filter_map(proc::file_name).find_map(elf::sanitizer_named);
-    if let Some(sanitizer) = binary.and_then(|binary| binary.sanitizer).or_else(mapped) {
-        return Some(Cause::named("sanitizer").with(sanitizer));
-    }
-    if mappings.iter().any(|mapping| mapping.extension.vm_flags.intersects(VmFlags::UM | VmFlags::UW)) {
-        return Some(Cause::named("userfaultfd"));
-    }
-    // A filter that the parent has too was inherited, and does not stop the shim.
-    let filters = |process: &Process| proc::status_number(process, "Seccomp_filters");
-    let own_filter = filters(process)? > filters(&Process::new(parent).ok()?)?;
-    own_filter.then(|| Cause::named("seccomp").with("it has a filter that its parent lacks"))
 }

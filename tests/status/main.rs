@@ -1,9 +1,14 @@
 //! `hugeshim status` on live processes.
 
+#[path = "../common/mod.rs"]
 mod common;
+#[path = "../explain/mod.rs"]
 mod explain;
+mod own_reasons;
+mod prometheus;
+mod watch;
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
 use common::{MIB, compile, have_thp, launcher, shimmed, stock};
@@ -44,23 +49,21 @@ fn it_says_why_a_loaded_shim_does_little() {
     if !have_thp() {
         return;
     }
-    let cases: [(_, _, &[_]); 9] = [
+    let cases: [(_, _, &[_]); 7] = [
         ("off", ("HUGESHIM", "OFF"), &[]),
         ("skipped", ("HUGESHIM_SKIP", "steps"), &[]),
         ("floor", ("HUGESHIM", "auto"), &[]),
         ("bad-setting", ("HUGESHIM_HAEP", "on"), &[]),
-        ("malloc-tuned", ("MALLOC_TOP_PAD_", "4096"), &[]),
         ("thp-disabled", ("HUGESHIM", "auto"), &["disable-thp"]),
         ("seccomp", ("HUGESHIM", "auto"), &["kill-on-collapse"]),
         ("program", ("HUGESHIM", "always"), &["advise-small"]),
-        ("not-advised", ("HUGESHIM_SHM", "off"), &["share"]),
     ];
     for (name, (variable, value), arguments) in cases {
         let status = look_at(shimmed(steps(), "auto").env(variable, value).args(arguments).stderr(Stdio::null()));
         assert_eq!(status["tree"][0]["shim_loaded"], true);
         cause(&status["causes"], name);
     }
-    cause(&look_at(&mut shimmed(compile("explain/own_malloc"), "auto"))["causes"], "own-allocator");
+    cause(&look_at(shimmed(compile("explain/own_malloc"), "auto").arg("fill"))["causes"], "own-allocator");
     if let Some(program) = steps_built("cc", &["-fsanitize=address"]) {
         cause(&look_at(launcher().args(["run", "--"]).arg(program))["causes"], "sanitizer");
     }
@@ -120,22 +123,25 @@ fn odd_bytes_in_a_name_or_path_stay_text() {
 }
 
 #[test]
-fn watching_repeats_until_the_process_ends() {
-    let process = Waiting::start(stock(steps()).args(["end-main-thread", "wait"]));
-    let mut watcher =
-        status_of(&process).args(["--watch", "--interval", "0.02"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(watcher.stdout.take().unwrap()).lines();
-    for _ in 0..3 {
-        assert_eq!(serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["processes"], 1);
-    }
-    drop(process);
-    lines.for_each(drop);
-    assert!(watcher.wait().unwrap().success());
+fn it_takes_several_ids_a_name_or_a_cgroup() {
+    use std::os::unix::process::CommandExt;
+    let name = format!("worker-{}", std::process::id());
+    let [one, two, other] = [&name, &name, "other"].map(|name| Waiting::start(stock(steps()).arg0(name).arg("wait")));
+    let cgroup = scratch();
+    std::fs::write(cgroup.path().join("cgroup.procs"), format!("{}\n{}\n", two.pid(), other.pid())).unwrap();
+    let found = |arguments: &[&str]| {
+        let status = json(launcher().args(["status", "--json"]).args(arguments).stderr(Stdio::null()));
+        status["tree"].as_array().unwrap().iter().map(|it| it["pid"].to_string()).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(found(&[&other.pid(), &one.pid(), &one.pid(), "2147483647"]), [one.pid(), other.pid()].into());
+    assert_eq!(found(&["--name", &name]), [one.pid(), two.pid()].into());
+    assert_eq!(found(&["--cgroup", cgroup.path().to_str().unwrap()]), [two.pid(), other.pid()].into());
 }
 
 #[test]
 fn a_missing_process_is_refused() {
     assert!(refusal(launcher().args(["status", " 2147483647"])).contains("there is no process 2147483647"));
-    assert!(refusal(launcher().args(["status", "redis"])).contains("pgrep"));
+    assert!(refusal(launcher().args(["status", "redis"])).contains("--name"));
+    assert!(refusal(launcher().args(["status", "--name", "no-such-program"])).contains("no process matches"));
     assert!(refusal(launcher().args(["status", "1", "--watch", "--interval", "nan"])).contains("number of seconds"));
 }
