@@ -1,7 +1,7 @@
 //! Has the kernel make pages, and take them apart again.
 //!
-//! Huge pages are made with MADV_COLLAPSE, which leaves no mark on a mapping. So it splits no mapping, the kernel does
-//! not refill what the program gives back, and the program's own MADV_NOHUGEPAGE is obeyed.
+//! A fresh block of held memory goes huge by a page fault, and any other by MADV_COLLAPSE. Either way no mapping stays
+//! split, the kernel does not refill what the program gives back, and the program's own MADV_NOHUGEPAGE is obeyed.
 #![allow(unsafe_code)]
 
 use core::sync::atomic::AtomicU8;
@@ -9,11 +9,12 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use libc::c_int;
 
+use super::hold;
 use super::scanner::Scanner;
 use crate::policy::params::{DENSE_SHARE, PRICED, WHOLE};
 use crate::policy::{Event, Job, Kind, Look, Method, Order, Refusal};
-use crate::process::config;
 use crate::process::host::{self, Fact};
+use crate::process::{config, tasks};
 use crate::settings::Text;
 use crate::sys::memory::{self, Advice, READ_WRITE};
 use crate::sys::{Errno, task};
@@ -48,27 +49,67 @@ pub fn check(scanner: &Scanner, order: Order, job: &Job) -> Outcome<usize> {
         scanner.resident(reach, kind)
     };
     let present = present.ok_or(Refusal::Layout)?;
-    let is_thin = how == Method::CatchUp && kind != Kind::Text && present < reach.len() / WHOLE * DENSE_SHARE;
+    let is_dense = present >= reach.len() / WHOLE * DENSE_SHARE;
+    let is_thin = how == Method::CatchUp && kind != Kind::Text && !is_dense;
+    // The program got here first, so there are no faults left to save.
+    let is_late = how == Method::Ahead && job.is_watcher && is_dense;
     // The user has accepted the memory of a copy.
     let is_copied = kind == Kind::Text && config::get().settings.text == Text::Copy;
-    if is_thin { Err(None) } else { Ok(if is_copied { 0 } else { reach.len().saturating_sub(present) }) }
+    if is_thin || is_late { Err(None) } else { Ok(if is_copied { 0 } else { reach.len().saturating_sub(present) }) }
 }
 
-pub fn make(scanner: &Scanner, order: Order, job: &Job) -> Outcome<()> {
-    let sizes = host::sizes();
-    let block = sizes.block_of(order.span.start);
+/// `added` is what [`check`] returned.
+pub fn make(scanner: &Scanner, order: Order, job: &Job, added: usize) -> Outcome<()> {
+    let block = host::sizes().block_of(order.span.start);
     match order.how {
         Method::Batch => memory::advise(order.span, Advice::PopulateWrite).map_err(refusal),
-        Method::Advise => memory::advise(order.span, Advice::Huge).map_err(refusal),
-        _ if order.kind == Kind::Text => collapse_text(scanner, block),
-        _ if !Fact::Collapses.holds() => fault_in(block, job.mapping),
-        Method::Ahead => {
-            // A collapse needs one page to start from. In shared memory a read makes one, and dirties nothing.
-            let advice = if order.kind == Kind::Shm { Advice::PopulateRead } else { Advice::PopulateWrite };
-            memory::advise(Span::at(order.span.start, sizes.page), advice).map_err(refusal)?;
-            collapse(scanner, block, order.kind, job.own.covers(block))
+        Method::Advise => {
+            hold::forget(order.span);
+            memory::advise(order.span, Advice::Huge).map_err(refusal)
         }
-        Method::CatchUp => collapse(scanner, block, order.kind, false),
+        _ if order.kind == Kind::Text => collapse_text(scanner, block),
+        _ if order.kind == Kind::Shm => make_huge(scanner, order, job, false),
+        _ => {
+            if is_worth_holding(order, job) && !hold::covers(job.unadvised) {
+                hold::take(job.unadvised);
+            }
+            if !hold::covers(block) {
+                return make_huge(scanner, order, job, false);
+            }
+            // While the hold is lifted the mapping is split. Only the watcher makes another thread's `mremap` wait.
+            let is_alone = job.is_watcher || job.own.covers(block) || order.kind == Kind::Heap || !tasks::is_threaded();
+            (is_alone || Fact::HugeUnasked.holds()).then_some(()).ok_or(None)?;
+            hold::lifted(block, || make_huge(scanner, order, job, added == block.len()))
+        }
+    }
+}
+
+/// A hold costs the blocks that a mapping shares with its neighbours. glibc has touched its own, so they never merge.
+fn is_worth_holding(order: Order, job: &Job) -> bool {
+    let (sizes, unadvised) = (host::sizes(), job.unadvised);
+    let stands_alone = is_aligned(unadvised.start, sizes.huge) && order.kind != Kind::Chunk;
+    unadvised.covers(sizes.block_of(order.span.start)) && (stands_alone || !Fact::Collapses.holds())
+}
+
+fn make_huge(scanner: &Scanner, order: Order, job: &Job, may_fault: bool) -> Outcome<()> {
+    let (sizes, can_collapse) = (host::sizes(), Fact::Collapses.holds());
+    let (block, page) = (sizes.block_of(order.span.start), Span::at(order.span.start, sizes.page));
+    (may_fault || can_collapse).then_some(()).ok_or(Refusal::Unsupported)?;
+    if order.how == Method::Ahead {
+        // A collapse needs one page to start from. In shared memory a read makes one, and dirties nothing.
+        match order.kind {
+            Kind::Shm => memory::advise(page, Advice::PopulateRead),
+            _ if Fact::Populates.holds() => memory::advise(page, Advice::PopulateWrite),
+            // SAFETY: `check` has found that the block is anonymous memory.
+            _ => unsafe { memory::touch(page.start) },
+        }
+        .map_err(refusal)?;
+    }
+    // The fault is small if a page table is in the way, or if the host does not compact memory for faults.
+    match may_fault && scanner.resident(block, order.kind).is_none_or(|resident| resident == block.len()) {
+        true => Ok(()),
+        false if can_collapse => collapse(scanner, block, order.kind, job.own.covers(block)),
+        false => Err(Some(Refusal::Busy)),
     }
 }
 
@@ -84,18 +125,6 @@ fn collapse(scanner: &Scanner, block: Span, kind: Kind, is_one_mapping: bool) ->
         Ok(()) if !is_one_mapping && scanner.resident(block, kind) < Some(block.len()) => Err(Some(Refusal::Layout)),
         Ok(()) => Ok(()),
     }
-}
-
-/// Before Linux 6.1, only the first touch of an advised block can be huge. The advice covers the whole mapping, which
-/// would otherwise split, and is taken back so that later faults stay small.
-fn fault_in(block: Span, mapping: Span) -> Outcome<()> {
-    let advise = |advice| if Fact::HugeUnasked.holds() { Ok(()) } else { memory::advise(mapping, advice) };
-    mapping.covers(block).then_some(()).ok_or(Refusal::Unsupported)?;
-    // This merges it with a neighbour that has been through here, which is possible only before its first touch.
-    advise(Advice::NoHuge).map_err(refusal)?;
-    // SAFETY: the block lies in an anonymous mapping that the calling thread is in the middle of handing out.
-    let touched = advise(Advice::Huge).and_then(|()| unsafe { memory::touch(block.start) });
-    advise(Advice::NoHuge).and(touched).map_err(refusal)
 }
 
 /// The file's own pages are collapsed, so every process shares them and tools still see the file.

@@ -5,11 +5,13 @@
 //! with the outcome. The policy's lock is held only during a step, and never across a system call.
 
 mod backing;
+pub mod hold;
 pub mod inbox;
 pub mod ledger;
 mod marks;
 pub mod notes;
 pub mod scanner;
+mod spans;
 mod visit;
 
 use core::sync::atomic::Ordering::Relaxed;
@@ -17,9 +19,10 @@ use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 pub use backing::replace_by_copy;
 pub use marks::may_be_backed;
+pub use spans::Spans;
 pub use visit::{Visit, after_fork_in_child, enter, inspect};
 
-use crate::policy::params::{LEAST_SPAN, LEAST_WATCHED};
+use crate::policy::params::{LEAST_LARGE, LEAST_SPAN, LEAST_WATCHED};
 use crate::policy::{Change, Event, Job, Kind, Region};
 use crate::process::{self, State, tasks};
 use crate::sync::Claim;
@@ -64,6 +67,9 @@ pub fn mapped(kind: Kind, job: Job) -> Option<Visit> {
         return None;
     }
     let visit = enter()?;
+    if job.unadvised.len() >= LEAST_LARGE {
+        hold::take(job.unadvised);
+    }
     visit.run(job);
     Some(visit)
 }

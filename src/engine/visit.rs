@@ -198,7 +198,7 @@ impl Visit {
         let start = reading.filter(|_| job.own.covers(self.reach(order))).unwrap_or_else(task::thread_time);
         // Text may have to be read or written back, and the thread then waits with no CPU time to show for it.
         let wall_start = (order.kind == Kind::Text).then(task::wall_time);
-        let made = backing::make(&self.scanner, order, job);
+        let made = backing::make(&self.scanner, order, job, added);
         let end = task::thread_time();
         let waited = wall_start.map_or(0, |wall_start| (task::wall_time() - wall_start - (end - start)).max(0));
         self.started.set(self.started.get().map(|started| started - waited));

@@ -71,7 +71,8 @@ pub unsafe extern "C" fn madvise(at: usize, len: usize, advice: c_int) -> c_int 
     report::note_size(len);
     mapping::before_advice(at, len, advice);
     // SAFETY: the signature is C's, and the arguments are the program's.
-    unsafe { next!(c"madvise", fn(usize, usize, c_int) -> c_int)(at, len, advice) }
+    let call = || unsafe { next!(c"madvise", fn(usize, usize, c_int) -> c_int)(at, len, advice) };
+    if advice == libc::MADV_COLLAPSE { mapping::around_collapse(at, len, call) } else { call() }
 }
 
 /// Programs use these two to test whether a range is mapped.

@@ -11,7 +11,7 @@ pub mod watcher;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::engine::{self, Visit};
+use crate::engine::{self, Visit, hold};
 use crate::policy::params::LEAST_SPAN;
 use crate::policy::{Change, Job, Kind};
 use crate::process::{self, config};
@@ -55,6 +55,7 @@ fn forget(span: Span) {
 fn resized(old: Span, whole: Span, kind: Option<Kind>) {
     let kept = Span::at(whole.start, old.len().min(whole.len()));
     let new = Span { start: kept.end, ..whole };
+    hold::moved(old, whole);
     if whole.start != old.start {
         engine::moved(Span::at(old.start, kept.len()), whole.start);
     }

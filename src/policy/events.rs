@@ -112,6 +112,8 @@ pub struct Job {
     pub own: Span,
     /// The mapping that `own` is part of. Advice for less would split it, and `mremap` would then fail.
     pub mapping: Span,
+    /// Whole mappings, in or around `own`, that have no advice about huge pages and may be held.
+    pub unadvised: Span,
     /// The program has asked for all of `own` to be filled.
     pub is_certain: bool,
     /// `own` is in an arena that is below the floor.
@@ -140,6 +142,11 @@ pub struct Job {
 impl Job {
     pub fn owning(own: Span) -> Self {
         Self { own, mapping: own, ..Self::default() }
+    }
+
+    /// `own` is a mapping that the kernel has just made and placed.
+    pub fn fresh(own: Span) -> Self {
+        Self { unadvised: own, ..Self::owning(own) }
     }
 
     pub fn leaving(leaving: Span) -> Self {

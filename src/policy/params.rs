@@ -144,6 +144,8 @@ pub const COLD_HUGE: Nanos = 4 * MILLISECOND;
 pub const UNMAP_COST: Nanos = 150 * MICROSECOND;
 /// What a collapse adds for `PRICED` bytes that it must copy, as measured on a 2-core VM.
 pub const COPY_COST: Nanos = 400 * MICROSECOND;
+/// What a collapse waits for the other CPUs when they are busy: half a scheduler slice, as measured on a 2-core VM.
+pub const COLLAPSE_WAIT: Nanos = 1400 * MICROSECOND;
 /// A process that has run for less does not look at its text.
 pub const TEXT_DELAY: Nanos = 100 * MILLISECOND;
 /// A backing that lost on price is tried again after this much growth, and after four times as much each time it loses.
@@ -152,3 +154,5 @@ pub const RETRY_STEP: usize = 8 * MIB;
 pub const LEAST_SPAN: usize = 64 * KIB;
 /// Less memory than this, in blocks of its own, is not worth a thread.
 pub const LEAST_WATCHED: usize = 8 * MIB;
+/// A mapping of this size is served by itself. The blocks that it shares with neighbours are at most an eighth of it.
+pub const LEAST_LARGE: usize = 16 * MIB;

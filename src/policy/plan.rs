@@ -1,8 +1,8 @@
 //! The choice of the next action. An action is booked as it is chosen, so that no other caller is given it too.
 
 use super::params::{
-    COLD_HUGE, COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE, TEXT_DELAY, TLB_REACH,
-    TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
+    COLD_HUGE, COLLAPSE_WAIT, COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE,
+    TEXT_DELAY, TLB_REACH, TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
 };
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
@@ -32,11 +32,8 @@ impl Policy {
         if !self.is_solvent(params) && !self.must_repair(params) {
             return None;
         }
-        if let Some(look) = self.due_look(params, job) {
-            return Some(Action::Look(look));
-        }
-        if let Some(survey) = self.survey(params, job) {
-            return Some(survey);
+        if let Some(action) = self.survey(params, job).or_else(|| self.due_look(params, job).map(Action::Look)) {
+            return Some(action);
         }
         if (self.anonymous >= PRICED / 2 || self.is_past_floor(params)) && core::mem::take(&mut self.needs_timing) {
             return Some(Action::TimeFaults);
@@ -162,6 +159,11 @@ impl Policy {
         scaled(scaled(cpu, TLB_SHARE, WHOLE), params.sizes.huge, size) + UNMAP_COST + params.bias
     }
 
+    /// Whether the TLB misses that a huge page saves repay `cost` and, in a hook, the wait for the other CPUs.
+    fn repays_collapse(&self, params: &Params, job: &Job, kind: Kind, cost: Nanos) -> bool {
+        cost + if job.is_watcher { 0 } else { COLLAPSE_WAIT } < self.worth(params, kind)
+    }
+
     pub(super) fn allows_huge(&self, params: &Params) -> bool {
         params.huge && self.is_past_floor(params) && self.has_headroom(params)
     }
@@ -279,8 +281,11 @@ impl Policy {
         let (block, kind) = (params.sizes.block_of(piece.start), region.kind);
         let fresh = self.regions.bytes(block, |it| it.is_waiting() && it.backing == Backing::Small);
         let is_whole = self.regions.bytes(block, |it| it.is_open() && (!it.forked || piece == block)) == block.len();
-        let is_possible = is_whole && !job.is_small && (params.collapse || piece == block && !job.is_watcher);
-        let may_be_huge = is_possible && region.refusal != Some(Refusal::Layout) && region.is_open();
+        let is_possible = is_whole && !job.is_small && (params.collapse || piece == block);
+        // The next block of a heap or of slabs needs no collapse, so the program does not wait for this one.
+        let is_passed_over =
+            piece != block && matches!(kind, Kind::Heap | Kind::Pack) && !self.repays_collapse(params, job, kind, 0);
+        let may_be_huge = is_possible && !is_passed_over && region.refusal != Some(Refusal::Layout) && region.is_open();
         let is_certain = job.is_certain && job.own.covers(block);
         let density = if is_certain { WHOLE } else { self.habit(kind).density };
         let fits = |bytes| is_certain || self.has_allowance(params, bytes);
@@ -306,8 +311,8 @@ impl Policy {
         let (sizes, [hoped, feared]) = (params.sizes, self.huge_costs(params, 0));
         let slack = sizes.huge - sizes.huge / WHOLE * DENSE_SHARE;
         let is_wanted = |region: &Region| {
-            let is_paid =
-                job.stalled + feared <= self.balance && (hoped < self.worth(params, region.kind) || job.is_idle);
+            let is_worth_it = job.is_idle || self.repays_collapse(params, job, region.kind, hoped);
+            let is_paid = job.stalled + feared <= self.balance && is_worth_it;
             is_paid && self.allows_huge(params) && self.has_allowance(params, slack)
         };
         let is_dense = |block: &Span| {

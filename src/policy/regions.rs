@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::params::LEAST_LARGE;
 use super::prices::scaled;
 use crate::units::{Nanos, Span};
 
@@ -104,7 +105,9 @@ impl Region {
 
     fn joins(&self, next: &Self) -> bool {
         let sort = |it: &Self| (it.kind, it.backing, it.stage, it.refusal, it.forked);
-        self.span.end == next.span.start && sort(self) == sort(next) && self.stage != Stage::Ahead
+        // Large mappings fill from their own ends.
+        let is_apart = self.stage == Stage::Waiting && self.span.len().min(next.span.len()) >= LEAST_LARGE;
+        self.span.end == next.span.start && sort(self) == sort(next) && self.stage != Stage::Ahead && !is_apart
     }
 }
 

@@ -1,16 +1,16 @@
 //! A chunk cut from a heap has crossed a *line*. If that is new ground, the heap is padded out by one step, which can
 //! then be served before the program touches it.
 
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::chunk::{Chunk, Heap, SMALLEST};
 use super::{LINE, padding, tuning};
-use crate::engine;
+use crate::engine::{self, hold};
 use crate::mechanisms::{follow_up, settings};
 use crate::policy::{Backing, Change, Job, Kind, Params, Policy};
 use crate::process;
-use crate::process::host::{self, Fact};
+use crate::process::host;
 use crate::settings::Mode;
 use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
 
@@ -34,12 +34,14 @@ struct Front {
     proven: AtomicUsize,
     /// How far past `served` the next visit comes, while there is nothing to serve.
     lag: AtomicUsize,
+    /// The latest padding was for a huge page.
+    goes_huge: AtomicBool,
 }
 
 impl Front {
     const fn new() -> Self {
         let [start, served, line, small_from, proven, lag] = [const { AtomicUsize::new(0) }; _];
-        Self { start, served, line, small_from, proven, lag }
+        Self { start, served, line, small_from, proven, lag, goes_huge: AtomicBool::new(false) }
     }
 
     fn of(heap: Heap, span: Span) -> Option<&'static Self> {
@@ -92,11 +94,13 @@ pub fn carved(chunk: Chunk) {
     if end < front.served.load(Relaxed) {
         // glibc has given back the top of the heap.
         let low = if chunk.is_below_top() { align_up(span.start, sizes.page).min(end) } else { end };
-        engine::released(front.rewind(low), Change::Unmapped);
+        let gone = front.rewind(low);
+        hold::forget(gone);
+        engine::released(gone, Change::Unmapped);
     }
     front.note_crossing(span, line);
-    // Without MADV_COLLAPSE a block must go huge before its first touch, so the work is done one block earlier.
-    let early = if Fact::Collapses.holds() || !process::is_active() || !host::allows_huge() { 0 } else { sizes.huge };
+    // Only an untouched block goes huge by a fault, so the heap is padded before the next chunk makes glibc grow it.
+    let early = if front.goes_huge.load(Relaxed) { (2 * span.len()).clamp(LINE + LINE / 2, sizes.huge) } else { 0 };
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
     let size = heap.size(start, span.end);
     let is_new = span.end + early > served + front.lag.load(Relaxed) && (end > served || early > 0);
@@ -106,7 +110,9 @@ pub fn carved(chunk: Chunk) {
     let is_small = size < settings().floor && heap != Heap::Main && settings().mode != Mode::Always;
     let permit = process::interruptible_permit();
     let step = permit.as_ref().and_then(|_| engine::inspect(|policy, params| step(policy, params, size, is_small))?);
+    let (untouched, goes_huge) = (align_up(heap.end(), sizes.huge), step == Some(sizes.huge));
     let target = step.and_then(|step| pad(chunk, step, early));
+    front.goes_huge.store(goes_huge && target.is_some(), Relaxed);
     drop(permit);
     let Some(visit) = engine::enter() else { return };
 
@@ -119,7 +125,7 @@ pub fn carved(chunk: Chunk) {
     engine::note(front.take_proven(line.min(new)), Change::Used);
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
-    visit.run(Job { is_small, ..Job::owning(own) });
+    visit.run(Job { is_small, unadvised: Span { start: untouched, end }, ..Job::owning(own) });
     follow_up(&visit, own.len());
     drop(visit);
     target.inspect(|&target| padding::claim(chunk, target));

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{allocator, tuning};
-use crate::engine;
+use crate::engine::{self, hold};
 use crate::mechanisms::{forget, is_worth_waking, offer, resized};
 use crate::policy::{Backing, Change, Job, Kind};
 use crate::process::{self, host};
@@ -19,12 +19,13 @@ pub fn mapped(chunk: Chunk) {
     let mapping = chunk.mapping();
     forget(mapping);
     if is_worth_waking(mapping.len()) {
-        offer(Kind::Chunk, Job::owning(mapping));
+        offer(Kind::Chunk, Job::fresh(mapping));
     }
 }
 
 pub fn unmapping(chunk: Chunk) {
     engine::release(chunk.mapping(), Change::Unmapped);
+    hold::unmapping(chunk.mapping());
     tuning::note_freed_mapping(chunk.span().len());
 }
 
@@ -73,7 +74,10 @@ pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
                 first.and(request_end(whole)).inspect(|last| last.store(whole.start + needed, Relaxed));
                 resized(old, whole, Some(Kind::Chunk));
             }
-            Some(_) => engine::released(old, Change::Unmapped),
+            Some(_) => {
+                hold::unmapping(old);
+                engine::released(old, Change::Unmapped);
+            }
             None => {}
         }
         moved

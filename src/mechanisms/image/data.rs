@@ -4,9 +4,9 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+use crate::engine::Spans;
 use crate::engine::{self, Visit};
 use crate::mechanisms::lifecycle;
-use crate::mechanisms::mapping::spans::Spans;
 use crate::policy::{Change, Event, Kind, Refusal};
 use crate::process::host::{self, Fact};
 use crate::process::sandbox;

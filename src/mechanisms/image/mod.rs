@@ -8,9 +8,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use segments::Segment;
 
-use super::mapping::spans::Spans;
 use super::{follow_up, offer, settings};
-use crate::engine;
+use crate::engine::Spans;
+use crate::engine::{self, hold};
 use crate::policy::{Change, Job, Kind};
 use crate::process::{self, tasks};
 use crate::settings::{Mode, Text};
@@ -53,7 +53,7 @@ fn note_segment(segment: Segment, span: Span, is_start: bool) {
     let is_new = |known: &Spans| !known.iter().any(|known| known == span) && known.add(span);
     match segment {
         Segment::Text if settings().text != Text::Off && is_new(&TEXT) => HAS_NEW_TEXT.store(true, Relaxed),
-        Segment::Bss if settings().data && is_new(&BSS) => offer(Kind::Data, Job::owning(span)),
+        Segment::Bss if settings().data && is_new(&BSS) => offer(Kind::Data, Job::fresh(span)),
         Segment::Data if settings().data && is_start && settings().mode == Mode::Always => data::promote(span),
         _ => {}
     }
@@ -100,6 +100,7 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
             }
             if !is_loaded {
                 known.cut(span);
+                hold::unmapping(span);
                 engine::note(span, Change::Unmapped);
             }
         }

@@ -2,8 +2,10 @@
 //! remember which ranges are the program's anonymous reservations.
 
 use super::Sort;
-use super::spans::Spans;
+use crate::engine::{Spans, hold};
+use crate::mechanisms::settings;
 use crate::policy::params::LEAST_SPAN;
+use crate::settings::Mode;
 use crate::units::Span;
 
 static LARGE: Spans = Spans::new();
@@ -16,6 +18,12 @@ fn reservation<const LEAST: usize>(set: &Spans<LEAST>, span: Span) -> Option<Spa
 
 pub fn is_reserved(span: Span) -> bool {
     reservation(&LARGE, span).is_some()
+}
+
+/// The reservation around `span`, if it may still be held. `always` advises large commits instead.
+pub fn unadvised(span: Span) -> Span {
+    let may_hold = |&whole: &Span| !hold::overlaps(whole) && settings().mode != Mode::Always;
+    reservation(&LARGE, span).filter(may_hold).unwrap_or_default()
 }
 
 /// Notes that `span` has been made writable. Returns whether it is part of a reservation.

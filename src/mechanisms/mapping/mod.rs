@@ -8,7 +8,6 @@ mod placement;
 mod remap;
 pub mod shared;
 mod slab;
-pub mod spans;
 
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, c_int,
@@ -17,8 +16,8 @@ pub use remap::{Remap, remap};
 pub use slab::drop_slabs;
 
 use super::image::data;
-use super::{forget, is_worth_waking, offer, settings};
-use crate::engine;
+use super::{forget, is_worth_waking, lifecycle, offer, settings};
+use crate::engine::{self, hold};
 use crate::policy::{Change, Job, Kind};
 use crate::process;
 use crate::process::host::{self, Fact};
@@ -107,9 +106,15 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     let span = Span::at(placed.or_else(|| drop_slabs().then(|| forward(request))?)?, len);
     forget(span);
     commit::mapped(span, sort);
+    let unadvised = match kind {
+        _ if keeps_hold(request, span) => Span::default(),
+        Some(Kind::Commit) => commit::unadvised(span),
+        _ if request.is_placed_by_kernel() => span,
+        _ => Span::default(),
+    };
     match kind {
         Some(Kind::Shm) => shared::mapped(span),
-        Some(kind) => offer(kind, Job { is_certain: populates, ..Job::owning(span) }),
+        Some(kind) => offer(kind, Job { is_certain: populates, unadvised, ..Job::owning(span) }),
         None => {}
     }
     if populates && process::is_active() {
@@ -117,6 +122,13 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         let _ = memory::advise(span, Advice::PopulateWrite).map(|()| engine::note(span, Change::Used));
     }
     Some(span.start)
+}
+
+/// Holds a new mapping that the program may take to be one with held memory, or that fills a hole in it.
+fn keeps_hold(request: Request, span: Span) -> bool {
+    let is_near = if request.is_placed_by_kernel() { hold::overlaps(span) } else { hold::touches(span) };
+    let is_private = request.flags & (MAP_ANONYMOUS | MAP_SHARED | libc::MAP_HUGETLB) == MAP_ANONYMOUS;
+    (is_near && is_private && lifecycle::may_call()).then(|| hold::extend(span)).is_some()
 }
 
 fn can_populate() -> bool {
@@ -128,6 +140,7 @@ pub fn before_unmap(address: usize, len: usize) {
     let span = pages(address, len);
     if !span.is_empty() {
         engine::release(span, Change::Unmapped);
+        hold::unmapping(span);
         note_unmapped(span);
     }
 }
@@ -148,7 +161,7 @@ pub fn before_use(address: usize, len: usize) {
 pub fn after_protect(address: usize, len: usize, protection: c_int) {
     let new = pages(address, len);
     if protection == READ_WRITE && commit::commits(new) && settings().mmap && is_worth_waking(len) {
-        offer(Kind::Commit, Job::owning(new));
+        offer(Kind::Commit, Job { unadvised: commit::unadvised(new), ..Job::owning(new) });
     }
 }
 
@@ -156,15 +169,27 @@ pub fn before_advice(address: usize, len: usize, advice: c_int) {
     use libc::{MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE, MADV_HUGEPAGE, MADV_MERGEABLE, MADV_PAGEOUT};
     const GUARD_INSTALL: c_int = 102;
     before_use(address, len);
+    let span = pages(address, len);
+    if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE | libc::MADV_COLLAPSE) {
+        Fact::ProgramAdvises.set(true);
+    }
     let change = match advice {
         MADV_DONTNEED | MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Change::Discarded,
         libc::MADV_NOHUGEPAGE => Change::Forbidden,
         MADV_HUGEPAGE | MADV_FREE | MADV_MERGEABLE | MADV_PAGEOUT | GUARD_INSTALL => Change::Claimed,
         _ => return,
     };
-    let span = pages(address, len);
     engine::release(span, change);
+    if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE) {
+        hold::forget(span);
+    }
     if matches!(advice, MADV_DONTNEED | MADV_DONTNEED_LOCKED) {
         data::before_discard(span);
     }
+}
+
+/// Runs the program's own MADV_COLLAPSE, which the kernel would refuse for held memory.
+pub fn around_collapse<T>(address: usize, len: usize, call: impl FnOnce() -> T) -> T {
+    let span = pages(address, len);
+    if lifecycle::may_call() { engine::while_moving(span, || hold::lifted(span, call)) } else { call() }
 }

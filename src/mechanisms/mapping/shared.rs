@@ -8,9 +8,9 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use libc::c_int;
 
-use super::spans::Spans;
 use super::{before_unmap, commit, pages, placement, slab};
 use crate::engine;
+use crate::engine::Spans;
 use crate::mechanisms::{forget, offer, settings};
 use crate::policy::{Change, Job, Kind};
 use crate::process::{self, host};

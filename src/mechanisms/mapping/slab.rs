@@ -12,12 +12,11 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use libc::{MAP_NORESERVE, c_int};
 use spin::mutex::SpinMutex;
 
-use crate::engine::{self, Visit};
-use crate::mechanisms::{follow_up, forget, settings};
+use crate::engine::{self, Visit, hold};
+use crate::mechanisms::{follow_up, forget};
 use crate::policy::{Backing, Change, Job, Kind};
-use crate::process::host::{self, Fact};
-use crate::settings::Mode;
-use crate::sys::memory::{self, Advice, PRIVATE, READ_WRITE};
+use crate::process::host;
+use crate::sys::memory::{self, PRIVATE, READ_WRITE};
 use crate::units::{MIB, Span, align_down};
 
 /// A thread that finds another making a slab makes one of its own, up to this many. The kernel serves the others.
@@ -83,9 +82,7 @@ impl Slab {
         // A block directly below the old rest lets the piece span both, so that nothing is wasted.
         let (sizes, old) = (host::sizes(), rest(self.top.swap(0, SeqCst)));
         let below = old.start.checked_sub(sizes.huge).and_then(|start| map_block(start, flags));
-        // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
-        let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
-        if !spans_both {
+        if below.is_none() {
             discard(old);
         }
         if old.start != 0 {
@@ -95,22 +92,23 @@ impl Slab {
         let jumps = || is_in_the_way && JUMPS.fetch_add(1, Relaxed) < MOST_JUMPS && host::is_unlimited();
         let room = || if jumps() { ROOM_FOR_RUN } else { 0 };
         let block = below.or_else(|| map_block(memory::free_address(sizes, sizes.huge + room(), 0)?, flags))?;
-        let piece = if spans_both { old.end } else { block.end } - len;
         forget(block);
         engine::note(block, Change::Mapped(Kind::Pack));
-        visit.run(Job::owning(block));
+        visit.run(Job::fresh(block));
+        // A piece must be one mapping, or it could not be remapped, and the kernel does not always merge the two.
+        let spans_both = below.is_some() && old.len() > sizes.page && memory::is_one_mapping_around(sizes, old.start);
+        if below.is_some() && !spans_both {
+            discard(old);
+        }
+        let piece = if spans_both { old.end } else { block.end } - len;
         self.top.store(piece, SeqCst);
         Some(piece)
     }
 }
 
-/// Without MADV_COLLAPSE, promotion leaves advice on a slab. The next one merges with it only if it has the same.
 fn map_block(start: usize, flags: c_int) -> Option<Span> {
     let block = memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()?;
-    let always = settings().mode == Mode::Always;
-    if !Fact::Collapses.holds() && (always || !Fact::HugeUnasked.holds()) {
-        let _ = memory::advise(block, if always { Advice::Huge } else { Advice::NoHuge });
-    }
+    hold::overlaps(block).then(|| hold::extend(block));
     Some(block)
 }
 
@@ -119,6 +117,7 @@ fn discard(rest: Span) {
         engine::while_moving(rest, || {
             // SAFETY: the caller has swapped it out, and the program has never been given any of it.
             unsafe { memory::unmap(rest) };
+            hold::unmapping(rest);
             engine::released(rest, Change::Unmapped);
         });
     }

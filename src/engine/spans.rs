@@ -13,6 +13,13 @@ struct Slot {
     end: AtomicUsize,
 }
 
+impl Slot {
+    /// Returns whether it still held `span`.
+    fn free(&self, span: Span) -> bool {
+        self.end.compare_exchange(span.end, 0, SeqCst, SeqCst).inspect(|_| self.start.store(0, SeqCst)).is_ok()
+    }
+}
+
 /// A range shorter than `LEAST` is not kept.
 pub struct Spans<const LEAST: usize = LEAST_HUGE> {
     in_use: AtomicUsize,
@@ -46,10 +53,20 @@ impl<const LEAST: usize> Spans<LEAST> {
         true
     }
 
+    /// Adds `span` as one range with those that it touches.
+    pub fn join(&self, span: Span) {
+        let touching = self.iter().filter(|it| it.start <= span.end && span.start <= it.end);
+        let whole = touching.fold(span, |all, it| Span { start: all.start.min(it.start), end: all.end.max(it.end) });
+        // The parts go only afterwards, so that no other thread finds them missing.
+        let is_added = !self.iter().any(|it| it == whole) && self.add(whole);
+        for (slot, part) in self.entries().filter(|&(_, part)| is_added && whole.covers(part) && part != whole) {
+            slot.free(part);
+        }
+    }
+
     pub fn cut(&self, hole: Span) {
         for (slot, span) in self.entries().filter(|(_, span)| span.overlaps(hole)) {
-            if slot.end.compare_exchange(span.end, 0, SeqCst, SeqCst).is_ok() {
-                slot.start.store(0, SeqCst);
+            if slot.free(span) {
                 self.add(Span { start: span.start, end: hole.start });
                 self.add(Span { start: hole.end, end: span.end });
             }
@@ -65,9 +82,10 @@ fn spans_hold_only_what_was_added_and_not_cut() {
         let blocks = first..random.usize(first + 1..=64.min(first + 9));
         let span = Span { start: blocks.start * LEAST_HUGE, end: blocks.end * LEAST_HUGE };
         let adds = random.bool();
-        spans.cut(span);
-        if adds {
-            spans.add(span);
+        match (adds, random.bool()) {
+            (true, true) => spans.join(span),
+            (true, false) => _ = (spans.cut(span), spans.add(span)),
+            (false, _) => spans.cut(span),
         }
         model[blocks].fill(adds);
         let held = std::array::from_fn(|block| spans.iter().any(|span| span.contains(block * LEAST_HUGE)));
