@@ -84,7 +84,7 @@ pub struct Policy {
     timed_at: usize,
     /// Holes that could not be split.
     stuck: usize,
-    /// Something was not made for lack of allowance.
+    /// The allowance is all but used up.
     starved: bool,
     splits_keep_zeroes: bool,
     /// Pages that may have been copied out of huge pages since a fork. The kernel keeps the originals.

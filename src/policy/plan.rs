@@ -288,14 +288,14 @@ impl Policy {
         let may_be_huge = is_possible && !is_passed_over && region.refusal != Some(Refusal::Layout) && region.is_open();
         let is_certain = job.is_certain && job.own.covers(block);
         let density = if is_certain { WHOLE } else { self.habit(kind).density };
-        let fits = |bytes| is_certain || self.has_allowance(params, bytes);
         let (how, bytes) = match self.cheapest(params, kind, density, fresh, may_be_huge) {
             Backing::Huge => (Method::Ahead, fresh),
             Backing::Batch if !job.is_certain && region.is_open() => (Method::Batch, piece.len()),
             _ => return None,
         };
-        let fits = fits(bytes);
-        self.starved |= !fits;
+        let [fits, leaves_more] =
+            [0, 2 * params.stride].map(|more| is_certain || self.has_allowance(params, bytes + more));
+        self.starved |= !leaves_more;
         fits.then_some(how)
     }
 
@@ -354,7 +354,8 @@ impl Policy {
         is_over.then(|| self.holes.pop_at(0))?.map(|hole| hole.block)
     }
 
-    /// A huge page that was made for a front which then stopped, if something else needs the allowance.
+    /// A huge page that stays partly blank, if the allowance is running out. The split frees its blank pages, whether a
+    /// front has stopped there or the program has written zeroes.
     fn retraction(&mut self, params: &Params, job: &mut Job) -> Option<Span> {
         if !self.starved || self.splits_keep_zeroes || job.has_retracted || self.balance <= 0 {
             return None;
@@ -364,10 +365,10 @@ impl Policy {
             it.stage == Stage::Ahead
                 && is_whole
                 && it.kind != Kind::Shm
-                && it.looks > 5
-                && 2 * it.unused > it.span.len()
+                && it.looks > 3
+                && 4 * it.unused >= it.span.len()
         };
         (self.starved, job.has_retracted) = (false, true);
-        self.regions.all().iter().filter(is_stale).max_by_key(|region| region.looks).map(|region| region.span)
+        self.regions.all().iter().filter(is_stale).max_by_key(|region| region.unused).map(|region| region.span)
     }
 }
