@@ -38,6 +38,17 @@ fn the_heap_grows_with_at_most_eight_extra_calls_a_block() {
     });
 }
 
+/// A collapse waits for every other CPU, which in a parallel build takes longer than the faults that it saves.
+#[test]
+fn growth_does_not_wait_for_collapses() {
+    const SIZE: u64 = 144;
+    let _alone = alone();
+    let counted = |policy| counting_calls(&shape("counted_growth", policy, SIZE));
+    if have_collapse() && oracle(&mut counted("stock")).is_some() {
+        expect_when_warm(&mut counted("auto"), |it| it.huge_percent() >= 85 && it.get("collapses") <= SIZE / 2 / 10);
+    }
+}
+
 #[test]
 fn mappings_that_are_unmapped_at_once_cost_few_calls() {
     for earlier_mappings in [0, 16] {

@@ -3,7 +3,8 @@
 mod common;
 
 use common::shapes::{
-    POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, run, shape, with_mounts, wrapped,
+    POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, kernel_is_at_least, run, shape, with_mounts,
+    wrapped,
 };
 use common::{MIB, compile, have_thp, skip, stock};
 
@@ -98,6 +99,35 @@ fn chunks_that_the_program_aligns_by_trimming_are_covered() {
     for policy in POLICIES.into_iter().filter(|_| have_collapse()) {
         expect_when_warm(shape("trimmed_mmaps", policy, SIZE).arg("200"), |outcome| outcome.huge_percent() >= 85);
     }
+}
+
+#[test]
+fn scattered_reservations_are_gathered_into_whole_blocks() {
+    if have_madvise_mode() {
+        let _alone = alone();
+        let [plain, outcome] = ["stock", "always"].map(|policy| run(&mut shape("scattered_pages", policy, SIZE)));
+        assert!(outcome.huge_percent() >= 85 && outcome.get("mappings") < plain.get("mappings") / 4, "{outcome:?}");
+        assert_eq!(run(shape("scattered_pages", "always", SIZE).env("HUGESHIM_PACK", "off")).huge(), 0);
+    }
+}
+
+#[test]
+fn memory_that_is_partly_filled_with_zeroes_keeps_saving_faults() {
+    if have_madvise_mode() && kernel_frees_blank_pages() {
+        let _alone = alone();
+        let plain = run(&mut shape("zeroed_tables", "stock", 2 * SIZE));
+        expect_when_warm(&mut shape("zeroed_tables", "auto", 2 * SIZE), |it| {
+            it.get("faults") < plain.get("faults") / 5
+        });
+    }
+}
+
+fn kernel_frees_blank_pages() -> bool {
+    let is_new = kernel_is_at_least([6, 12]);
+    if !is_new {
+        skip("before Linux 6.12, splitting a huge page frees nothing");
+    }
+    is_new
 }
 
 #[test]

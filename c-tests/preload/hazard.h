@@ -22,6 +22,7 @@
 #define PAGE ((size_t)getpagesize())
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+#define COLLAPSE 25
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))

@@ -5,7 +5,7 @@ use std::process::Command;
 use super::shapes::wrapped;
 use super::{compile, stock};
 
-/// `command` under a tracer that adds the figures `calls`, `brk_calls`, `new_threads` and `waits`.
+/// `command` under a tracer that adds the figures `calls`, `brk_calls`, `collapses`, `new_threads` and `waits`.
 pub fn counting_calls(command: &Command) -> Command {
     counting("calls", command)
 }

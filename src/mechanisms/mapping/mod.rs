@@ -1,11 +1,12 @@
 //! The program's own mappings.
 //!
-//! The kernel checks every request, and places any that names an address. We only ever add a hint to one that does
-//! not, or serve a plain small one from a slab.
+//! The kernel checks every request. We only ever add a hint, change one that is random, or serve a plain small request
+//! from a slab.
 
 mod commit;
 mod placement;
 mod remap;
+mod scatter;
 pub mod shared;
 mod slab;
 
@@ -100,6 +101,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
             None => forward(request),
         },
         Some(kind) => placement::aligned(request, kind, forward),
+        None if sort == Sort::Reservation && settings().pack => scatter::gathered(request, forward),
         None => forward(request),
     };
     // Under an address-space limit, our slabs must not be the reason for a failure.
