@@ -55,6 +55,11 @@ impl Span {
         self.within(other).len()
     }
 
+    /// Whether they overlap or lie side by side.
+    pub fn touches(self, other: Self) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end
     }

@@ -1,10 +1,18 @@
 /* The kernel refuses MADV_COLLAPSE under MADV_NOHUGEPAGE, which the program has not asked for. */
 #include "hazard.h"
 
-int main(void) {
-    warm_up();
-    char *mapping = map(64 * MIB), *block = mapping + 32 * MIB - (uintptr_t)mapping % (2 * MIB);
+#define SIZE (64 * MIB)
+
+static bool is_refused(char *mapping) {
+    char *block = mapping + SIZE / 2 - (uintptr_t)mapping % (2 * MIB);
     *block = 1;
-    printf("refused: %d\n", madvise(block, 2 * MIB, COLLAPSE) != 0 && errno == EINVAL);
-    CHECK(mremap(mapping, 64 * MIB, 65 * MIB, MREMAP_MAYMOVE) != MAP_FAILED);
+    return madvise(block, 2 * MIB, COLLAPSE) != 0 && errno == EINVAL;
+}
+
+int main(void) {
+    char *unseen = (char *)raw_call(SYS_mmap, 0, SIZE, READ_WRITE, ANONYMOUS, -1, 0);
+    warm_up();
+    char *mapping = map(SIZE);
+    CHECK(is_refused(mapping) == is_refused(unseen));
+    CHECK(mremap(mapping, SIZE, SIZE + MIB, MREMAP_MAYMOVE) != MAP_FAILED);
 }

@@ -63,10 +63,7 @@ pub fn make(scanner: &Scanner, order: Order, job: &Job, added: usize) -> Outcome
     let block = host::sizes().block_of(order.span.start);
     match order.how {
         Method::Batch => memory::advise(order.span, Advice::PopulateWrite).map_err(refusal),
-        Method::Advise => {
-            hold::forget(order.span);
-            memory::advise(order.span, Advice::Huge).map_err(refusal)
-        }
+        Method::Advise => hold::advise_huge(order.span).map_err(refusal),
         _ if order.kind == Kind::Text => collapse_text(scanner, block),
         _ if order.kind == Kind::Shm => make_huge(scanner, order, job, false),
         _ => {

@@ -8,14 +8,18 @@
 use super::spans::Spans;
 use crate::policy::params::LEAST_LARGE;
 use crate::process::host::{self, Fact};
+use crate::sys::Result;
 use crate::sys::memory::{self, Advice};
 use crate::units::Span;
 
 /// Held memory does not merge with other memory, so each range can add two to the kernel's count of mappings.
 const MOST_RANGES: usize = 16;
 
-/// The ranges keep their small holes, since what is mapped there later must be held too.
+// The ranges keep their small holes, since what is mapped there later needs the same advice.
 static HELD: Spans = Spans::new();
+/// The ranges with lasting MADV_HUGEPAGE, which only `always` gives.
+static ADVISED: Spans = Spans::new();
+static RANGES: [(&Spans, Advice); 2] = [(&HELD, Advice::NoHuge), (&ADVISED, Advice::Huge)];
 
 /// Whether a fault in a fresh block of `span` can be made huge.
 pub fn covers(span: Span) -> bool {
@@ -26,47 +30,57 @@ pub fn overlaps(span: Span) -> bool {
     HELD.iter().any(|held| held.overlaps(span))
 }
 
-/// Whether `span` overlaps a held range or lies next to one.
-pub fn touches(span: Span) -> bool {
-    HELD.iter().any(|held| held.start <= span.end && span.start <= held.end)
-}
-
 /// Holds `span`, which has no advice yet, unless the program manages huge pages itself.
 pub fn take(span: Span) {
     // A large mapping may have been touched, and then merges with nothing.
-    let joins = span.len() < LEAST_LARGE && touches(span);
+    let joins = span.len() < LEAST_LARGE && HELD.iter().any(|held| held.touches(span));
     let is_possible = host::allows_huge() && !Fact::HugeUnasked.holds() && !Fact::ProgramAdvises.holds();
     if is_possible && (joins || HELD.iter().count() < MOST_RANGES) && memory::advise(span, Advice::NoHuge).is_ok() {
+        Fact::Holds.set(true);
         forget(span);
         if joins { HELD.join(span) } else { _ = HELD.add(span) }
     }
 }
 
-/// Holds a new mapping that would otherwise not merge with its held neighbours, as it does without us.
-pub fn extend(span: Span) {
-    if memory::advise(span, Advice::NoHuge).is_ok() && !covers(span) {
-        HELD.join(span);
+/// Leaves all of `span` to the kernel's huge faults.
+pub fn advise_huge(span: Span) -> Result<()> {
+    forget(span);
+    memory::advise(span, Advice::Huge).inspect(|()| ADVISED.join(span))
+}
+
+/// Gives a new mapping the advice of a range that `is_near`, so that the two merge as they would without us. Returns
+/// whether there was one.
+pub fn inherit(span: Span, is_near: fn(Span, Span) -> bool) -> bool {
+    let Some(&(ranges, advice)) = RANGES.iter().find(|(ranges, _)| ranges.iter().any(|it| is_near(it, span))) else {
+        return false;
+    };
+    if memory::advise(span, advice).is_ok() && !ranges.iter().any(|it| it.covers(span)) {
+        forget(span);
+        ranges.join(span);
     }
+    true
 }
 
 /// `span` has other advice now.
 pub fn forget(span: Span) {
-    HELD.cut(span);
+    RANGES.iter().for_each(|(ranges, _)| ranges.cut(span));
 }
 
 pub fn unmapping(span: Span) {
-    if span.len() >= LEAST_LARGE || !HELD.iter().any(|held| held.start < span.start && span.end < held.end) {
+    let is_hole = |ranges: &Spans| ranges.iter().any(|it| it.start < span.start && span.end < it.end);
+    if span.len() >= LEAST_LARGE || !RANGES.iter().any(|(ranges, _)| is_hole(ranges)) {
         forget(span);
     }
 }
 
 /// A mapping keeps its advice as it moves and grows.
 pub fn moved(old: Span, whole: Span) {
-    let was_held = HELD.iter().any(|held| held.contains(old.start));
+    let found = RANGES.iter().find(|(ranges, _)| ranges.iter().any(|it| it.contains(old.start)));
     if whole.start != old.start {
         unmapping(old);
     }
-    if was_held { HELD.join(whole) } else { forget(whole) }
+    forget(whole);
+    found.inspect(|(ranges, _)| ranges.join(whole));
 }
 
 /// Runs `work` with huge pages allowed in the held parts of `span`.

@@ -55,7 +55,7 @@ impl<const LEAST: usize> Spans<LEAST> {
 
     /// Adds `span` as one range with those that it touches.
     pub fn join(&self, span: Span) {
-        let touching = self.iter().filter(|it| it.start <= span.end && span.start <= it.end);
+        let touching = self.iter().filter(|it| it.touches(span));
         let whole = touching.fold(span, |all, it| Span { start: all.start.min(it.start), end: all.end.max(it.end) });
         // The parts go only afterwards, so that no other thread finds them missing.
         let is_added = !self.iter().any(|it| it == whole) && self.add(whole);

@@ -154,7 +154,10 @@ impl Policy {
             self.stuck += bytes;
         }
         if was_huge || change == Change::Discarded {
-            let strides = Span { start: params.stride_of(part.start).start, end: params.stride_of(part.end - 1).end };
+            let strides = Span {
+                start: params.stride_of(part.start).start,
+                end: params.stride_of(part.end.saturating_sub(1)).end,
+            };
             self.regions.edit(if was_huge { block } else { strides }, &mut |region| {
                 region.backing = if region.backing == Backing::Huge { Backing::Batch } else { region.backing };
                 if region.is_open() && (region.stage != Stage::Ahead || change == Change::Discarded) {

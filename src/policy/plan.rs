@@ -282,9 +282,9 @@ impl Policy {
         let fresh = self.regions.bytes(block, |it| it.is_waiting() && it.backing == Backing::Small);
         let is_whole = self.regions.bytes(block, |it| it.is_open() && (!it.forked || piece == block)) == block.len();
         let is_possible = is_whole && !job.is_small && (params.collapse || piece == block);
-        // Part of a block takes a collapse. Large mappings have one at each end, but other memory can go without.
+        // Part of a block takes a collapse. Heaps and slabs go on by whole blocks, so they can do without this one.
         let is_passed_over =
-            piece != block && !matches!(kind, Kind::Chunk | Kind::Mmap) && !self.repays_collapse(params, job, kind, 0);
+            piece != block && matches!(kind, Kind::Heap | Kind::Pack) && !self.repays_collapse(params, job, kind, 0);
         let may_be_huge = is_possible && !is_passed_over && region.refusal != Some(Refusal::Layout) && region.is_open();
         let is_certain = job.is_certain && job.own.covers(block);
         let density = if is_certain { WHOLE } else { self.habit(kind).density };

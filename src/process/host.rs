@@ -43,6 +43,8 @@ pub enum Fact {
     LocksMemory,
     /// The program has registered buffers with io_uring. `VmPin` does not always show them.
     PinsMemory,
+    /// Some MADV_NOHUGEPAGE is our own.
+    Holds,
     /// The program has given advice about huge pages, perhaps for memory that it has yet to commit.
     ProgramAdvises,
     /// /etc/tunables.conf, which glibc reads since 2.44, sets how the heap grows.

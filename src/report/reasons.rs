@@ -129,8 +129,7 @@ impl Judge<'_> {
         let outlook = self.outlook;
         match (self.by_policy(&region, look), self.obstacle(piece)) {
             (cause @ ("headroom" | "denied"), _) | (_, Some(cause)) => cause,
-            // Before Linux 6.1 the shim leaves this advice itself.
-            _ if self.area.is_forbidden && outlook.knows(Fact::Collapses) => "program",
+            _ if self.area.is_forbidden && !outlook.knows(Fact::Holds) => "program",
             ("program", _) if self.area.is_advised => "not-collapsed",
             ("density" | "cost", _) if look.is_inherited => "forked",
             ("cost", _) if self.kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
@@ -161,11 +160,12 @@ impl Judge<'_> {
             Kind::Text => &[Choice::TextOff],
             _ => &[Choice::HeapOff, Choice::MmapOff, Choice::PackOff],
         };
+        let may_be_programs = outlook.knows(Fact::ProgramAdvises) || !outlook.knows(Fact::Holds);
         match self.obstacle(piece) {
             _ if area.name == Name::Stack => "stack",
             _ if kind == Kind::File || area.name == Name::MemoryFile => "file",
             Some(obstacle) => obstacle,
-            None if area.is_forbidden || outlook.knows(Fact::Interleaves) => "program",
+            None if area.is_forbidden && may_be_programs || outlook.knows(Fact::Interleaves) => "program",
             None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
             None if kind == Kind::Text && !outlook.is_past_floor => "density",
             None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",

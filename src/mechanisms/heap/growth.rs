@@ -122,7 +122,7 @@ pub fn carved(chunk: Chunk) {
 
     let new = align_down(span.start, sizes.page).max(served);
     engine::note(Span { start: served.max(start), end: new }, Change::Mapped(Kind::Heap));
-    engine::note(front.take_proven(line.min(new)), Change::Used);
+    engine::note(front.take_proven((line + early).min(new)), Change::Used);
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
     visit.run(Job { is_small, unadvised: Span { start: untouched, end }, ..Job::owning(own) });

@@ -109,7 +109,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     forget(span);
     commit::mapped(span, sort);
     let unadvised = match kind {
-        _ if keeps_hold(request, span) => Span::default(),
+        _ if inherits_advice(request, span) => Span::default(),
         Some(Kind::Commit) => commit::unadvised(span),
         _ if request.is_placed_by_kernel() => span,
         _ => Span::default(),
@@ -126,11 +126,11 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     Some(span.start)
 }
 
-/// Holds a new mapping that the program may take to be one with held memory, or that fills a hole in it.
-fn keeps_hold(request: Request, span: Span) -> bool {
-    let is_near = if request.is_placed_by_kernel() { hold::overlaps(span) } else { hold::touches(span) };
+/// Passes our advice on to a new mapping that fills a hole in ours, or that the program has put next to it.
+fn inherits_advice(request: Request, span: Span) -> bool {
     let is_private = request.flags & (MAP_ANONYMOUS | MAP_SHARED | libc::MAP_HUGETLB) == MAP_ANONYMOUS;
-    (is_near && is_private && lifecycle::may_call()).then(|| hold::extend(span)).is_some()
+    let is_near = if request.is_placed_by_kernel() { Span::overlaps } else { Span::touches };
+    is_private && lifecycle::may_call() && hold::inherit(span, is_near)
 }
 
 fn can_populate() -> bool {

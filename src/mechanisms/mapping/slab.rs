@@ -108,7 +108,7 @@ impl Slab {
 
 fn map_block(start: usize, flags: c_int) -> Option<Span> {
     let block = memory::map_at(Span::at(start, host::sizes().huge), READ_WRITE, flags).ok()?;
-    hold::overlaps(block).then(|| hold::extend(block));
+    hold::inherit(block, Span::overlaps);
     Some(block)
 }
 
