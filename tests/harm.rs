@@ -2,14 +2,14 @@
 
 mod common;
 
-use std::path::Path;
 use std::process::Command;
 
+use common::cgroup::Cgroup;
 use common::shapes::{
     POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, oracle, promised, run, shape, under,
-    warm_pages, with_mounts, wrapped,
+    warm_pages, with_mounts,
 };
-use common::{MIB, have_thp, skip, stock};
+use common::{MIB, have_thp};
 
 const SIZE: u64 = 200;
 
@@ -135,44 +135,6 @@ fn the_programs_own_advice_wins() {
     for policy in ["auto", "always"].into_iter().filter(|_| have_thp()) {
         let outcome = run(shape("no_huge_pages", policy, 100).arg("50"));
         assert!(outcome.huge() <= 2 * MIB && outcome.reported("/refused/program") >= 100 * MIB, "{outcome:?}");
-    }
-}
-
-/// A memory cgroup below our own, which is removed again.
-struct Cgroup(tempfile::TempDir);
-
-impl Cgroup {
-    fn new() -> Option<Self> {
-        let memberships = std::fs::read_to_string("/proc/self/cgroup").unwrap();
-        let v1 = memberships.lines().find_map(|line| Some(format!("memory{}", line.split_once(":memory:")?.1)));
-        let own = v1.or_else(|| memberships.lines().find_map(|line| line.strip_prefix("0::/").map(String::from)));
-        let made = own.and_then(|own| tempfile::tempdir_in(Path::new("/sys/fs/cgroup").join(own)).ok()).map(Self);
-        let usable = made.filter(|cgroup| cgroup.file(["limit_in_bytes", "max"]).is_some());
-        if usable.is_none() {
-            skip("a memory cgroup cannot be made");
-        }
-        usable
-    }
-
-    /// By its v1 or its v2 name.
-    fn file(&self, names: [&str; 2]) -> Option<std::path::PathBuf> {
-        names.map(|name| self.0.path().join(format!("memory.{name}"))).into_iter().find(|path| path.exists())
-    }
-
-    fn bytes(&self, names: [&str; 2]) -> u64 {
-        std::fs::read_to_string(self.file(names).unwrap()).unwrap().trim().parse().unwrap()
-    }
-
-    fn containing(&self, command: &Command) -> Command {
-        let mut shell = stock("sh");
-        shell.args(["-ec", r#"echo $$ > "$0/cgroup.procs"; exec "$@""#]).arg(self.0.path());
-        wrapped(shell, command)
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir(self.0.path());
     }
 }
 

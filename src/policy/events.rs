@@ -124,6 +124,8 @@ pub struct Job {
     pub only_splits: bool,
     /// The program is asleep, so time is cheap.
     pub is_idle: bool,
+    /// Its time is paid from outside the account, so no price is too high for a dense block. `attach` lends in this way.
+    pub is_prepaid: bool,
     /// What its huge pages and batches have taken so far.
     pub stalled: Nanos,
     pub looks: usize,

@@ -29,7 +29,7 @@ impl Policy {
         if needs_clock && !core::mem::replace(&mut job.has_clock, true) {
             return Some(Action::ReadClock);
         }
-        if !self.is_solvent(params) && !self.must_repair(params) {
+        if !self.is_solvent(params) && !self.must_repair(params) && !job.is_prepaid {
             return None;
         }
         if let Some(action) = self.survey(params, job).or_else(|| self.due_look(params, job).map(Action::Look)) {
@@ -312,7 +312,7 @@ impl Policy {
         let slack = sizes.huge - sizes.huge / WHOLE * DENSE_SHARE;
         let is_wanted = |region: &Region| {
             let is_worth_it = job.is_idle || self.repays_collapse(params, job, region.kind, hoped);
-            let is_paid = job.stalled + feared <= self.balance && is_worth_it;
+            let is_paid = job.is_prepaid || job.stalled + feared <= self.balance && is_worth_it;
             is_paid && self.allows_huge(params) && self.has_allowance(params, slack)
         };
         let is_dense = |block: &Span| {

@@ -1,6 +1,7 @@
 //! What the integration tests share: the real library, compiled C programs and clean commands.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod cgroup;
 pub mod counts;
 pub mod manual;
 pub mod shapes;

@@ -85,8 +85,8 @@ impl Environment {
         Library::locate(which, self.path(LIB_DIR))
     }
 
-    /// Preloads the shim, with `allocator` next in line. Doing it twice changes nothing more.
-    pub fn add_shim(&mut self, allocator: Option<&OsStr>) -> Result<()> {
+    /// Checks the settings and the report, and puts a profile into the rules. Returns the profile.
+    pub fn resolve(&mut self) -> Result<Option<Profile>> {
         // Programs in the tree change folder.
         for name in [REPORT, LIB_DIR] {
             if let Some(relative) = self.path(name).filter(|path| path.is_relative()) {
@@ -100,17 +100,23 @@ impl Environment {
         if let Some(report) = self.path(REPORT).filter(|_| !nested || self.changes.contains_key(OsStr::new(REPORT))) {
             check_writable(report).with_context(|| format!("cannot write the report {report:?}"))?;
         }
+        if let Some(profile) = &profile {
+            self.set(RULES, profile.compact());
+            // A nested launcher keeps the rules, and the file may have been a pipe or be gone by then.
+            self.set(PROFILE, "");
+        }
+        Ok(profile)
+    }
+
+    /// Preloads the shim, with `allocator` next in line. Doing it twice changes nothing more.
+    pub fn add_shim(&mut self, allocator: Option<&OsStr>) -> Result<()> {
+        let profile = self.resolve()?;
         let mut first = vec![self.library()?.preload_path()];
         let all_on_mimalloc = allocator.is_some_and(allocator::is_carried);
         first.extend(allocator.filter(|_| !all_on_mimalloc).map(|wanted| self.entry_for(wanted)).transpose()?);
         // An ordinary replacement for malloc crashes programs that also reach glibc's, as PHP's extensions do.
         if all_on_mimalloc || profile.as_ref().is_some_and(Profile::uses_mimalloc) {
             first.push(self.carried(Carried::Standby)?.preload_path());
-        }
-        if let Some(profile) = profile {
-            self.set(RULES, profile.compact());
-            // A nested launcher keeps the rules, and the file may have been a pipe or be gone by then.
-            self.set(PROFILE, "");
         }
         if all_on_mimalloc {
             self.set(RULES, profile::with_mimalloc_by_default(&self.get(RULES).to_string_lossy()));

@@ -2,6 +2,7 @@
 
 mod ab;
 mod allocator;
+mod attach;
 mod cause;
 mod doctor;
 mod environment;
@@ -51,6 +52,8 @@ struct Cli {
 enum Job {
     /// Run a command and all its children under the shim
     Run(run::Args),
+    /// Put running processes on huge pages from outside: also static, 32-bit, musl and Go programs
+    Attach(attach::Args),
     /// Print the library's path, for LD_PRELOAD=$(hugeshim lib)
     Lib(print_lib::Args),
     /// Print shell exports, for eval "$(hugeshim env)", or with --unset their undoing
@@ -77,6 +80,7 @@ enum Job {
 fn main() -> ExitCode {
     let outcome = match parse().command {
         Job::Run(args) => run::run(args),
+        Job::Attach(args) => attach::run(args),
         Job::Lib(args) => print_lib::run(args),
         Job::Env(args) => print_env::run(args),
         Job::Ab(args) => ab::run(*args),

@@ -22,6 +22,10 @@ pub struct Options {
     #[arg(long)]
     glibc_tunable: bool,
 
+    /// Also reach the processes that cannot load the shim, as `hugeshim attach` does. It takes CAP_SYS_NICE
+    #[arg(long)]
+    pub attach: bool,
+
     #[command(flatten)]
     flags: SettingFlags,
 }
@@ -38,7 +42,8 @@ impl Options {
         let flags = self.flags.0.iter().map(|(spec, value)| (spec.flag, value));
         let valued = self.allocator.iter().map(|wanted| ("allocator", wanted)).chain(flags);
         let words = valued.flat_map(|(flag, value)| [format!("--{flag}"), value.to_string_lossy().into()]);
-        words.chain(self.glibc_tunable.then(|| "--glibc-tunable".into())).collect()
+        let switches = [(self.glibc_tunable, "--glibc-tunable"), (self.attach, "--attach")];
+        words.chain(switches.into_iter().filter(|&(is_on, _)| is_on).map(|(_, flag)| flag.into())).collect()
     }
 
     /// These options, and `usual` wherever they are silent.
@@ -46,6 +51,7 @@ impl Options {
         Self {
             allocator: self.allocator.clone().or_else(|| usual.allocator.clone()),
             glibc_tunable: self.glibc_tunable || usual.glibc_tunable,
+            attach: self.attach || usual.attach,
             flags: SettingFlags([&usual.flags.0[..], &self.flags.0].concat()),
         }
     }
@@ -58,12 +64,7 @@ impl Options {
 
     /// The variables that the flags stand for, checked. Where one comes twice, the later counts.
     pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>> {
-        let checked = |(spec, value): &(&'static Spec, OsString)| {
-            let mut trial = Settings::DEFAULT;
-            let applied = trial.apply(spec.variable.as_bytes(), value.as_bytes());
-            applied.map(|()| (spec.variable, value.clone())).map_err(|problem| anyhow!("--{}: {problem}", spec.flag))
-        };
-        self.flags.0.iter().map(checked).collect()
+        self.flags.variables()
     }
 
     /// Everything that a child needs to run under the shim.
@@ -108,9 +109,26 @@ fn is_given(value: &OsStr) -> bool {
     !value.as_bytes().trim_ascii().is_empty()
 }
 
-/// One flag for each row of the settings table.
+/// One flag for each row of the settings table, or only for those that apply from `OUTSIDE` a process.
 #[derive(Clone, Debug, Default)]
-struct SettingFlags(Vec<(&'static Spec, OsString)>);
+pub struct SettingFlags<const OUTSIDE: bool = false>(Vec<(&'static Spec, OsString)>);
+
+impl<const OUTSIDE: bool> SettingFlags<OUTSIDE> {
+    fn specs() -> impl Iterator<Item = &'static Spec> {
+        use Key::{Floor, Heap, Mmap, Mode, Only, Profile, Report, Shm, Skip};
+        let applies = |key| matches!(key, Mode | Floor | Heap | Mmap | Shm | Only | Skip | Report | Profile);
+        TABLE.iter().filter(move |spec| !OUTSIDE || applies(spec.key))
+    }
+
+    pub fn variables(&self) -> Result<Vec<(&'static str, OsString)>> {
+        let checked = |(spec, value): &(&'static Spec, OsString)| {
+            let mut trial = Settings::DEFAULT;
+            let applied = trial.apply(spec.variable.as_bytes(), value.as_bytes());
+            applied.map(|()| (spec.variable, value.clone())).map_err(|problem| anyhow!("--{}: {problem}", spec.flag))
+        };
+        self.0.iter().map(checked).collect()
+    }
+}
 
 fn flag(spec: &Spec) -> Arg {
     let (value_name, hint) = match spec.key {
@@ -130,9 +148,9 @@ fn flag(spec: &Spec) -> Arg {
         .help_heading("Settings")
 }
 
-impl Args for SettingFlags {
+impl<const OUTSIDE: bool> Args for SettingFlags<OUTSIDE> {
     fn augment_args(command: Command) -> Command {
-        command.args(TABLE.iter().map(flag))
+        command.args(Self::specs().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -140,10 +158,10 @@ impl Args for SettingFlags {
     }
 }
 
-impl FromArgMatches for SettingFlags {
+impl<const OUTSIDE: bool> FromArgMatches for SettingFlags<OUTSIDE> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |spec: &'static Spec| Some((spec, matches.get_one::<OsString>(spec.variable)?.clone()));
-        Ok(Self(TABLE.iter().filter_map(given).collect()))
+        Ok(Self(Self::specs().filter_map(given).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -13,7 +13,7 @@ use super::syntax::{ArmSpec, expand};
 use crate::environment::{Environment, REPORT};
 use crate::options::Options;
 use crate::report::{Record, Report};
-use crate::{in_arm, library};
+use crate::{attach, in_arm, library};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,6 +38,9 @@ pub struct Arm {
     environment: BTreeMap<OsString, OsString>,
     #[serde(skip)]
     pub scratch: PathBuf,
+    /// It runs the command through `hugeshim run --attach`, whose time then counts as the command's.
+    #[serde(skip)]
+    launcher: Option<PathBuf>,
     /// Where `--report` wants the records of the arm's first, untimed run.
     #[serde(skip)]
     pub report: Option<PathBuf>,
@@ -56,8 +59,8 @@ impl Arm {
         // Paths of one length give every arm the same stack layout.
         let scratch = folder.join(format!("{number:02}"));
         std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
-        let (settings, options, environment, report) = Default::default();
-        let mut arm = Self { name, role, settings, options, environment, scratch, report };
+        let (settings, options, environment, launcher, report) = Default::default();
+        let mut arm = Self { name, role, settings, options, environment, scratch, launcher, report };
         spec.settings.iter().for_each(|(name, value)| arm.set(name, value.as_ref()));
         if arm.has_shim() {
             let mut usual = usual.clone();
@@ -80,6 +83,10 @@ impl Arm {
 
     fn add_shim(&mut self, mut options: Options) -> Result<()> {
         self.options = options.words();
+        if let Some(cause) = options.attach.then(attach::obstacle).flatten() {
+            bail!("--attach would do nothing\n{}", cause.paragraph().trim_end());
+        }
+        self.launcher = options.attach.then(std::env::current_exe).transpose()?;
         self.report = options.take(REPORT).map(|path| expand(path, &self.scratch).into());
         options.variables()?.iter().for_each(|(name, value)| self.set(name, value));
         let decided = self.settings.keys().map(String::as_str).filter(|name| settings::is_ours(name.as_bytes()));
@@ -96,6 +103,10 @@ impl Arm {
         matches!(self.role, Role::Shim | Role::Ablation)
     }
 
+    pub fn attaches(&self) -> bool {
+        self.launcher.is_some()
+    }
+
     /// Whether it turns on glibc's own huge pages, which need no preload.
     pub fn has_glibc_tunable(&self) -> bool {
         self.environment.get(OsStr::new("GLIBC_TUNABLES")).is_some_and(|list| asks_for_huge_pages(list))
@@ -106,8 +117,10 @@ impl Arm {
     }
 
     pub fn command(&self, words: &[OsString]) -> Command {
-        let mut command = Command::new(expand(&words[0], &self.scratch));
-        command.args(words[1..].iter().map(|word| expand(word, &self.scratch)));
+        let ours = self.launcher.iter().flat_map(|path| [path.into(), "run".into(), "--attach".into(), "--".into()]);
+        let words: Vec<OsString> = ours.chain(words.iter().map(|word| expand(word, &self.scratch))).collect();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
         // Reporting makes the shim read smaps, which no other arm would pay for.
         command.env_remove(REPORT).envs(&self.environment);
         command

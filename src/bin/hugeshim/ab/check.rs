@@ -115,7 +115,8 @@ impl<'a> Witness<'a> {
     pub fn judge(&self, arms: &[Arm], command: &OsStr, cpu: Duration, host: &Host) -> Result<Option<String>> {
         let records = self.arm.records()?;
         self.check_leaks(arms, &records)?;
-        if self.arm.has_glibc_tunable() {
+        // Neither needs a preload.
+        if self.arm.has_glibc_tunable() || self.arm.attaches() {
             return Ok(self.why_idle(&records));
         }
         // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.

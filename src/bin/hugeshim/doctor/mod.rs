@@ -96,6 +96,13 @@ impl Diagnosis {
                 out += &format!("{title}:\n{}\n", causes.iter().map(Cause::paragraph).collect::<String>());
             }
         }
+        let is_for_attach = |it: &Cause| ["static", "32-bit", "musl", "not-glibc", "go-runtime"].contains(&&*it.cause);
+        if self.blockers.iter().chain(&self.limitations).any(is_for_attach) {
+            out += &match &self.system.attach_obstacle {
+                None => "`hugeshim run --attach` can reach from outside what the shim cannot.\n".into(),
+                Some(cause) => format!("Stops --attach:\n{}\n", cause.paragraph()),
+            };
+        }
         out + match (self.usable, self.blockers.is_empty(), self.limitations.is_empty()) {
             (false, ..) => "The shim can do nothing here.\n",
             (true, false, _) => "The shim can work in only some of these programs.\n",

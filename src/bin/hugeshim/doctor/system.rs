@@ -14,12 +14,14 @@ use crate::environment::Environment;
 use crate::host::limits::Limit;
 use crate::host::variables::Variables;
 use crate::host::{Host, proc};
-use crate::text;
+use crate::{attach, text};
 
 #[derive(Serialize)]
 pub struct System {
     pub host: Host,
     pub collapse: Collapse,
+    /// Why `attach` cannot work for this user.
+    pub attach_obstacle: Option<Cause>,
     cost: Option<Cost>,
     memory: Option<Limit>,
     /// The lower of `ulimit -v` and `ulimit -d`.
@@ -52,6 +54,7 @@ impl System {
         Self {
             host,
             collapse,
+            attach_obstacle: attach::obstacle(),
             cost,
             memory,
             address_limit_bytes: limits
@@ -120,6 +123,7 @@ impl System {
                 format!("{}, mode {mode} (defrag {defrag}, shmem {shared})", text::size(thp.huge_page_bytes)),
             ),
             ("collapse", format!("anonymous: {anonymous}, shared memory: {shmem}, files: {file}")),
+            ("attach", self.attach_obstacle.as_ref().map_or("works".into(), |it| format!("no. {}", it.meaning))),
             ("cost now", self.cost.map_or("not measured".into(), cost)),
             ("memory", self.memory.as_ref().map_or("unknown".into(), Limit::describe)),
         ];

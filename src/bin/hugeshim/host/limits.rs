@@ -39,14 +39,19 @@ const V2: Files = Files {
 };
 
 impl Limit {
-    /// Of the host's memory and the limits of the process's cgroup and its ancestors, the one with least to spare.
-    pub fn tightest(process: &Process) -> Option<Self> {
+    /// The host's memory, and the limits of the process's cgroup and its ancestors.
+    pub fn all(process: &Process) -> Vec<Self> {
         let host = Meminfo::current().ok().map(|info| Self {
             source: "/proc/meminfo".into(),
             limit_bytes: info.mem_total,
             free_bytes: info.mem_available.unwrap_or(info.mem_free),
         });
-        host.into_iter().chain(cgroup_limits(process).unwrap_or_default()).min_by_key(Self::spare)
+        host.into_iter().chain(cgroup_limits(process).unwrap_or_default()).collect()
+    }
+
+    /// The one with least to spare.
+    pub fn tightest(process: &Process) -> Option<Self> {
+        Self::all(process).into_iter().min_by_key(Self::spare)
     }
 
     /// What the library's policy would let huge pages take.

@@ -4,7 +4,6 @@ pub mod elf;
 pub mod limits;
 pub mod proc;
 pub mod program;
-#[allow(dead_code, reason = "its first callers follow")]
 pub mod select;
 mod thp;
 pub mod variables;

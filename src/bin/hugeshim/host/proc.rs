@@ -1,6 +1,7 @@
 //! Files of /proc/PID whose names and paths may hold any bytes. The procfs crate would refuse such a file.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 
@@ -28,10 +29,13 @@ fn explain(pid: i32, error: ProcError) -> anyhow::Error {
     }
 }
 
-pub fn bytes(process: &Process, file: &str) -> Result<Vec<u8>> {
+pub fn file(process: &Process, name: &str) -> Result<File> {
+    process.open_relative(name).map_err(|error| explain(process.pid, error))
+}
+
+pub fn bytes(process: &Process, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut file = process.open_relative(file).map_err(|error| explain(process.pid, error))?;
-    file.read_to_end(&mut bytes).map_err(|error: io::Error| explain(process.pid, error.into()))?;
+    file(process, name)?.read_to_end(&mut bytes).map_err(|error: io::Error| explain(process.pid, error.into()))?;
     Ok(bytes)
 }
 

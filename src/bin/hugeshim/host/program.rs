@@ -1,6 +1,7 @@
 //! From a command's name to the ELF file that the kernel would run, and whether that can load the shim.
 #![allow(unsafe_code)]
 
+use std::collections::HashMap;
 use std::ffi::{CString, OsStr};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -125,4 +126,17 @@ pub fn obstacles_to_running(command: &OsStr) -> Vec<Cause> {
     let mut causes = binary.as_ref().map(obstacles).unwrap_or_default();
     causes.extend(gains_privileges(&path).then(|| Cause::named("set-id")));
     causes.into_iter().map(|cause| cause.with(path.to_string_lossy())).collect()
+}
+
+/// Executables by device and inode, since a tree runs the same few large files many times.
+pub type Binaries = HashMap<(u64, u64), Option<Binary>>;
+
+/// What a live process runs.
+pub fn executable<'a>(pid: i32, thp: &Thp, binaries: &'a mut Binaries) -> Option<&'a Binary> {
+    let path = PathBuf::from(format!("/proc/{pid}/exe"));
+    let file = path.metadata().ok()?;
+    binaries
+        .entry((file.dev(), file.ino()))
+        .or_insert_with(|| Binary::inspect(&path, thp.huge_page_bytes).ok())
+        .as_ref()
 }

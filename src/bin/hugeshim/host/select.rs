@@ -1,6 +1,6 @@
 //! Chooses live processes: by ID, by name, by cgroup, and by descent.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirEntryExt;
@@ -39,6 +39,11 @@ pub struct Selection {
 struct Pids(Vec<i32>);
 
 impl Selection {
+    /// Only the descendants of processes that the caller holds already.
+    pub fn descendants() -> Self {
+        Self { tree: true, ..Self::default() }
+    }
+
     /// Those that were given by ID. They need not exist.
     pub fn pids(&self) -> impl Iterator<Item = i32> {
         self.pids.iter().flat_map(|list| list.0.iter().copied())
@@ -52,17 +57,6 @@ impl Selection {
             found.extend(listing().map(|(pid, _)| pid).filter(|&pid| has_name(pid, &globs)));
         }
         found.retain(|&pid| pid != own_pid());
-        found
-    }
-
-    /// All of them, each once, beginning with those that were given by ID.
-    pub fn find(&self) -> Vec<i32> {
-        let mut found: Vec<_> = self.pids().chain(self.matches()).collect();
-        if self.tree {
-            found.extend(Family::default().descendants(found.clone()));
-        }
-        let mut seen = HashSet::new();
-        found.retain(|&pid| seen.insert(pid));
         found
     }
 }

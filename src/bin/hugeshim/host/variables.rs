@@ -54,9 +54,14 @@ impl Variables {
         (settings.mode == Mode::Off && settings.rules.is_empty()).then(|| Cause::named("off"))
     }
 
-    pub fn skips(&self, argv0: &OsStr) -> Option<Cause> {
+    /// The settings with the profile's rules for one program.
+    pub fn settings_for(&self, argv0: &OsStr) -> Settings<'_> {
         let variables = self.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
-        let settings = self.settings().0.for_program(argv0.as_bytes(), variables);
+        self.settings().0.for_program(argv0.as_bytes(), variables)
+    }
+
+    pub fn skips(&self, argv0: &OsStr) -> Option<Cause> {
+        let settings = self.settings_for(argv0);
         if settings.mode == Mode::Off && !settings.rules.is_empty() {
             return Some(Cause::named("off").with("by the profile"));
         }

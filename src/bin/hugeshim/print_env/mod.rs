@@ -32,6 +32,7 @@ type Changes = Vec<(OsString, Option<OsString>)>;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.command.is_empty(), "`hugeshim env` only prints exports; to run env(1), use `hugeshim run env ...`");
+    ensure!(!args.options.attach, "no variable can do what --attach does; use `hugeshim attach --tree $$ &`");
     let undo = Undo::inherited()?;
     let changes = if args.unset { unset(&undo) } else { set(&args.options, undo)? };
     let script: Vec<_> = changes.iter().map(|(name, value)| line(name, value.as_deref())).collect::<Result<_>>()?;

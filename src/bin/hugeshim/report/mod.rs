@@ -20,7 +20,7 @@ use anyhow::Result;
 use crate::text;
 use compare::Comparison;
 pub use read::Report;
-pub use record::{Record, TextCopy, Usage};
+pub use record::{Record, TextCopy, Usage, VERSION};
 pub use sample::{Reason, Sample, Source};
 pub use style::Style;
 pub use summary::{NOTABLE_SHARE, Summary};

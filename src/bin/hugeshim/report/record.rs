@@ -27,6 +27,9 @@ pub struct Record {
     pub state: String,
     #[serde(default)]
     pub allocator: String,
+    /// `attach` wrote it, from outside the process.
+    #[serde(default)]
+    pub attached: bool,
     #[serde(default)]
     pub cleared_env: bool,
     /// As a [`Report`](super::Report) hands it on, this program's own time, without that of those that ran before `exec`.

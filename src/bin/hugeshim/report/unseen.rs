@@ -48,15 +48,16 @@ pub struct TreeSummary {
 impl TreeSummary {
     /// The report file need not exist.
     pub fn read(report: &Path, tree: &Tree) -> Result<Self> {
-        let mut exit_seconds = 0.0;
+        let (mut exit_seconds, mut has_attached) = (0.0, false);
         let mut report = Report::if_written(report, |record| {
             let small_mib = record.anon_bytes.saturating_sub(record.huge_bytes) >> 20;
             exit_seconds += EXIT_SECONDS + EXIT_SECONDS_PER_MIB * small_mib as f64;
+            has_attached |= record.attached;
         })?;
         report.warn();
         let seen = report.summary.total.cpu_seconds;
         let missing = (tree.cpu_seconds - seen).max(0.0);
-        let mut causes = program::obstacles_to_running(tree.program);
+        let mut causes = if has_attached { Vec::new() } else { program::obstacles_to_running(tree.program) };
         causes
             .extend(tree.signal.map(|signal| Cause::named("killed").with(format!("the command got signal {signal}"))));
         let is_explained =

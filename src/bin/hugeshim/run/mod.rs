@@ -16,11 +16,13 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::attach::{self, Beside};
+use crate::cause::Cause;
 use crate::environment::REPORT;
 use crate::host::program::shell_hint;
 use crate::options::Options;
 use crate::report::Tree;
-use crate::{complain, in_arm, suggest};
+use crate::{complain, in_arm, suggest, text};
 use summary::Collector;
 
 /// A shell's statuses.
@@ -42,29 +44,45 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let environment = args.options.environment()?;
+    let mut environment = args.options.environment()?;
     let (program, arguments) = args.command.split_first().context("there is no command to run")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(environment.changes());
     inherited::restore(&mut command);
-    if !args.summary.is_any() || in_arm::is_without_shim() {
+    if in_arm::is_without_shim() {
+        return Ok(did_not_start(program, &command.exec()));
+    }
+    let attaches = args.options.attach && can_attach();
+    if !args.summary.is_any() && !attaches {
         return Ok(did_not_start(program, &command.exec()));
     }
 
-    let collector = Collector::new(environment.path(REPORT), &args.summary)?;
-    let ended = match supervise::spawn(command.env(REPORT, collector.path())) {
-        Ok(child) => child.wait().context("cannot wait for the command")?,
+    let collector =
+        args.summary.is_any().then(|| Collector::new(environment.path(REPORT), &args.summary)).transpose()?;
+    if let Some(collector) = &collector {
+        environment.set(REPORT, collector.path());
+    }
+    let child = match supervise::spawn(command.envs(environment.changes())) {
+        Ok(child) => child,
         Err(error) => return Ok(did_not_start(program, &error)),
     };
-    // The status is the command's, whatever becomes of the summary.
-    let tree = Tree {
-        program,
-        cpu_seconds: ended.cpu_time.as_secs_f64(),
-        signal: ended.status.signal(),
-        running: ended.running,
-    };
-    collector.finish(&tree).unwrap_or_else(|error| complain(&error));
+    // From here on the status is the command's, whatever becomes of the rest.
+    let started = attaches.then(|| Beside::start(child.pid(), &environment).context("cannot attach"));
+    let mut beside = started.and_then(|started| started.inspect_err(complain).ok());
+    let ended = child.wait(|| beside = None).context("cannot wait for the command")?;
+    drop(beside);
+    if let Some(collector) = collector {
+        let (cpu_seconds, signal) = (ended.cpu_time.as_secs_f64(), ended.status.signal());
+        let tree = Tree { program, cpu_seconds, signal, running: ended.running };
+        collector.finish(&tree).unwrap_or_else(|error| complain(&error));
+    }
     Ok(supervise::end_like(ended.status))
+}
+
+/// The command matters more than its page size, so it runs in any case.
+fn can_attach() -> bool {
+    let warn = |cause: &Cause| text::warn(&format!("--attach will do nothing\n{}", cause.paragraph().trim_end()));
+    attach::obstacle().inspect(warn).is_none()
 }
 
 fn did_not_start(program: &OsStr, error: &io::Error) -> ExitCode {

@@ -12,6 +12,7 @@ use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU,
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getppid, getsid};
 
 use super::orphans;
@@ -61,7 +62,7 @@ fn release_descriptors() -> io::Result<()> {
     dup2_stdout(&null)?;
     for entry in fs::read_dir("/proc/self/fd")? {
         let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse() else { continue };
-        // SAFETY: the descriptor was just listed, and there is no other thread to close it.
+        // SAFETY: the descriptor was just listed, and no other thread closes any.
         let flags = fcntl(unsafe { BorrowedFd::borrow_raw(descriptor) }, FcntlArg::F_GETFD)?;
         // The launcher's own descriptors are all close-on-exec.
         if flags & libc::FD_CLOEXEC == 0 {
@@ -72,8 +73,13 @@ fn release_descriptors() -> io::Result<()> {
 }
 
 impl Child {
-    /// Forwards signals until the command ends, and stops when it does.
-    pub fn wait(self) -> io::Result<Ended> {
+    pub fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    /// Forwards signals until the command ends, and stops when it does. `last_look` comes before it is reaped, unless
+    /// it ends in the very moment of some other signal.
+    pub fn wait(self, mut last_look: impl FnMut()) -> io::Result<Ended> {
         let (mut asked_to_stop, mut stopped) = (false, false);
         let (mut cpu_time, mut ended) = (Duration::ZERO, None);
         loop {
@@ -91,6 +97,10 @@ impl Child {
                 _ => {}
             }
 
+            let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+            if waitid(Id::Pid(Pid::from_raw(self.pid)), peek) != Ok(WaitStatus::StillAlive) {
+                last_look();
+            }
             while let Some((pid, status, time)) = next_change() {
                 let is_over = status.stopped_signal().is_none() && !status.continued();
                 cpu_time += if is_over { time } else { Duration::ZERO };

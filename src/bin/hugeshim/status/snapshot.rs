@@ -1,8 +1,6 @@
 //! One look at one live process, with or without the shim.
 
-use std::collections::{BTreeMap, HashMap};
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use hugeshim::Live;
@@ -14,7 +12,7 @@ use serde::Serialize;
 use super::card::{self, Silence};
 use super::guess::Outside;
 use crate::cause::Cause;
-use crate::host::elf::Binary;
+use crate::host::program::{Binaries, executable};
 use crate::host::variables::Variables;
 use crate::host::{Thp, proc};
 use crate::report::{Reason, Sample, Source, Usage};
@@ -45,9 +43,6 @@ pub struct Found {
     source: Source,
     pub bytes: u64,
 }
-
-/// Executables by device and inode, since a tree runs the same few large files many times.
-pub type Binaries = HashMap<(u64, u64), Option<Binary>>;
 
 /// The process's card, or `None` if it has not loaded the shim.
 type Answer = Option<Result<Live, Silence>>;
@@ -165,13 +160,4 @@ fn states(live: Option<&Live>, outside: &Outside, thp: &Thp) -> Vec<Cause> {
         // The host's own finding has the particulars.
         Some(live) => vec![host.filter(|it| it.cause == live.state()).unwrap_or_else(|| Cause::named(live.state()))],
     }
-}
-
-fn executable<'a>(pid: i32, thp: &Thp, binaries: &'a mut Binaries) -> Option<&'a Binary> {
-    let path = PathBuf::from(format!("/proc/{pid}/exe"));
-    let file = path.metadata().ok()?;
-    binaries
-        .entry((file.dev(), file.ino()))
-        .or_insert_with(|| Binary::inspect(&path, thp.huge_page_bytes).ok())
-        .as_ref()
 }

@@ -7,8 +7,9 @@ use anyhow::{Error, anyhow};
 use procfs::process::Process;
 use serde::{Serialize, Serializer};
 
-use super::snapshot::{Binaries, Snapshot};
+use super::snapshot::Snapshot;
 use crate::cause::Cause;
+use crate::host::program::Binaries;
 use crate::host::select::{Family, Selection};
 use crate::host::{Thp, proc};
 use crate::report::{Summary, render};

@@ -1,0 +1,112 @@
+//! Finds the dense blocks of another process, from its page tables. Its memory is never read.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+
+use anyhow::Result;
+use hugeshim::Census;
+use hugeshim::policy::Kind;
+use hugeshim::policy::params::{DENSE_SHARE, WHOLE};
+use hugeshim::units::{Sizes, Span, align_down, align_up};
+use procfs::process::Process;
+
+use crate::host::proc;
+
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub span: Span,
+    pub kind: Kind,
+    /// The bytes that a collapse would not have to add.
+    pub used: usize,
+}
+
+/// It is tied to one address space, and reads as empty after an `exec`.
+pub struct Pagemap {
+    file: File,
+    sizes: Sizes,
+}
+
+/// What `PAGEMAP_SCAN` says of the first page in memory.
+enum First {
+    Small(usize),
+    Huge(usize),
+    None,
+}
+
+/// The least that a dense range of this length has in use.
+pub fn dense_part(len: usize) -> usize {
+    len / WHOLE * DENSE_SHARE
+}
+
+impl Pagemap {
+    pub fn open(process: &Process, sizes: Sizes) -> Result<Self> {
+        Ok(Self { file: proc::file(process, "pagemap")?, sizes })
+    }
+
+    fn census(&self, span: Span) -> Census {
+        Census::take(self.sizes, span, |offset, into| self.file.read_at(into, offset as u64).ok()).unwrap_or_default()
+    }
+
+    /// The zero page, and pages that are shared since a fork, do not count: a collapse would copy them.
+    pub fn used(&self, span: Span, kind: Kind) -> usize {
+        let Census { written, borrowed } = self.census(span);
+        (written + if kind == Kind::Shm { borrowed } else { 0 }) * self.sizes.page
+    }
+
+    pub fn resident(&self, span: Span) -> usize {
+        self.used(span, Kind::Shm)
+    }
+
+    /// The dense blocks inside `span`. Before Linux 6.7, those that are huge already are among them.
+    pub fn dense_blocks(&self, span: Span, kind: Kind) -> Vec<Block> {
+        let (huge, mut found) = (self.sizes.huge, Vec::new());
+        let mut rest = Span { start: align_up(span.start, huge), end: align_down(span.end, huge) };
+        while !rest.is_empty() {
+            let address = match self.first_page(rest).unwrap_or(First::Small(rest.start)) {
+                First::None => break,
+                First::Huge(address) => address,
+                First::Small(address) => {
+                    found.extend(self.if_dense(self.sizes.block_of(address), kind));
+                    address
+                }
+            };
+            rest.start = self.sizes.block_of(address).end;
+        }
+        found
+    }
+
+    /// A quarter of a sparse block is enough to rule it out.
+    fn if_dense(&self, span: Span, kind: Kind) -> Option<Block> {
+        let (head, least) = (Span::at(span.start, span.len() / 4), dense_part(span.len()));
+        let tail = Span { start: head.end, ..span };
+        let in_head = Some(self.used(head, kind)).filter(|used| used + tail.len() >= least)?;
+        Some(Block { span, kind, used: in_head + self.used(tail, kind) }).filter(|block| block.used >= least)
+    }
+
+    /// Whether a block is known to be huge.
+    pub fn is_huge(&self, block: Span) -> bool {
+        matches!(self.first_page(Span::at(block.start, self.sizes.page)), Some(First::Huge(_)))
+    }
+
+    /// It passes over empty page tables at next to no cost, and needs Linux 6.7.
+    fn first_page(&self, span: Span) -> Option<First> {
+        const PAGEMAP_SCAN: u32 = 0xc060_6610;
+        const PRESENT: u64 = 1 << 3;
+        const HUGE: u64 = 1 << 6;
+        let mut found = [0_u64; 3];
+        let (start, end, output) = (span.start as u64, span.end as u64, found.as_mut_ptr() as u64);
+        // `struct pm_scan_arg`, for one range of one page.
+        let mut query = [96, 0, start, end, 0, output, 1, 1, 0, PRESENT, 0, PRESENT | HUGE];
+        // SAFETY: the structure has the size that it states, and `found` has room for the one range.
+        let count = unsafe { libc::ioctl(self.file.as_raw_fd(), PAGEMAP_SCAN as _, query.as_mut_ptr()) };
+        let [address, _, categories] = found;
+        match count {
+            ..0 => None,
+            0 => Some(First::None),
+            _ if categories & HUGE == 0 => Some(First::Small(address as usize)),
+            _ => Some(First::Huge(address as usize)),
+        }
+    }
+}
