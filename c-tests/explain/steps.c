@@ -8,7 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -80,6 +82,19 @@ static void fill_file(void) {
     memset(memory, 1, SIZE);
 }
 
+static int huge_kib(void) {
+    FILE *rollup = fopen("/proc/self/smaps_rollup", "r");
+    int kib = 0;
+    for (char line[128]; fgets(line, sizeof line, rollup) != NULL;) sscanf(line, "AnonHugePages: %d", &kib);
+    fclose(rollup);
+    return kib;
+}
+
+static void *sleep_on(void *nothing) {
+    for (;;) pause();
+    return nothing;
+}
+
 /* As servers do it, over the first argument and the environment. */
 static void retitle(void) {
     for (char **variable = environ; *variable != NULL; variable++) memset(*variable, 0, strlen(*variable));
@@ -95,6 +110,11 @@ static void take(const char *step) {
         for (size_t at = 0; at < 16 * (size_t)SIZE; at += 1 << 18) memory[at] = 1;
     } else if (!strcmp(step, "map")) {
         latest = memset(map(SIZE, MAP_PRIVATE), 1, SIZE);
+    } else if (!strcmp(step, "half")) {
+        char *memory = map(2 * SIZE, MAP_PRIVATE);
+        for (size_t at = 0; at < 2 * SIZE; at += 2 << 12) memory[at] = 1;
+    } else if (!strcmp(step, "await-huge")) {
+        for (int naps = 0; naps < 600 && huge_kib() < SIZE / 4 * 3 >> 10; naps++) usleep(100000);
     } else if (!strcmp(step, "dab")) {
         for (size_t at = 0; at < SIZE; at += 1 << 20) latest[at] = 2;
     } else if (!strcmp(step, "scatter")) {
@@ -110,11 +130,21 @@ static void take(const char *step) {
     } else if (!strcmp(step, "free-some")) {
         static char *blocks[SIZE >> 16];
         for (int i = 0; i < SIZE >> 16; i++) blocks[i] = memset(malloc(1 << 16), 1, 1 << 16);
-        for (int i = 0; i < SIZE >> 16; i += 8) free(blocks[i]);
+        for (int i = 0; i < SIZE >> 16; i += 2) free(blocks[i]);
     } else if (!strcmp(step, "retitle")) {
         retitle();
     } else if (!strcmp(step, "be-nobody")) {
         check(setgid(65534) == 0 && setuid(65534) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0, "setuid");
+    } else if (!strcmp(step, "refill-in-child")) {
+        if (fork() == 0) exit(memset(latest, 2, SIZE) == NULL);
+        check(wait(NULL) > 0, "wait");
+    } else if (!strcmp(step, "segment")) {
+        int id = shmget(IPC_PRIVATE, SIZE, 0600);
+        latest = shmat(id, NULL, 0);
+        check(latest != (void *)-1 && shmctl(id, IPC_RMID, NULL) == 0, "shmat");
+        memset(latest, 1, SIZE);
+    } else if (!strcmp(step, "start-thread")) {
+        check(pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL) == 0, "pthread_create");
     } else if (!strcmp(step, "fork-sleeper")) {
         if (fork() == 0) _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || sleep(60));
     } else if (!strcmp(step, "advise-huge")) {
@@ -122,7 +152,7 @@ static void take(const char *step) {
     } else if (!strcmp(step, "advise-small")) {
         fill_advised(MADV_NOHUGEPAGE);
     } else if (!strcmp(step, "share")) {
-        memset(map(SIZE, MAP_SHARED), 1, SIZE);
+        latest = memset(map(SIZE, MAP_SHARED), 1, SIZE);
     } else if (!strcmp(step, "give-back")) {
         char *memory = memset(map(SIZE, MAP_PRIVATE), 1, SIZE);
         for (size_t at = 0; at < SIZE; at += 1 << 20) check(madvise(memory + at, 4096, MADV_DONTNEED) == 0, "madvise");

@@ -13,7 +13,7 @@ use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, 
 use crate::process::State;
 use crate::settings::Mode;
 use crate::sys::pages::Census;
-use crate::units::{LEAST_HUGE, Nanos, Sizes, Span};
+use crate::units::{GIB, LEAST_HUGE, Nanos, Sizes, Span};
 
 // Each is in the order of its enum.
 const BACKINGS: [Backing; 3] = [Backing::Small, Backing::Batch, Backing::Huge];
@@ -61,7 +61,8 @@ impl Live {
         let [state] = fetch(memory, word(card, offset_of!(Card, state))?)?;
         let facts = u32::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, facts))?)?);
         let huge = usize::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, huge))?)?);
-        let sizes = Some(Sizes { page, huge }).filter(|_| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
+        let sizes =
+            Some(Sizes { page, huge }).filter(|_| huge.is_power_of_two() && (LEAST_HUGE..=GIB).contains(&huge))?;
         let (choices, floor) = (Choices(word(card, offset_of!(Card, choices))?), word(card, offset_of!(Card, floor))?);
         let mut live = Self::unknown(sizes);
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
@@ -194,6 +195,7 @@ mod tests {
     #[test]
     fn a_card_that_leads_to_any_bytes_gives_an_answer_that_adds_up() {
         let smaps = b"10000000-20000000 rw-p 00000000 00:00 0\nRss: 65536 kB\n";
+        let mut answers = 0;
         for seed in 0..200 {
             let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
             let small = |_, into: &mut [u8]| {
@@ -209,7 +211,9 @@ mod tests {
             let card = [HEADER.as_flattened(), &[0; size_of::<Card>()]].concat();
             if let Some(live) = Live::read(&card, 4096, &small) {
                 assert!(live.snapshot(smaps, &small).reasons.missed.total().abs_diff(64 << 20) < 24);
+                answers += 1;
             }
         }
+        assert!(answers >= 50);
     }
 }

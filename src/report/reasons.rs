@@ -63,14 +63,13 @@ impl Reasons {
         found.iter().for_each(|(cause, bytes)| self.missed.add(cause, share(bytes)));
     }
 
-    /// Nothing else about a process below the floor matters unless it is large. The policy's word is not enough here,
+    /// Nothing else about a process below the floor matters, except a large file. The policy's word is not enough,
     /// since it may not have measured the process lately.
     pub(super) fn finish(&mut self, outlook: &Outlook, size: usize) {
         if !outlook.is_past_floor && !outlook.choices.has(Choice::Always) && size < outlook.floor {
             self.blocks.add("floor", size.saturating_sub(self.blocks.get("floor")));
             for (cause, bytes) in core::mem::replace(&mut self.missed, Tally::new()).iter() {
-                self.missed
-                    .add(if bytes < outlook.floor || HELD_BACK.contains(&cause) { "floor" } else { cause }, bytes);
+                self.missed.add(if cause == "file" && bytes >= outlook.floor { cause } else { "floor" }, bytes);
             }
         }
     }
@@ -167,6 +166,8 @@ impl Judge<'_> {
             Some(obstacle) => obstacle,
             None if area.is_forbidden && may_be_programs || outlook.knows(Fact::Interleaves) => "program",
             None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
+            None if kind == Kind::Shm && outlook.knows(Fact::Confined) => "inherited-seccomp",
+            None if kind == Kind::Shm => "shared",
             None if kind == Kind::Text && !outlook.is_past_floor => "density",
             None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",
             None if kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",

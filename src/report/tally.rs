@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 /// There is room for every cause that the library names.
 #[derive(Clone)]
-pub struct Tally(ArrayVec<(&'static str, usize), 24>);
+pub struct Tally(ArrayVec<(&'static str, usize), 26>);
 
 impl Tally {
     pub const fn new() -> Self {

@@ -101,7 +101,9 @@ fn an_operator_watches_a_service_by_the_manual() {
     }
     let user = User::with_package();
     // In a PID namespace, no other Redis can match the name, and this one cannot outlive the test.
-    let isolated = |script: &str| wrapped("unshare", &["-Urpf", "--mount-proc"], &user.shell(script));
+    let isolated = |script: &str| {
+        wrapped("timeout", &["-sKILL", "120", "unshare", "-Urp", "--kill-child", "--mount-proc"], &user.shell(script))
+    };
     if !isolated("true").status().unwrap().success() {
         return common::skip("cannot make a PID namespace");
     }

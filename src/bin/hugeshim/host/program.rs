@@ -114,7 +114,12 @@ pub fn obstacles(binary: &Binary) -> Vec<Cause> {
         (binary.linkage == Linkage::Musl, "musl"),
         (binary.linkage == Linkage::OtherLibc, "not-glibc"),
     ];
-    checks.into_iter().filter(|&(applies, _)| applies).map(|(_, name)| Cause::named(name)).collect()
+    let causes = checks.into_iter().filter(|&(applies, _)| applies).map(|(_, name)| Cause::named(name));
+    // Go's heap is not malloc's, so neither another build nor glibc's tunable would help it.
+    let go = (binary.go && binary.native).then(|| Cause::named("go-runtime"));
+    let mut causes: Vec<_> = causes.map(|it| Cause { remedy: go.as_ref().unwrap_or(&it).remedy, ..it }).collect();
+    causes.extend(go.filter(|_| !causes.is_empty()));
+    causes
 }
 
 /// Why a command, started by this user, cannot load the shim. Empty too if it cannot be found or read.

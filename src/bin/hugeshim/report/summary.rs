@@ -98,7 +98,10 @@ impl Group {
             causes.extend(named.iter().map(|(name, cause)| Miss::of(source, name, cause, weight, programs)));
         }
         let is_state = |miss: &Miss| miss.source == Source::State;
-        causes.sort_by(|one, other| is_state(other).cmp(&is_state(one)).then(other.share.total_cmp(&one.share)));
+        // Shares stop at 1, which several causes reach where most memory is not anonymous.
+        let by_size =
+            |one: &Miss, other: &Miss| one.share.total_cmp(&other.share).then(one.max_bytes.cmp(&other.max_bytes));
+        causes.sort_by(|one, other| is_state(other).cmp(&is_state(one)).then(by_size(other, one)));
         Self {
             processes: tally.processes,
             cpu_seconds: tally.cpu_seconds,

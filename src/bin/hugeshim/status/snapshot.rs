@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use hugeshim::Live;
-use hugeshim::units::{SECOND, Sizes};
+use hugeshim::units::{LEAST_HUGE, SECOND, Sizes};
 use procfs::FromBufRead;
 use procfs::process::{MemoryMaps, Process};
 use serde::Serialize;
@@ -108,7 +108,8 @@ impl Snapshot {
         // Without the card, what the shim has seen is not known. A program's own advice holds whatever the state.
         reasons.retain(|reason| match answer {
             Some(Ok(_)) => states.is_empty(),
-            _ => reason.name == "program" || states.is_empty() && reason.name != "unseen",
+            _ if reason.bytes < LEAST_HUGE as u64 => false,
+            _ => reason.name == "program" || states.is_empty() && !matches!(reason.name, "unseen" | "shared"),
         });
         reasons.sort_by_key(|reason| std::cmp::Reverse(reason.bytes));
         let whole = states.into_iter().chain(silence).map(|cause| Found { cause, source: Source::State, bytes });
