@@ -1,6 +1,6 @@
 /* Makes a seeded sequence of calls and prints each result, errno and checksum. Arguments: the seed, the number of
  * steps, and optionally "no-thp" to set PR_SET_THP_DISABLE. Figures that may differ a little from stock's go to the
- * file that FIGURES names: a line of mappings, anonymous bytes and huge bytes every 100 steps. */
+ * file that FIGURES names: a line of mappings, anonymous, huge and pooled bytes every 100 steps. */
 #include <sys/prctl.h>
 
 #include "tasks.h"
@@ -9,7 +9,8 @@ static void write_figures(const char *path) {
     const char *rollup = "/proc/self/smaps_rollup";
     int file = open(path, O_WRONLY | O_APPEND);
     size_t anonymous = number_in(rollup, "Anonymous:") * KIB, huge = number_in(rollup, "AnonHugePages:") * KIB;
-    CHECK(dprintf(file, "%zu %zu %zu\n", count_mappings(), anonymous, huge) > 0 && close(file) == 0);
+    size_t pooled = number_in(rollup, "Private_Hugetlb:") * KIB;
+    CHECK(dprintf(file, "%zu %zu %zu %zu\n", count_mappings(), anonymous, huge, pooled) > 0 && close(file) == 0);
 }
 
 int main(int argc, char **argv) {

@@ -3,8 +3,8 @@
 //! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
 use super::exec;
-use crate::mechanisms::{image, lifecycle, small_pages, watcher};
-use crate::process::{heirs, host, tasks};
+use crate::mechanisms::{image, lifecycle, pool, small_pages, watcher};
+use crate::process::{heirs, tasks};
 use crate::report::{self, End};
 use crate::sys::file;
 use crate::sys::link::{self, Next};
@@ -36,6 +36,7 @@ macro_rules! jumping {
             );
         }
 
+        #[allow(non_snake_case, reason = "C names it")]
         mod $name {
             #[allow(unused_imports, reason = "the routes use what they need")]
             use super::*;
@@ -92,8 +93,12 @@ jumping!(dlopen: |_| image::before_dlopen());
 jumping!(dlsym: |_| image::after_dlopen());
 jumping!(sigaltstack: |_| tasks::note_signal_stack());
 jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_ioctl(request as u32, argument));
-jumping!(setrlimit setrlimit64 prlimit prlimit64: |_| host::forget_limits());
-jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM));
+jumping!(setrlimit setrlimit64: |&[resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
+jumping!(prlimit prlimit64: |&[_, resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
+jumping!(mlock mlock2 pkey_mprotect: |&[at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
+jumping!(_Fork: |_| pool::events::close());
+jumping!(thrd_create: |_| lifecycle::before_thread());
+jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
 jumping!(system popen: |_| (heirs::restore_environ(), lifecycle::before_child()));
 spawning!(posix_spawn posix_spawnp);

@@ -5,6 +5,7 @@ use core::ffi::{c_int, c_void};
 
 use super::keeping_errno;
 use crate::mechanisms::heap::{self, allocator, tuning};
+use crate::mechanisms::pool;
 use crate::report;
 
 type Pointer = *mut c_void;
@@ -24,8 +25,14 @@ fn watched(size: usize, allocate: impl Fn() -> Pointer) -> Pointer {
 extern "C" fn notice(pointer: Pointer) -> Pointer {
     report::note_size(0);
     // SAFETY: the allocator is glibc, and the program has not been given the pointer yet.
-    keeping_errno(|| unsafe { heap::allocated(pointer) }, |()| true);
-    pointer
+    let serve = || unsafe {
+        if pool::is_on() {
+            return pool::heap::allocated(pointer);
+        }
+        heap::allocated(pointer);
+        pointer
+    };
+    keeping_errno(serve, |_| true)
 }
 
 /// The length of the pointer's own mapping, if glibc has given it one.
@@ -54,6 +61,7 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
         unsafe {
             if let Some(len) = mapped_len(pointer) {
                 report::note_size(len);
+                pool::is_on().then(|| pool::heap::before_free(pointer));
                 heap::before_unmapping(pointer);
             }
             allocator::free(pointer);
@@ -75,7 +83,8 @@ pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
         match mapped_len(pointer) {
             Some(len) => {
                 report::note_size(len.saturating_sub(size));
-                keeping_errno(|| heap::reallocate(pointer, size), |moved| !moved.is_null())
+                let in_pool = || pool::is_on().then(|| pool::heap::reallocate(pointer, size))?;
+                keeping_errno(|| in_pool().unwrap_or_else(|| heap::reallocate(pointer, size)), |moved| !moved.is_null())
             }
             None => watched(size, || allocator::realloc(pointer, size)),
         }
@@ -118,7 +127,8 @@ pub unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, 
     let error = allocate();
     // SAFETY: on success the allocator has just written it.
     if let Some(pointer) = (error == 0).then(|| unsafe { *result }).filter(|&pointer| heap::is_notable(pointer, size)) {
-        notice(pointer);
+        // SAFETY: as above.
+        unsafe { *result = notice(pointer) };
     }
     error
 }
@@ -140,5 +150,6 @@ pub extern "C" fn mallopt(parameter: c_int, value: c_int) -> c_int {
 pub extern "C" fn malloc_trim(pad: usize) -> c_int {
     report::note_size(usize::MAX);
     // SAFETY: the signature is C's, and it takes any pad.
-    heap::trim::around(|| unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) != 0 }).into()
+    let trim = || unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) != 0 };
+    heap::trim::around(|| pool::events::around_trim(trim)).into()
 }

@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_long, c_void};
 
 use super::{end, exec};
-use crate::mechanisms::{image, lifecycle, mapping, small_pages};
+use crate::mechanisms::{image, lifecycle, mapping, pool, small_pages};
 use crate::process;
 use crate::process::host::{self, Fact};
 use crate::report::{self, End};
@@ -92,6 +92,7 @@ static SYSCALL: Next = Next::new(c"syscall");
 pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     use libc::*;
     let [number, a, b, c, d, e] = *arguments;
+    pool::calls::before_syscall(arguments);
     let mut execute = |at| exec::with_list(SYSCALL.address(), arguments, at, || report::write(End::Exec));
     match number as c_long {
         SYS_seccomp
@@ -114,7 +115,8 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         SYS_io_uring_register => small_pages::before_io_uring_register(b as u32, c, d as u32),
         SYS_mbind => small_pages::before_mbind(a, b, c as c_int),
         SYS_set_mempolicy => Fact::Interleaves.set(host::interleaves(a as c_int)),
-        SYS_setrlimit | SYS_prlimit64 => host::forget_limits(),
+        SYS_setrlimit => lifecycle::before_limit(a, b),
+        SYS_prlimit64 => lifecycle::before_limit(b, c),
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
         SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),

@@ -7,10 +7,10 @@ use libc::{sock_filter, sock_fprog};
 
 use super::heap::tuning;
 use super::mapping::{self, shared};
-use super::watcher;
+use super::{pool, watcher};
 use crate::engine::{self, ledger};
 use crate::policy::Change;
-use crate::process::host::Fact;
+use crate::process::host::{self, Fact};
 use crate::process::sandbox::{self, Filter};
 use crate::process::{self, State, tasks};
 use crate::sys::pages::Inspector;
@@ -25,6 +25,7 @@ static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
 pub fn without_watcher<T>(call: impl FnOnce() -> T) -> T {
     process::pause();
     process::await_permits();
+    pool::events::before_dropping_privileges();
     let was_watching = process::is_active() && watcher::stop();
     let result = call();
     process::resume();
@@ -43,6 +44,7 @@ pub fn before_child() {
 }
 
 pub fn before_clone(flags: i32) {
+    pool::events::before_clone(flags);
     if flags & libc::CLONE_FILES != 0 {
         tasks::before_thread();
     }
@@ -53,9 +55,14 @@ pub fn before_clone(flags: i32) {
     before_child();
 }
 
+pub fn before_thread() {
+    pool::events::before_thread();
+    tasks::before_thread();
+}
+
 /// `create` returns an error number.
 pub fn around_new_thread(create: impl Fn() -> i32) -> i32 {
-    tasks::before_thread();
+    before_thread();
     match create() {
         libc::EAGAIN if process::is_active() => {
             watcher::retire();
@@ -69,6 +76,7 @@ pub fn before_fork() {
     engine::note(Span::ALL, Change::Forked);
     process::pause();
     process::is_active().then(watcher::stop);
+    pool::events::before_fork();
 }
 
 pub fn after_fork_in_parent() {
@@ -79,6 +87,7 @@ pub fn after_fork_in_child() {
     let was_threaded = tasks::is_threaded();
     engine::after_fork_in_child();
     process::after_fork_in_child();
+    pool::events::after_fork_in_child();
     if process::is_active() {
         was_threaded.then(tuning::after_fork_in_child);
         watcher::after_fork_in_child();
@@ -104,6 +113,7 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
         let is_sealed = before == State::Sealed;
         if !is_sealed {
             mapping::drop_slabs();
+            pool::events::leave_all();
         }
         // Under a filter we cannot safely read the next one, so it counts as lethal.
         let verdict = match (program, is_sealed) {
@@ -147,5 +157,11 @@ pub fn may_call() -> bool {
 /// Locked memory counts against a limit, so none is mapped that the program did not ask for.
 pub fn before_mlockall() {
     Fact::LocksMemory.set(true);
+    pool::events::close();
     mapping::drop_slabs();
+}
+
+pub fn before_limit(resource: usize, new_limit: usize) {
+    host::forget_limits();
+    pool::events::before_limit(resource, new_limit);
 }

@@ -168,7 +168,7 @@ pub(super) fn read() -> State {
     note_thp_disable(Fact::ThpDisabled.holds());
     // Without a thread to spare, these few files are worth the moment in which another thread could meet them.
     let read_files = || (read_thp(), file::find(c"/etc/tunables.conf", config::tunes_malloc).is_some());
-    let (mode, is_tuned) = tasks::with_files(|| Some(read_files())).unwrap_or_else(read_files);
+    let (mode, is_tuned) = tasks::surely_with_files(read_files);
     Fact::MallocTuned.set(is_tuned);
     Fact::ThpUnavailable.set(mode.is_none());
     Fact::ThpNever.set(mode == Some(ThpMode::Never));

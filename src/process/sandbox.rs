@@ -26,17 +26,20 @@ pub struct Status {
     pub thp_disabled: bool,
     /// Locked, or pinned for a device.
     pub fixed: usize,
+    pub is_pinned: bool,
+    /// The kernel's own workers for io_uring count too.
+    pub threads: usize,
 }
 
 /// It only opens and reads files, as the dynamic linker has already done.
 pub fn status() -> Option<Status> {
-    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "VmPin:", "VmLck:"];
-    let mut values = [None; 5];
+    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "VmPin:", "VmLck:", "Threads:"];
+    let mut values = [None; 6];
     file::each_line(c"/proc/thread-self/status", &mut |line| {
         values.iter_mut().zip(labels).for_each(|(value, label)| *value = value.or(parse::labelled(line, label)));
     })
     .ok()?;
-    let [seccomp, filters, thp, pinned, locked] = values;
+    let [seccomp, filters, thp, pinned, locked, threads] = values;
     let filter = if seccomp.unwrap_or(0) == 0 {
         Filter::None
     } else if let Some(mark @ (LETHAL | STRICT)) =
@@ -50,7 +53,13 @@ pub fn status() -> Option<Status> {
         Filter::Unknown
     };
     let fixed = pinned.unwrap_or(0) + locked.unwrap_or(0);
-    Some(Status { filter, thp_disabled: thp == Some(0), fixed })
+    Some(Status {
+        filter,
+        thp_disabled: thp == Some(0),
+        fixed,
+        is_pinned: pinned > Some(0),
+        threads: threads.unwrap_or(1),
+    })
 }
 
 /// Whether `filter` would kill one of the calls that we make under an unknown filter.

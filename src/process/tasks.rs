@@ -89,3 +89,8 @@ pub fn with_files<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     work.is_some().then(|| thread::aside(&mut || result = work.take().and_then(|work| work())));
     result
 }
+
+/// Like [`with_files`], for work that is worth the moment in which another thread could meet its descriptors.
+pub fn surely_with_files<T>(work: impl Fn() -> T) -> T {
+    with_files(|| Some(work())).unwrap_or_else(work)
+}

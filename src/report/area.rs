@@ -7,6 +7,7 @@ use crate::units::KIB;
 
 /// glibc and musl put a page or two below a thread's stack, or 64 KiB on AArch64.
 const LONGEST_GUARD: usize = 64 * KIB;
+const POOLED: &[u8] = b"/anon_hugepage";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -33,6 +34,8 @@ pub enum Name {
     Shared,
     /// A file that exists only in memory.
     MemoryFile,
+    /// Private hugetlb memory.
+    Pooled,
     /// The vDSO and the like.
     Kernel,
     #[default]
@@ -61,7 +64,8 @@ impl Area {
         let name = match name {
             b"[heap]" => Name::Heap,
             b"[stack]" => Name::Stack,
-            _ if is_shared && is_named(&[b"/dev/zero", b"/SYSV", b"[anon_shmem"]) => Name::Shared,
+            _ if is_shared && is_named(&[b"/dev/zero", b"/SYSV", b"[anon_shmem", POOLED]) => Name::Shared,
+            _ if is_named(&[POOLED]) => Name::Pooled,
             _ if is_shared && is_named(&[b"/dev/shm/", b"/memfd:"]) => Name::MemoryFile,
             _ if is_named(&[b"["]) && !is_named(&[b"[anon:"]) => Name::Kernel,
             _ => Name::Ordinary,
@@ -76,6 +80,12 @@ impl Area {
         self.huge += value("AnonHugePages:") + value("ShmemPmdMapped:") + value("FilePmdMapped:");
         self.anonymous += value("Anonymous:");
         self.anonymous_huge += value("AnonHugePages:");
+        // The kernel leaves hugetlb pages out of all the figures above.
+        let pooled = value("Private_Hugetlb:") + value("Shared_Hugetlb:");
+        (self.resident, self.huge) = (self.resident + pooled, self.huge + pooled);
+        if self.name == Name::Pooled {
+            (self.anonymous, self.anonymous_huge) = (self.anonymous + pooled, self.anonymous_huge + pooled);
+        }
         for flag in line.strip_prefix(b"VmFlags:").unwrap_or_default().split(|&byte| byte == b' ') {
             self.is_advised |= flag == b"hg";
             self.is_forbidden |= flag == b"nh";
@@ -102,7 +112,7 @@ impl Sorter {
     pub fn sort(&mut self, area: &mut Area, next: Mapping, subject: &dyn Subject) -> Kind {
         let Mapping { span, access, inode, .. } = area.mapping;
         let (follows_object, follows_guard) = (span.start == self.object_end, span.start == self.guard_end);
-        let source = main_kind(subject, span);
+        let source = if area.name == Name::Pooled { subject.pooled_kind(span) } else { main_kind(subject, span) };
         if inode == 0 && access == *b"---p" && span.len() <= LONGEST_GUARD {
             self.guard_end = span.end;
         }
@@ -118,7 +128,7 @@ impl Sorter {
         match (area.name, source) {
             (Name::Shared | Name::MemoryFile, _) => Kind::Shm,
             (Name::Stack | Name::Kernel, _) => Kind::Other,
-            _ if inode != 0 => Kind::File,
+            _ if inode != 0 && area.name != Name::Pooled => Kind::File,
             (Name::Heap, _) | (_, Some(Source::Heap | Source::Chunk)) => Kind::Heap,
             (_, Some(Source::Pack)) => Kind::Pack,
             (_, Some(Source::Commit)) => Kind::Commit,

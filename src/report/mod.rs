@@ -19,6 +19,7 @@ use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
 
 use crate::engine;
+use crate::mechanisms::pool;
 use crate::process::config::{self, ORIGIN};
 use crate::process::{self, State, heirs, host, tasks};
 use crate::settings::PIPE_SUFFIX;
@@ -43,12 +44,20 @@ pub fn is_wanted() -> bool {
     !matches!(process::state(), State::Unset | State::Busy | State::Sealed) && config::get().reporting
 }
 
+fn activity() -> usize {
+    engine::activity() + pool::tally::activity()
+}
+
+fn resident() -> Option<usize> {
+    Some(room::footprint(host::sizes())?.resident + pool::tally::held())
+}
+
 /// Reads smaps if the process has grown by an eighth. Call it before the slow paths, with the size of any memory
 /// that is about to be given back.
 #[inline]
 pub fn note_size(releasing: usize) {
     if is_wanted() {
-        let changes = engine::activity();
+        let changes = activity();
         if CHANGES_SEEN.swap(changes, Relaxed) != changes || releasing >= LEAST_HUGE && changes > 0 {
             sample();
         }
@@ -60,7 +69,7 @@ fn sample() -> Option<()> {
     tasks::has_stack_to_spare().then_some(())?;
     let (_permit, mut fullest) = (process::quiet_permit()?, FULLEST.try_lock()?);
     tasks::with_files(|| {
-        let resident = room::footprint(host::sizes())?.resident;
+        let resident = resident()?;
         (resident > fullest.resident + fullest.resident / 8).then(|| *fullest = Snapshot::take(resident))
     })
 }
@@ -77,14 +86,13 @@ pub fn write(end: End) {
 fn append(end: End) -> Option<()> {
     let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
     // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
-    let is_idle_child =
-        tasks::is_forked() && engine::activity() == CHANGES_AT_FORK.load(Relaxed) && !heirs::has_cleared();
+    let is_idle_child = tasks::is_forked() && activity() == CHANGES_AT_FORK.load(Relaxed) && !heirs::has_cleared();
     if origin.pid != task::pid() || end == End::Exec && is_idle_child {
         return None;
     }
     // A dormant shim has yet to learn whether the host would have let it work.
     process::permit();
-    let now = Snapshot::take(room::footprint(host::sizes()).map_or(0, |footprint| footprint.resident));
+    let now = Snapshot::take(resident().unwrap_or(0));
     // The last reading is the most current, so it stands unless an earlier one was clearly fuller.
     let fuller = FULLEST.try_lock().filter(|old| old.resident > now.resident + now.resident / 16);
     let line = record::format(&origin, end, fuller.as_deref().unwrap_or(&now))?;
@@ -112,7 +120,7 @@ fn open(report: &CStr) -> Option<File> {
 pub fn after_fork_in_child() {
     if let Some(mut origin) = is_wanted().then(|| ORIGIN.try_lock()).flatten() {
         origin.pid = task::pid();
-        CHANGES_AT_FORK.store(engine::activity(), Relaxed);
+        CHANGES_AT_FORK.store(activity(), Relaxed);
         if let Some(mut fullest) = FULLEST.try_lock() {
             *fullest = Snapshot::EMPTY;
         }

@@ -10,6 +10,7 @@ use super::reasons::{HELD_BACK, REFUSED, Reasons};
 use super::snapshot::Snapshot;
 use crate::engine;
 use crate::mechanisms::heap::allocator;
+use crate::mechanisms::pool;
 use crate::process::config::{self, Origin};
 use crate::process::{self, host};
 use crate::settings;
@@ -66,6 +67,9 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
     let mut line = LINE.try_lock()?;
     write!(line.clear(), "{{\"version\":{VERSION}").ok()?;
     fields.iter().try_for_each(|(name, value)| write!(line, ",\"{name}\":{value}")).ok()?;
+    if pool::is_on() {
+        write!(line, ",\"pool_missed\":{}", Object(pool::tally::missed())).ok()?;
+    }
     line.push(b",\"text_copies\":[");
     if config::get().settings.text == settings::Text::Copy {
         list_copies(&mut line);

@@ -15,6 +15,7 @@ pub enum Key {
     Text,
     TopPad,
     Floor,
+    Pool,
     Only,
     Skip,
     Report,
@@ -77,6 +78,8 @@ table! {
         "The step by which the heap grows, rounded up to whole huge pages";
     Floor  "HUGESHIM_FLOOR"   "floor"   "5M"     "a size, such as 64M, 64MiB, 1g or 2097152",
         "How much a process or thread arena uses before it gets huge pages";
+    Pool   "HUGESHIM_POOL"    "pool"    "off"    "off, or a pool's page size, such as 2M or 1G",
+        "The hugetlb pool that serves heaps, large mappings and shared memory";
     Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";
     Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
     Report "HUGESHIM_REPORT"  "report"  ""       PATH, "A file to which each process appends one JSON line";

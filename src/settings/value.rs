@@ -1,6 +1,7 @@
 //! Values as people type them: any letter case, the usual synonyms, and sizes with or without a unit.
 
 use super::{Mode, Text};
+use crate::units::{GIB, LEAST_HUGE};
 
 #[inline(never)]
 fn is_one_of(text: &[u8], words: &str) -> bool {
@@ -36,6 +37,13 @@ pub fn parse_text(text: &[u8]) -> Option<Text> {
 pub fn parse_override(text: &[u8]) -> Option<bool> {
     let overrides = is_one_of(text, "override ignore");
     (overrides || is_one_of(text, "respect obey")).then_some(overrides)
+}
+
+/// A page size that some platform has, or 0.
+#[inline(never)]
+pub fn parse_pool(text: &[u8]) -> Option<usize> {
+    let is_page = |size: &usize| size.is_power_of_two() && (LEAST_HUGE..=16 * GIB).contains(size);
+    parse_switch(text).map(|on| if on { LEAST_HUGE } else { 0 }).or_else(|| parse_size(text).filter(is_page))
 }
 
 /// Whether it asks for mimalloc.

@@ -12,7 +12,7 @@ use crate::units::Span;
 /// Enough for every line that we use, except paths in maps. Hooks may run on small stacks.
 const LINE: usize = 512;
 
-pub struct File(usize);
+pub struct File(pub(super) usize);
 
 impl File {
     pub fn open(path: &CStr) -> Result<Self> {

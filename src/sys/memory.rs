@@ -125,6 +125,17 @@ pub unsafe fn duplicate(from: Span, to: usize) -> Result<()> {
     unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
 }
 
+/// Like [`duplicate`], to an address that the kernel chooses.
+///
+/// # Safety
+/// Nothing relies on the pages at `from`.
+pub unsafe fn set_aside(from: Span) -> Result<Span> {
+    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP) as usize;
+    // SAFETY: the caller vouches for it.
+    let start = unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, 0]) }?;
+    Ok(Span::at(start, from.len()))
+}
+
 /// Whether the pages on both sides of `address` belong to one mapping. The page after them must be mapped.
 pub fn is_one_mapping_around(sizes: Sizes, address: usize) -> bool {
     let request = [address - sizes.page, 2 * sizes.page, 3 * sizes.page, 0];

@@ -4,6 +4,8 @@
 pub mod bpf;
 pub mod file;
 pub mod foreign;
+pub mod freezer;
+pub mod hugetlb;
 pub mod link;
 pub mod memory;
 pub mod pages;

@@ -78,3 +78,24 @@ pub unsafe fn clone(flags: usize, stack_top: usize, tid: *mut u32, main: Main, a
     }
     decode(value)
 }
+
+/// Calls `main(argument)` below `stack_top`.
+///
+/// # Safety
+/// Nothing else uses that stack until `main` returns.
+pub unsafe fn call_on_stack(stack_top: usize, main: extern "C" fn(usize), argument: usize) {
+    let stack_top = stack_top & !15;
+    // SAFETY: the old stack pointer waits in a register that the callee preserves.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!(
+            "mov r12, rsp", "mov rsp, rdx", "call rsi", "mov rsp, r12",
+            in("rdi") argument, in("rsi") main, in("rdx") stack_top, out("r12") _, clobber_abi("C"),
+        );
+        #[cfg(target_arch = "aarch64")]
+        asm!(
+            "mov x20, sp", "mov sp, x2", "blr x1", "mov sp, x20",
+            in("x0") argument, in("x1") main, in("x2") stack_top, out("x20") _, clobber_abi("C"),
+        );
+    }
+}

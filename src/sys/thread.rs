@@ -65,6 +65,23 @@ pub fn aside(mut work: &mut dyn FnMut()) -> Result<()> {
     Ok(())
 }
 
+/// Runs `work` on another stack. The caller's is written only before it starts and after it has returned.
+///
+/// # Safety
+/// `stack_top` is the end of memory that nothing else uses meanwhile.
+pub unsafe fn on_stack<T>(stack_top: usize, work: impl FnOnce() -> T) -> Option<T> {
+    extern "C" fn main(work: usize) {
+        // SAFETY: it is the closure below, which outlives this call.
+        unsafe { (*(work as *mut &mut dyn FnMut()))() };
+    }
+    let (mut work, mut result) = (Some(work), None);
+    // Without the black box, `work` could build its result in the caller's frame as it goes.
+    let mut once: &mut dyn FnMut() = &mut || result = core::hint::black_box(work.take().map(|work| work()));
+    // SAFETY: the caller vouches for the stack.
+    unsafe { raw::call_on_stack(stack_top, main, &raw mut once as usize) };
+    result
+}
+
 /// Gives the calling thread an empty descriptor table of its own. It needs Linux 5.9.
 pub fn leave_descriptors() -> Result<()> {
     // SAFETY: the table is unshared first, so the other threads' descriptors stay open.

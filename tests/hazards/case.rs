@@ -55,6 +55,11 @@ fn variants() -> impl Iterator<Item = Variant> {
     VARIANTS.into_iter().filter(move |variant| variant.collapse || !own_kernel_only)
 }
 
+/// `scripts/kernel-test` has every case run with a pool.
+pub fn pool() -> Option<OsString> {
+    std::env::var_os("HAZARDS_POOL")
+}
+
 /// How a case shows that huge pages took part, under `always` on a host that has them.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Evidence {
@@ -121,6 +126,11 @@ impl Case {
         Self { warms_pages: true, ..self }
     }
 
+    /// For a hazard of hugetlb pools. The program checks for their pages itself.
+    pub fn pooled(self) -> Self {
+        self.env("HUGESHIM_POOL", "2M").without_huge_pages()
+    }
+
     /// Makes this case the last arguments of `outer`.
     pub fn inside(mut self, outer: &Self) -> Self {
         self.words.splice(..0, outer.words.iter().cloned());
@@ -185,7 +195,7 @@ impl Case {
         let mut preloads = self.preloads.clone();
         preloads.insert(self.place, common::tested_library());
         let mut command = self.command((!variant.collapse).then(|| wrapper("shapes/without_collapse")), &preloads);
-        command.env("HUGESHIM", variant.policy);
+        command.env("HUGESHIM", variant.policy).envs(pool().map(|size| ("HUGESHIM_POOL", size)));
         command
     }
 

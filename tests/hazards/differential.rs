@@ -4,12 +4,13 @@
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use crate::case::{ALWAYS, AUTO, Case};
+use crate::case::{ALWAYS, AUTO, Case, pool};
 use crate::common::shapes::{kernel_is_at_least, promised};
 use crate::common::{self, MIB};
 use crate::outcome::text;
 
 /// The library's own mappings, its slabs, the gaps that alignment leaves, and ranges that advice has split.
+/// Each page of a pool can add two more.
 const MORE_MAPPINGS: u64 = 64;
 /// Stock's own memory at one step differs by up to 32 MiB between runs, as the heap's layout follows its address and
 /// the order of threads. So the promise is broken only if none of this many more runs of stock explains the figure.
@@ -21,6 +22,7 @@ struct Figures {
     mappings: u64,
     memory: u64,
     huge: u64,
+    pooled: u64,
 }
 
 /// What one run under the shim had beyond stock, at most. The program's own advice gives stock huge pages too.
@@ -31,6 +33,7 @@ struct Excess {
     mappings: u64,
     memory: u64,
     huge: u64,
+    pooled: u64,
     prefaulted: Option<u64>,
 }
 
@@ -45,8 +48,11 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
         let lines = text(file.path());
         file.as_file().set_len(0).unwrap();
         let numbers: Vec<u64> = lines.split_whitespace().map(|number| number.parse().unwrap()).collect();
-        assert_eq!(numbers.len() as u64, steps / 100 * 3);
-        numbers.chunks(3).map(|row| Figures { mappings: row[0], memory: row[1], huge: row[2] }).collect::<Vec<_>>()
+        assert_eq!(numbers.len() as u64, steps / 100 * 4);
+        numbers
+            .chunks(4)
+            .map(|row| Figures { mappings: row[0], memory: row[1], huge: row[2], pooled: row[3] })
+            .collect::<Vec<_>>()
     };
     let has_thp = !seed.is_multiple_of(4);
     let case = program(seed, steps).env("FIGURES", file.path());
@@ -57,8 +63,9 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
         let policy = variant.policy;
         let records = case.matches(&stock, variant);
         let figures = take_figures();
-        let keeps_promise =
-            |ours: &Figures, theirs: &Figures| policy == "always" || ours.memory <= promised(theirs.memory);
+        let keeps_promise = |ours: &Figures, theirs: &Figures| {
+            policy == "always" || pool().is_some() || ours.memory <= promised(theirs.memory)
+        };
         for _ in 0..MORE_STOCK_RUNS {
             if figures.iter().zip(&plain).all(|(ours, theirs)| keeps_promise(ours, theirs)) {
                 break;
@@ -68,7 +75,10 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
         }
         for (index, (ours, theirs)) in figures.iter().zip(&plain).enumerate() {
             let place = format!("seed {seed}, {policy}, step {}: {ours:?} against {theirs:?}", 100 * (index + 1));
-            assert!(ours.mappings <= theirs.mappings + MORE_MAPPINGS, "too many mappings at {place}");
+            assert!(
+                ours.mappings <= theirs.mappings + MORE_MAPPINGS + ours.pooled / MIB,
+                "too many mappings at {place}"
+            );
             assert!(keeps_promise(ours, theirs), "too much memory at {place}");
             assert!(has_thp || ours.huge <= theirs.huge, "huge pages against the program's wish at {place}");
         }
@@ -81,6 +91,7 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
             mappings: most(|figures| figures.mappings),
             memory: most(|figures| figures.memory),
             huge: most(|figures| figures.huge),
+            pooled: most(|figures| figures.pooled),
             prefaulted: records.last().and_then(|record| record["prefault_bytes"].as_u64()),
         }
     })
@@ -129,7 +140,9 @@ fn random_calls() {
         if common::thp_mode_is("madvise") && runs.iter().any(|run| run.has_thp) {
             assert!(huge >= 4 * MIB, "huge pages took no part: {runs:?}");
         }
-        if kernel_is_at_least([5, 14]) && runs.iter().any(|run| !run.has_thp) {
+        if std::env::var_os("POOL_IS_FULL").is_some() {
+            assert!(most(|run| run.pooled) >= 4 * MIB, "the pool took no part: {runs:?}");
+        } else if kernel_is_at_least([5, 14]) && runs.iter().any(|run| !run.has_thp) {
             assert!(prefaulted >= MIB, "batched faults took no part: {runs:?}");
         }
     }

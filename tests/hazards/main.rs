@@ -13,6 +13,7 @@ mod ledger;
 mod loading;
 mod mappings;
 mod pinning;
+mod pools;
 mod processes;
 mod sandboxes;
 mod sanitizers;

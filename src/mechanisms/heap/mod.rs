@@ -3,7 +3,7 @@
 //! glibc's own `brk` and `mmap` calls cannot be interposed, so growth is noticed from the pointers that it returns.
 
 pub mod allocator;
-mod chunk;
+pub(super) mod chunk;
 mod growth;
 mod large;
 mod padding;

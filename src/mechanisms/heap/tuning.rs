@@ -11,6 +11,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::{M_MMAP_MAX, M_MMAP_THRESHOLD, M_TOP_PAD, M_TRIM_THRESHOLD};
 
 use super::allocator;
+use crate::mechanisms::pool;
 use crate::process::host::Fact;
 use crate::process::{self, config};
 use crate::units::{KIB, MIB};
@@ -19,6 +20,8 @@ use crate::units::{KIB, MIB};
 pub const LEAST_MMAP_THRESHOLD: usize = 128 * KIB;
 const MOST_MMAP_THRESHOLD: usize = 32 * MIB;
 const TOP_PAD: usize = 128 * KIB;
+/// As padding, it keeps all of every heap, and has every block cut from one that can be.
+pub const WHOLE_HEAP: usize = isize::MAX as usize;
 
 /// The largest mapped chunk freed so far, within the bounds above.
 static LARGEST_FREED: AtomicUsize = AtomicUsize::new(0);
@@ -27,12 +30,14 @@ static KEPT_TOP: AtomicUsize = AtomicUsize::new(0);
 static PROGRAM_TUNES: AtomicBool = AtomicBool::new(false);
 static PAD_IN_USE: AtomicBool = AtomicBool::new(false);
 
+/// A trim threshold of -1 turns trimming off.
 fn set(parameter: c_int, value: usize) {
-    allocator::mallopt(parameter, value.try_into().unwrap_or(c_int::MAX));
+    allocator::mallopt(parameter, value.try_into().unwrap_or(-1));
 }
 
 pub fn mmap_threshold() -> usize {
-    LARGEST_FREED.load(Relaxed).max(LEAST_MMAP_THRESHOLD)
+    let least = if KEPT_TOP.load(Relaxed) >= WHOLE_HEAP { MOST_MMAP_THRESHOLD } else { LEAST_MMAP_THRESHOLD };
+    LARGEST_FREED.load(Relaxed).max(least)
 }
 
 fn apply() {
@@ -88,6 +93,7 @@ pub fn before_mallopt(parameter: c_int) {
         process::pause();
         process::await_permits();
         PROGRAM_TUNES.store(true, Relaxed);
+        pool::events::leave_heaps();
         if KEPT_TOP.swap(0, Relaxed) > 0 {
             apply();
         }

@@ -17,7 +17,7 @@ pub use remap::{Remap, remap};
 pub use slab::drop_slabs;
 
 use super::image::data;
-use super::{forget, is_worth_waking, lifecycle, offer, settings};
+use super::{forget, is_worth_waking, lifecycle, offer, pool, settings};
 use crate::engine::{self, hold};
 use crate::policy::{Change, Job, Kind};
 use crate::process;
@@ -100,7 +100,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
             Some(piece) => return Some(piece),
             None => forward(request),
         },
-        Some(kind) => placement::aligned(request, kind, forward),
+        Some(kind) => pool::calls::place(request, kind, forward).or_else(|| placement::aligned(request, kind, forward)),
         None if sort == Sort::Reservation && settings().pack => scatter::gathered(request, forward),
         None => forward(request),
     };
@@ -115,6 +115,8 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         _ => Span::default(),
     };
     match kind {
+        // SAFETY: each kind is writable and anonymous, and this mapping has only just been made.
+        Some(kind) if unsafe { pool::calls::serve(span, kind) } => {}
         Some(Kind::Shm) => shared::mapped(span),
         Some(kind) => offer(kind, Job { is_certain: populates, unadvised, ..Job::owning(span) }),
         None => {}
