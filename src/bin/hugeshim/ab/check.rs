@@ -13,6 +13,7 @@ use procfs::process::{MMapPath, Process};
 use super::arm::{Arm, Role, asks_for_huge_pages};
 use crate::cause::Cause;
 use crate::host::elf::Binary;
+use crate::host::pools::Pool;
 use crate::host::{Host, program};
 use crate::report::Record;
 use crate::{environment, in_arm, library, text};
@@ -36,7 +37,7 @@ impl std::error::Error for NotLoaded {}
 
 /// What would spoil any experiment.
 pub fn surroundings(host: &Host) -> Result<()> {
-    if let Some(cause) = host.thp.unavailable() {
+    if let Some(cause) = host.thp.unavailable().filter(|_| !Pool::all().iter().any(Pool::can_serve)) {
         bail!("transparent huge pages are unavailable, so every arm would be the same\n{}", listed(&[cause]));
     }
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
@@ -196,7 +197,8 @@ impl<'a> Witness<'a> {
             state == "off"
                 && ["HUGESHIM", environment::PROFILE].iter().any(|&name| self.arm.settings.contains_key(name))
         };
-        busiest.filter(|record| !record.is_active() && !asked_for(&record.state)).map(|record| {
+        let had_pool = |record: &Record| record.state.starts_with("thp-") && record.huge_bytes > 0;
+        busiest.filter(|record| !record.is_active() && !had_pool(record) && !asked_for(&record.state)).map(|record| {
             let (program, cause) = (text::name(&record.program), Cause::named(&record.state));
             format!(
                 "in the arm '{}', the shim did nothing in {program}. {} {}",

@@ -2,6 +2,7 @@
 
 mod follow;
 mod libraries;
+mod pools;
 mod probe;
 mod region;
 mod subject;

@@ -7,6 +7,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use procfs::process::Process;
 use serde::Serialize;
 
+use super::pools::Pools;
 use super::probe::{self, Cost, Support};
 use super::region::Backing;
 use crate::cause::Cause;
@@ -23,6 +24,7 @@ pub struct System {
     /// Why `attach` cannot work for this user.
     pub attach_obstacle: Option<Cause>,
     cost: Option<Cost>,
+    pools: Pools,
     memory: Option<Limit>,
     /// The lower of `ulimit -v` and `ulimit -d`.
     address_limit_bytes: Option<u64>,
@@ -56,6 +58,7 @@ impl System {
             collapse,
             attach_obstacle: attach::obstacle(),
             cost,
+            pools: Pools::examine(variables),
             memory,
             address_limit_bytes: limits
                 .into_iter()
@@ -79,7 +82,8 @@ impl System {
             .library()
             .err()
             .map(|error| Cause::named("no-library").with(error.to_string().lines().next().unwrap_or_default()));
-        [self.host.thp.unavailable(), variables.turned_off(), preload, no_library].into_iter().flatten().collect()
+        let no_pages = self.host.thp.unavailable().filter(|_| !self.pools.serve());
+        [no_pages, variables.turned_off(), preload, no_library].into_iter().flatten().collect()
     }
 
     /// What may make it do less.
@@ -101,6 +105,8 @@ impl System {
         ];
         let mut causes = variables.settings().1;
         causes.extend(variables.malloc_tuning());
+        causes.extend(self.host.thp.unavailable().filter(|_| self.pools.serve()));
+        causes.extend(self.pools.shortage());
         causes.extend(self.memory.as_ref().and_then(Limit::shortage));
         causes.extend(checks.into_iter().filter(|&(applies, _)| applies).map(|(_, name)| Cause::named(name)));
         causes
@@ -127,6 +133,7 @@ impl System {
             ("cost now", self.cost.map_or("not measured".into(), cost)),
             ("memory", self.memory.as_ref().map_or("unknown".into(), Limit::describe)),
         ];
+        facts.extend(self.pools.facts());
         facts.extend(
             self.address_limit_bytes.map(|bytes| ("ulimit", format!("{} of address space", text::size(bytes)))),
         );

@@ -2,6 +2,7 @@
 
 pub mod elf;
 pub mod limits;
+pub mod pools;
 pub mod proc;
 pub mod program;
 pub mod select;

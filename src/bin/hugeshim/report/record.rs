@@ -53,6 +53,8 @@ pub struct Record {
     pub held_back: BTreeMap<String, u64>,
     #[serde(default, deserialize_with = "without_zeros")]
     pub refused: BTreeMap<String, u64>,
+    #[serde(default, deserialize_with = "without_zeros")]
+    pub pool_missed: BTreeMap<String, u64>,
     #[serde(default)]
     pub text_copies: Vec<TextCopy>,
 }

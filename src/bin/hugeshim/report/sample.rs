@@ -49,7 +49,7 @@ impl<'a> Sample<'a> {
             major_faults: record.major_faults,
             anonymous: record.anonymous(),
             kinds: &record.kinds,
-            reasons: reasons(record),
+            reasons: reasons(record).into_iter().chain(pool_reasons(record)).collect(),
         }
     }
 }
@@ -73,6 +73,14 @@ impl<'a> Reason<'a> {
         };
         missed.filter(|&(_, bytes)| bytes > crumb).map(reason).collect()
     }
+}
+
+/// These count over the process's life, and matter only for what is on small pages.
+fn pool_reasons(record: &Record) -> Vec<Reason<'_>> {
+    let small =
+        record.kinds.values().map(|kind| kind.bytes.saturating_sub(kind.huge_bytes)).fold(0, u64::saturating_add);
+    let missed = record.pool_missed.iter().map(|(name, &bytes)| (name.as_str(), bytes.min(small)));
+    Reason::list(missed, &record.kinds, false).into_iter().map(|it| Reason { source: Source::Refused, ..it }).collect()
 }
 
 fn reasons(record: &Record) -> Vec<Reason<'_>> {
