@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034,SC2154 # kernel-test and guest.sh share their variables.
+# HUGESHIM_POOL on Linux 6.1 with THP never: real programs, and the hazard tests with a pool in three states.
+
+scenarios+=(pool_programs pool_full pool_empty pool_emptied)
+
+scenario_pool_programs() {
+    local qemu=("${qemu[@]}" -cpu max) memory=6G folder=$scratch/programs
+    need_default_guest
+    need g++:g++ '/usr/lib/postgresql/*/bin/pgbench:postgresql'
+    build_shim
+    install -dm 777 "$folder"
+    install "$launcher" "$library" scripts/testing/pool-programs "$folder"
+    (cd "$folder" && ./pool-programs prepare "$repository")
+    boot pool_programs never "cd ${folder@Q} && ./pool-programs check ${repository@Q}" \
+        hugepagesz=1G hugepages=1 hugepagesz=2M hugepages=512
+}
+
+# with_pool NAME PAGES PREPARATION
+with_pool() {
+    need_default_guest
+    # The host's run is the same for each state.
+    : "${pool_tests:=$(test_program hazards "${filter[@]}")}"
+    boot "$1" never "$3
+        HAZARDS_OWN_KERNEL_ONLY=1 HAZARDS_POOL=2M ${pool_tests@Q} --color never --test-threads 1 \
+            --skip configure_script ${filter[*]@Q}" "hugepages=$2"
+}
+
+scenario_pool_full() { with_pool pool_full 900 'export POOL_IS_FULL=1'; }
+scenario_pool_empty() { with_pool pool_empty 0 ''; }
+
+# Setting the size to 0 takes away every page that is free, and every other as soon as it is freed.
+scenario_pool_emptied() {
+    # shellcheck disable=SC2016 # The guest's shell expands it.
+    with_pool pool_emptied 0 'while :; do for pages in 100 0; do
+        echo $pages > /proc/sys/vm/nr_hugepages; /busybox usleep $((100000 + RANDOM * 10)); done; done &'
+}
