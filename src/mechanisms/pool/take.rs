@@ -28,7 +28,7 @@ pub fn is_possible(page: usize, len: usize) -> Result<(), Miss> {
     if tasks::is_threaded() && !events::can_freeze() { Err(Miss::Threads) } else { Ok(()) }
 }
 
-/// Serves `span` with the largest pages that fit. Returns whether too little is left for a transparent huge page.
+/// Serves `span` with the largest pages that fit. Returns whether that leaves nothing to do.
 ///
 /// # Safety
 /// `span` is writable anonymous memory that nothing else uses until this returns.
@@ -43,8 +43,9 @@ pub unsafe fn serve(span: Span, kind: Kind) -> bool {
     if large == small || middle.is_empty() {
         take_or_tally(span, small) && !pages_inside(span, small).is_empty()
     } else if take_or_tally(middle, large) {
-        take_or_tally(Span { end: middle.start, ..span }, small)
-            & take_or_tally(Span { start: middle.end, ..span }, small)
+        let edges = [Span { end: middle.start, ..span }, Span { start: middle.end, ..span }];
+        // Advice on the edges would keep the original from merging again, which only the program's `mremap` needs.
+        edges.map(|edge| take_or_tally(edge, small)) == [true; 2] || !matches!(kind, Kind::Chunk | Kind::Data)
     } else {
         take(span, small).is_ok()
     }
