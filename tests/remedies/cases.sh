@@ -37,7 +37,7 @@ case_released() {
     local jemalloc=(/usr/lib/*/libjemalloc.so.2)
     [[ -e ${jemalloc[0]} ]] || skip "jemalloc is not installed"
     gains && export MALLOC_CONF=dirty_decay_ms:0 && obey MALLOC_CONF=dirty_decay_ms:-1
-    LD_PRELOAD=${jemalloc[0]} summary steps free-some
+    status hugeshim --allocator "${jemalloc[0]}" steps free-some wait
 }
 case_layout() { gains && summary steps $(either 'mapping larger pieces' scatter map); }
 case_misaligned() {
