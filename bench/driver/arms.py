@@ -38,9 +38,6 @@ ARMS = {
     "text-off": Arm("`HUGESHIM_TEXT=off`", settings={"HUGESHIM_TEXT": "off"}),
     "text-copy": Arm("`HUGESHIM_TEXT=copy`", settings={"HUGESHIM_TEXT": "copy"}),
     "previous": Arm("The library given to `--previous`", "--plain", {"LD_PRELOAD": "{previous}"}),
-    "previous-always": Arm(
-        "That library under `always`", "--plain", {"LD_PRELOAD": "{previous}", "PREVIOUS_POLICY": "always"}
-    ),
     "glibc": Arm("`GLIBC_TUNABLES=glibc.malloc.hugetlb=1`", "--peer"),
     "glibc-pad": Arm(
         "That tunable, with a 100 MiB top pad and a 32 MiB mmap threshold", "--plain", {"GLIBC_TUNABLES": PADDED}

@@ -7,7 +7,7 @@ STATES = ("idle", "warm", "cold")
 ROUNDS = {"idle": 2, "warm": 3, "cold": 3}
 USUAL = ("glibc", "mimalloc")
 # The share of the gain of `always` that the default policy keeps is a target on these.
-WITH_ALWAYS = ("previous", "always", "previous-always")
+WITH_ALWAYS = ("previous", "always")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 # Hash seeds and the locale would otherwise change the work from run to run, or from user to user.
 STEADY = {"LC_ALL": "C", "PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0"}
-SETTINGS = ("HUGESHIM", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES", "MAKEFLAGS", "PREVIOUS_POLICY")
+SETTINGS = ("HUGESHIM", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES", "MAKEFLAGS")
 
 
 def is_setting(name: str) -> bool:

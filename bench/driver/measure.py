@@ -64,11 +64,11 @@ class Bench:
             words = [word.replace(name, str(place)) for word in words]
         return words
 
-    def work(self, workload: Workload, wrapper: str = "") -> list[str]:
+    def work(self, workload: Workload) -> list[str]:
         """The arguments that `ab` and `tune` share."""
         prepare = ["--prepare", shlex.join(self.words(workload.prepare))] if workload.prepare else []
         same = ["--same", workload.same] if workload.same else []
-        return [*prepare, *same, "--", *self.words(f"{wrapper} {workload.command}")]
+        return [*prepare, *same, "--", *self.words(workload.command)]
 
     def arguments(self, experiment: Experiment) -> list[str]:
         arguments = ["--pages", experiment.state, "--runs", str(experiment.rounds)]
@@ -77,8 +77,7 @@ class Bench:
         for name in experiment.arms:
             # Every round has every arm, so each further pairing is free.
             arguments += [*ARMS[name].arguments(name, self.files), "--baseline", name]
-        wrapper = "sh {src}/previous.sh" if "previous-always" in experiment.arms else ""
-        return [*arguments, *self.work(experiment.workload, wrapper)]
+        return [*arguments, *self.work(experiment.workload)]
 
     def recipe(self, experiment: Experiment) -> str:
         """Changes when the options do, or a source file that they name."""

@@ -49,8 +49,8 @@ def memory(comparison: Comparison) -> str:
     if "peak_bytes" not in comparison.metrics:
         return "not seen"
     change, huge = comparison.metrics["peak_bytes"]["difference"], comparison.metrics["coverage"]["arm"]
-    ends = " to ".join(f"{round(end / MIB):+}" for end in change["interval"] or ())
-    return f"{round(change['estimate'] / MIB):+} ({ends})<br>{huge:.0%} huge"
+    ends = "…".join(f"{round(end / MIB):+}" for end in change["interval"] or ())
+    return f"{round(change['estimate'] / MIB):+} ({ends})<br>{huge:.0%}"
 
 
 def stock_time(piece: Piece, comparison: Comparison) -> str:
@@ -64,14 +64,16 @@ def stock_memory(_: Piece, comparison: Comparison) -> str:
 
 
 def grid(pieces: list[Piece], stock: Callable[[Piece, Comparison], str], cell: Callable[[Comparison], str]) -> str:
-    """One row for each workload, and one column for each arm that ran."""
-    arms = [arm for arm in ARMS if any(piece.compare(arm) for piece in pieces)]
+    """One row for each workload, and one column for each usual arm. The rare arms share the last."""
+    counts = {arm: sum(piece.compare(arm) is not None for piece in pieces) for arm in ARMS}
+    usual = [arm for arm, count in counts.items() if 3 * count > len(pieces)]
     rows = []
     for piece in pieces:
-        found = [piece.compare(arm) for arm in arms]
-        first = next(comparison for comparison in found if comparison)
-        rows.append([piece.workload, stock(piece, first), *(cell(one) if one else "" for one in found)])
-    return table(["Workload", "stock", *arms], rows)
+        found = {arm: one for arm in ARMS if (one := piece.compare(arm))}
+        others = "<br>".join(f"{arm}: {cell(one)}" for arm, one in found.items() if arm not in usual)
+        cells = (cell(found[arm]) if arm in found else "" for arm in usual)
+        rows.append([piece.workload, stock(piece, next(iter(found.values()))), *cells, others])
+    return table(["Workload", "stock", *usual, "Other arms"], rows)
 
 
 def results(pieces: Pieces) -> str:
