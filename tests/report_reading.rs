@@ -161,6 +161,9 @@ fn bad_lines_are_skipped_by_number_and_warnings_are_bounded() {
     assert_eq!((&report["processes"], &report["skipped_lines"]), (&json!(2), &json!(1005)));
     let warnings = String::from_utf8(with_file(&file, succeed).stderr).unwrap();
     assert!((3..=12).all(|number| warnings.contains(&format!("line {number} "))), "{warnings}");
+    assert!(
+        with_file(&file, |report| stdout(report.arg("--markdown"))).contains("\nLines that could not be read: 1005.")
+    );
     assert!(warnings.lines().count() == 11 && warnings.contains("995 more"), "{warnings}");
 }
 
@@ -241,16 +244,19 @@ fn memory_does_not_grow_with_programs_processes_or_names() {
             format!(r#""program":"test-{n}","state":"state-{n}","kinds":{{"{n}":{{"bytes":1,"huge_bytes":0}}}}"#);
         format!("{{\"version\":1,\"pid\":{n},\"end\":\"exec\",\"cpu_seconds\":0.5,{names}}}\n")
     }));
+    file += &line(json!({"program": "frequent", "cpu_seconds": 0.125, "started": 6})).repeat(200);
     file += &line(json!({"pid": 0, "image": 2, "cpu_seconds": 150}));
     let folder = scratch();
     fs::write(folder.path().join("report"), file).unwrap();
     // 64 MiB would not hold them all.
     let script = format!("ulimit -d 65536; exec '{}' report --json report", common::LAUNCHER);
     let report = json(common::stock("sh").args(["-c", &script]).current_dir(&folder));
-    assert_eq!([&report["processes"], &report["cpu_seconds"]], [COUNT as f64 + 2.0, COUNT as f64 / 2.0 + 150.0]);
+    assert_eq!([&report["processes"], &report["cpu_seconds"]], [COUNT as f64 + 202.0, COUNT as f64 / 2.0 + 175.0]);
     let programs = report["programs"].as_array().unwrap();
     assert_eq!([&programs[0]["cpu_seconds"], &programs[1]["cpu_seconds"]], [100.0, 50.0]);
-    assert_eq!(report["unlisted_processes"], COUNT + 2 - programs.len());
+    assert_eq!(programs[2]["program"], "frequent");
+    let listed: u64 = programs.iter().map(|program| program["processes"].as_u64().unwrap()).sum();
+    assert_eq!(report["unlisted_processes"], COUNT as u64 + 202 - listed);
 }
 
 #[test]

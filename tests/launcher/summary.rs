@@ -59,7 +59,7 @@ fn a_launcher_that_outlives_an_outer_summary_still_runs() {
 fn the_summary_comes_as_json_and_is_appended_as_markdown() {
     let folder = tempfile::tempdir().unwrap();
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
-    fs::write(folder.path().join("page.md"), "Earlier step\n").unwrap();
+    fs::write(folder.path().join("page.md"), "Earlier step").unwrap();
     fs::write(folder.path().join("out.json"), "old ".repeat(9999)).unwrap();
     let forms = ["--summary-json", "out.json", "--summary-markdown", "page.md"];
     let said = crate::failure(launcher().current_dir(&folder).args(forms).args(["sh", "-c", "uname >&-; exit 7"]), 7);

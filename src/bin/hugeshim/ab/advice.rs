@@ -35,7 +35,7 @@ pub fn warnings(results: &Results, first: Option<&Sample>) -> Vec<String> {
         ),
         (
             usual(Metric::CpuSeconds) < LEAST_CPU * usual(Metric::WallSeconds),
-            "the command mostly waits. A daemon that works for it, as with sccache or distcc, gets no arm's settings",
+            "the command mostly waits. A daemon that works for it shows only in wall time, and may not get an arm's settings",
         ),
         (
             any(&|comparison| comparison.pairs < FEWEST_FOR_RANKS),

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::record::Record;
-use super::tally::{MOST_KEPT, lighter_half};
+use super::tally::lighter_half;
+
+/// Far more than run at once in a build, and few enough to stay in the CPU's cache.
+pub const MOST_WAITING: usize = 4096;
 
 /// The processes of one report whose latest record ends in `exec`, by ID and start time.
 #[derive(Default)]
 pub struct Execs {
-    waiting: BTreeMap<(u32, u64), Waiting>,
+    waiting: BTreeMap<(u32, u64), Box<Waiting>>,
     /// Whether some were given up for lost early, so that a record that did follow would count their time again.
     pub overflowed: bool,
 }
@@ -43,12 +46,12 @@ impl Execs {
         if record.end != "exec" {
             return settle(Settled::Ended(record));
         }
-        if self.waiting.len() >= MOST_KEPT {
+        if self.waiting.len() >= MOST_WAITING {
             self.overflowed = true;
             let briefest = lighter_half(&mut self.waiting, |waiting| waiting.after.cpu_seconds);
             briefest.into_iter().for_each(|waiting| settle(Settled::Lost(waiting.record)));
         }
-        self.waiting.insert(process, Waiting { record, before, after });
+        self.waiting.insert(process, Box::new(Waiting { record, before, after }));
     }
 
     /// At the end of the report.

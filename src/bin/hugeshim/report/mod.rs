@@ -20,7 +20,7 @@ use anyhow::Result;
 use crate::text;
 use compare::Comparison;
 pub use read::Report;
-pub use record::{Record, TextCopy, Usage, VERSION};
+pub use record::{Amounts, Record, TextCopy, Usage, VERSION, as_object};
 pub use sample::{Reason, Sample, Source};
 pub use style::Style;
 pub use summary::{NOTABLE_SHARE, Summary};
@@ -58,11 +58,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let open = |files: &[PathBuf]| Report::open(files, |_| ()).inspect(Report::warn);
     let (report, style) = (open(&args.files)?, if args.markdown { Style::Markdown } else { Style::Plain });
     text::print(&if args.baseline.is_empty() {
-        if args.json { text::json(&report)? } else { style.page(TITLE, &shown(&report, args.all, style)) }
+        if args.json {
+            text::json(&report)?
+        } else {
+            style.page(TITLE, &(shown(&report, args.all, style) + &skipped(&[&report], style)))
+        }
     } else {
         let baseline = open(&args.baseline)?;
         let comparison = Comparison::new(&baseline, &report)?;
-        if args.json { text::json(&comparison)? } else { comparison.text(args.all, style) }
+        if args.json {
+            text::json(&comparison)?
+        } else {
+            comparison.text(args.all, style) + &skipped(&[&baseline, &report], style)
+        }
     })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -75,5 +83,13 @@ fn shown(report: &Report, all: bool, style: Style) -> String {
         render::summary(&report.summary, all, style)
     } else {
         render::summary(&report.summary, all, style) + &style.prose("\nNot seen:\n") + &why_not_seen()
+    }
+}
+
+/// The reader of a page does not see the warnings on standard error.
+fn skipped(reports: &[&Report], style: Style) -> String {
+    match (style, reports.iter().map(|report| report.skipped_lines).sum::<u64>()) {
+        (Style::Markdown, lines @ 1..) => format!("Lines that could not be read: {lines}.\n\n"),
+        _ => String::new(),
     }
 }

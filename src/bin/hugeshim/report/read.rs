@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::execs::{Execs, Settled};
+use super::execs::{Execs, MOST_WAITING, Settled};
 use super::record::Record;
 use super::tally::{MOST_KEPT, Tallies};
 use super::{Summary, line};
@@ -84,7 +84,7 @@ impl Report {
         }
         if self.lost_track {
             text::warn(&format!(
-                "over {MOST_KEPT} processes had no record after an exec, so the briefest were not followed; their time \
+                "over {MOST_WAITING} processes had no record after an exec, so the briefest were not followed; their time \
                  before it may count twice"
             ));
         }

@@ -1,17 +1,20 @@
 //! One line of a report. docs/report.md describes each field.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The format version that this release reads.
 pub const VERSION: u64 = 1;
 /// Above what an assembler or a shell uses, whose time goes into starting up.
 const LEAST_HEAP: u64 = 16 << 20;
+
+/// Short names in lists, since strings in trees would spend most of the reading time in malloc.
+pub type Name = compact_str::CompactString;
+pub type Amounts<T> = Vec<(Name, T)>;
 
 /// Names of kinds, states and reasons stay text, because later releases may add to them.
 #[derive(Clone, Debug, Deserialize)]
@@ -45,16 +48,16 @@ pub struct Record {
     #[serde(default)]
     pub huge_bytes: u64,
     #[serde(default, deserialize_with = "without_zeros")]
-    pub kinds: BTreeMap<String, Usage>,
+    pub kinds: Amounts<Usage>,
     /// Empty if the library is too old to give it.
     #[serde(default, deserialize_with = "without_zeros")]
-    pub missed: BTreeMap<String, u64>,
+    pub missed: Amounts<u64>,
     #[serde(default, deserialize_with = "without_zeros")]
-    pub held_back: BTreeMap<String, u64>,
+    pub held_back: Amounts<u64>,
     #[serde(default, deserialize_with = "without_zeros")]
-    pub refused: BTreeMap<String, u64>,
+    pub refused: Amounts<u64>,
     #[serde(default, deserialize_with = "without_zeros")]
-    pub pool_missed: BTreeMap<String, u64>,
+    pub pool_missed: Amounts<u64>,
     #[serde(default)]
     pub text_copies: Vec<TextCopy>,
 }
@@ -82,7 +85,7 @@ impl Record {
 
     /// Whether most of its memory came from glibc's malloc, and enough for another allocator to matter.
     pub fn lives_on_malloc(&self) -> bool {
-        let heap = self.kinds.get("heap").map_or(0, |heap| heap.bytes);
+        let heap = self.kinds.iter().find(|(kind, _)| kind == "heap").map_or(0, |(_, heap)| heap.bytes);
         self.allocator == "glibc" && heap >= LEAST_HEAP && heap > self.anon_bytes / 2
     }
 
@@ -98,32 +101,36 @@ impl Usage {
     }
 }
 
-/// The library lists every kind and reason, and most are zero. Storing them would take most of the reading time.
-fn without_zeros<'de, D, T>(input: D) -> Result<BTreeMap<String, T>, D::Error>
+pub fn as_object<S: Serializer>(amounts: &[(Name, impl Serialize)], output: S) -> Result<S::Ok, S::Error> {
+    output.collect_map(amounts.iter().map(|(name, amount)| (name.as_str(), amount)))
+}
+
+/// The library lists every kind and reason, and most are zero.
+fn without_zeros<'de, D, T>(input: D) -> Result<Amounts<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default + PartialEq,
 {
     #[derive(Deserialize)]
-    struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-    struct Amounts<T>(PhantomData<T>);
+    struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+    struct Reader<T>(PhantomData<T>);
 
-    impl<'de, T: Deserialize<'de> + Default + PartialEq> Visitor<'de> for Amounts<T> {
-        type Value = BTreeMap<String, T>;
+    impl<'de, T: Deserialize<'de> + Default + PartialEq> Visitor<'de> for Reader<T> {
+        type Value = Amounts<T>;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
             f.write_str("an object")
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-            let mut kept = BTreeMap::new();
-            while let Some((Name(name), amount)) = entries.next_entry()? {
+            let mut kept = Vec::new();
+            while let Some((Key(name), amount)) = entries.next_entry()? {
                 if amount != T::default() {
-                    kept.insert(name.into_owned(), amount);
+                    kept.push((name.into(), amount));
                 }
             }
             Ok(kept)
         }
     }
-    input.deserialize_map(Amounts(PhantomData))
+    input.deserialize_map(Reader(PhantomData))
 }

@@ -1,11 +1,9 @@
 //! What a summary needs to know about one process, finished or live.
 
-use std::collections::BTreeMap;
-
 use hugeshim::{HELD_BACK, REFUSED};
 use serde::Serialize;
 
-use super::record::{Record, Usage};
+use super::record::{Name, Record, Usage};
 
 pub struct Sample<'a> {
     pub program: &'a str,
@@ -14,7 +12,7 @@ pub struct Sample<'a> {
     pub minor_faults: u64,
     pub major_faults: u64,
     pub anonymous: Usage,
-    pub kinds: &'a BTreeMap<String, Usage>,
+    pub kinds: &'a [(Name, Usage)],
     pub reasons: Vec<Reason<'a>>,
 }
 
@@ -58,10 +56,10 @@ impl<'a> Reason<'a> {
     /// From the library's account of the bytes on small pages. Every process has some crumbs, which are left out.
     pub fn list(
         missed: impl Iterator<Item = (&'a str, u64)>,
-        kinds: &BTreeMap<String, Usage>,
+        kinds: &[(Name, Usage)],
         has_own_allocator: bool,
     ) -> Vec<Self> {
-        let crumb = kinds.values().fold(0, |sum, kind| kind.bytes.saturating_add(sum)) / 100;
+        let crumb = kinds.iter().fold(0, |sum, (_, kind)| kind.bytes.saturating_add(sum)) / 100;
         let reason = |(name, bytes)| {
             let (source, name) = match name {
                 _ if HELD_BACK.contains(&name) => (Source::HeldBack, name),
@@ -78,8 +76,8 @@ impl<'a> Reason<'a> {
 /// These count over the process's life, and matter only for what is on small pages.
 fn pool_reasons(record: &Record) -> Vec<Reason<'_>> {
     let small =
-        record.kinds.values().map(|kind| kind.bytes.saturating_sub(kind.huge_bytes)).fold(0, u64::saturating_add);
-    let missed = record.pool_missed.iter().map(|(name, &bytes)| (name.as_str(), bytes.min(small)));
+        record.kinds.iter().map(|(_, kind)| kind.bytes.saturating_sub(kind.huge_bytes)).fold(0, u64::saturating_add);
+    let missed = record.pool_missed.iter().map(|(name, bytes)| (name.as_str(), small.min(*bytes)));
     Reason::list(missed, &record.kinds, false).into_iter().map(|it| Reason { source: Source::Refused, ..it }).collect()
 }
 
@@ -89,12 +87,14 @@ fn reasons(record: &Record) -> Vec<Reason<'_>> {
     if !record.is_active() {
         return vec![for_all(Source::State, &record.state)];
     } else if !record.missed.is_empty() {
-        let missed = record.missed.iter().map(|(name, &bytes)| (name.as_str(), bytes));
+        let missed = record.missed.iter().map(|(name, bytes)| (name.as_str(), *bytes));
         return Reason::list(missed, &record.kinds, record.allocator == "other");
     }
     let mut reasons: Vec<_> = [(Source::HeldBack, &record.held_back), (Source::Refused, &record.refused)]
         .into_iter()
-        .flat_map(|(source, all)| all.iter().map(move |(name, &bytes)| Reason { source, name, bytes, detail: None }))
+        .flat_map(|(source, all)| {
+            all.iter().map(move |(name, bytes)| Reason { source, name, bytes: *bytes, detail: None })
+        })
         .collect();
     // These concern files, and cannot explain why no anonymous memory is huge.
     let is_about_files = |reason: &Reason| matches!(reason.name, "misaligned" | "unsupported" | "denied");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::record::Usage;
+use super::record::{Name, Usage};
 use super::sample::{Sample, Source};
 use super::tally::{CauseTally, LEAST_WEIGHT, Tallies, Tally};
 use crate::cause::Cause;
@@ -71,32 +71,32 @@ impl Summary {
 }
 
 impl From<Tallies> for Summary {
-    fn from(Tallies { total, programs }: Tallies) -> Self {
+    fn from(Tallies { total, programs, .. }: Tallies) -> Self {
         let mut named: Vec<_> = programs.iter().collect();
         named.sort_by(|(_, one), (_, other)| other.cpu_seconds.total_cmp(&one.cpu_seconds));
         let program =
-            |&(name, tally): &Named| Program { program: name.clone(), group: Group::of(tally, &[(name, tally)]) };
+            |&(name, tally): &Named| Program { program: name.to_string(), group: Group::of(tally, &[(name, tally)]) };
         let on_malloc = named.iter().filter(|(_, tally)| tally.malloc_seconds > NOTABLE_SHARE * total.cpu_seconds);
         Self {
             total: Group::of(&total, &named),
             programs: named.iter().map(program).collect(),
             unlisted_processes: total.processes - programs.values().map(|tally| tally.processes).sum::<usize>(),
-            on_glibc_malloc: on_malloc.map(|&(name, _)| name.clone()).collect(),
+            on_glibc_malloc: on_malloc.map(|&(name, _)| name.to_string()).collect(),
         }
     }
 }
 
-type Named<'a> = (&'a String, &'a Tally);
+type Named<'a> = (&'a Name, &'a Tally);
 
 impl Group {
     fn of(tally: &Tally, programs: &[Named]) -> Self {
         let weight = tally.weight.max(LEAST_WEIGHT);
         let mean = |sum: f64| (sum / weight).round() as u64;
         let usage = |&(bytes, huge_bytes)| Usage { bytes: mean(bytes), huge_bytes: mean(huge_bytes) };
-        let mut causes = Vec::new();
-        for (&source, named) in &tally.causes {
-            causes.extend(named.iter().map(|(name, cause)| Miss::of(source, name, cause, weight, programs)));
-        }
+        let mut causes: Vec<_> =
+            tally.causes.iter().map(|(key, cause)| Miss::of(key, cause, weight, programs)).collect();
+        // The order of the records must not decide a tie.
+        causes.sort_by(|one, other| (one.source, &one.cause.cause).cmp(&(other.source, &other.cause.cause)));
         let is_state = |miss: &Miss| miss.source == Source::State;
         // Shares stop at 1, which several causes reach where most memory is not anonymous.
         let by_size =
@@ -110,25 +110,25 @@ impl Group {
             major_faults: tally.major_faults,
             peak_bytes: tally.peak_bytes,
             coverage: tally.coverage / weight,
-            kinds: tally.kinds.iter().map(|(kind, sums)| (kind.clone(), usage(sums))).collect(),
+            kinds: tally.kinds.iter().map(|(kind, sums)| (kind.to_string(), usage(sums))).collect(),
             causes,
         }
     }
 }
 
 impl Miss {
-    fn of(source: Source, name: &str, cause: &CauseTally, weight: f64, programs: &[Named]) -> Self {
-        let seconds = |tally: &Tally| Some(tally.causes.get(&source)?.get(name)?.cpu_seconds);
+    fn of(key @ (source, name): &(Source, Name), cause: &CauseTally, weight: f64, programs: &[Named]) -> Self {
+        let seconds = |tally: &Tally| Some(tally.causes.iter().find(|(known, _)| known == key)?.1.cpu_seconds);
         let mut affected: Vec<_> = programs.iter().filter_map(|&(name, tally)| Some((name, seconds(tally)?))).collect();
         affected.sort_by(|one, other| other.1.total_cmp(&one.1));
         Self {
             cause: Cause { detail: cause.detail.clone(), ..Cause::named(name) },
-            source,
+            source: *source,
             processes: cause.processes,
             cpu_seconds: cause.cpu_seconds,
             share: cause.share / weight,
             max_bytes: cause.max_bytes,
-            programs: affected.into_iter().map(|(name, _)| name.clone()).collect(),
+            programs: affected.into_iter().map(|(name, _)| name.to_string()).collect(),
         }
     }
 }

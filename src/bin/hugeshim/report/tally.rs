@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::record::Record;
+use super::record::{Amounts, Name, Record};
 use super::sample::{Reason, Sample, Source};
 
-/// How many programs, or processes, are told apart at once. Their sums take some 15 MiB.
+/// How many programs are told apart at once.
 pub const MOST_KEPT: usize = 10_000;
+/// Beyond that, one brief process in so many still gets its program a place, so that a frequent one is found. It is a
+/// prime, to stay out of step with a build's rhythm.
+const SAMPLING: usize = 61;
 /// Several times the kinds, or the causes, that there are. Further names share one entry.
 const MOST_NAMES: usize = 128;
-const FURTHER_NAMES: &str = "other";
+const FURTHER_NAMES: Name = Name::const_new("other");
 /// The resolution of `getrusage`. It keeps a sample that shows no time from having no weight.
 pub const LEAST_WEIGHT: f64 = 1e-6;
 
@@ -17,7 +20,9 @@ pub const LEAST_WEIGHT: f64 = 1e-6;
 pub struct Tallies {
     pub total: Tally,
     /// When there are too many, those with the least CPU time stay in the total alone.
-    pub programs: BTreeMap<String, Tally>,
+    pub programs: BTreeMap<Name, Tally>,
+    /// The most CPU time with which a program has lost its place.
+    cut: Option<f64>,
 }
 
 #[derive(Default)]
@@ -33,8 +38,8 @@ pub struct Tally {
     pub peak_bytes: u64,
     /// Times the weight, as are each kind's bytes and huge bytes, and each cause's share.
     pub coverage: f64,
-    pub kinds: BTreeMap<String, (f64, f64)>,
-    pub causes: BTreeMap<Source, BTreeMap<String, CauseTally>>,
+    pub kinds: Amounts<(f64, f64)>,
+    pub causes: Vec<((Source, Name), CauseTally)>,
 }
 
 #[derive(Default)]
@@ -47,20 +52,24 @@ pub struct CauseTally {
 }
 
 impl Tallies {
-    /// Returns the sample's program.
-    pub fn add(&mut self, sample: &Sample) -> &mut Tally {
+    /// Returns the sample's program, if that has a place.
+    pub fn add(&mut self, sample: &Sample) -> Option<&mut Tally> {
         self.total.add(sample);
-        if self.programs.len() >= MOST_KEPT && !self.programs.contains_key(sample.program) {
-            lighter_half(&mut self.programs, |program| program.cpu_seconds);
+        if !self.programs.contains_key(sample.program) {
+            if self.cut.is_some_and(|cut| sample.cpu_seconds <= cut) && !self.total.processes.is_multiple_of(SAMPLING) {
+                return None;
+            }
+            if self.programs.len() >= MOST_KEPT {
+                self.cut = lighter_half(&mut self.programs, |it| it.cpu_seconds).last().map(|it| it.cpu_seconds);
+            }
         }
         let program = self.programs.entry(sample.program.into()).or_default();
         program.add(sample);
-        program
+        Some(program)
     }
 
     pub fn add_record(&mut self, record: &Record) {
-        let program = self.add(&Sample::of(record));
-        if record.lives_on_malloc() {
+        if let Some(program) = self.add(&Sample::of(record)).filter(|_| record.lives_on_malloc()) {
             program.malloc_seconds += record.cpu_seconds;
         }
     }
@@ -78,34 +87,35 @@ impl Tally {
         self.peak_bytes = self.peak_bytes.max(sample.anonymous.bytes);
         self.coverage += weight * sample.anonymous.coverage();
         for (kind, usage) in sample.kinds.iter().filter(|(_, usage)| usage.bytes > 0) {
-            update(&mut self.kinds, kind, |(bytes, huge_bytes)| {
-                *bytes += weight * usage.bytes as f64;
-                *huge_bytes += weight * usage.huge_bytes as f64;
-            });
+            let (bytes, huge_bytes) = entry(&mut self.kinds, kind.clone(), FURTHER_NAMES);
+            *bytes += weight * usage.bytes as f64;
+            *huge_bytes += weight * usage.huge_bytes as f64;
         }
         for &Reason { source, name, bytes, detail } in &sample.reasons {
-            update(self.causes.entry(source).or_default(), name, |cause| {
-                cause.processes += 1;
-                cause.cpu_seconds += sample.cpu_seconds;
-                cause.max_bytes = cause.max_bytes.max(bytes);
-                // Untouched address space is counted too, but cannot matter more than all that is resident.
-                cause.share += weight * (bytes as f64 / sample.anonymous.bytes.max(1) as f64).min(1.0);
-                cause.detail = cause.detail.take().or_else(|| detail.map(Into::into));
-            });
+            let cause = entry(&mut self.causes, (source, name.into()), (source, FURTHER_NAMES));
+            cause.processes += 1;
+            cause.cpu_seconds += sample.cpu_seconds;
+            cause.max_bytes = cause.max_bytes.max(bytes);
+            // Untouched address space is counted too, but cannot matter more than all that is resident.
+            cause.share += weight * (bytes as f64 / sample.anonymous.bytes.max(1) as f64).min(1.0);
+            cause.detail = cause.detail.take().or_else(|| detail.map(Into::into));
         }
     }
 }
 
-/// Unlike `entry`, this copies a name only when it is new.
-fn update<T: Default>(sums: &mut BTreeMap<String, T>, name: &str, change: impl FnOnce(&mut T)) {
-    let has_room = sums.len() < MOST_NAMES;
-    change(match sums.get_mut(name) {
-        Some(known) => known,
-        None => sums.entry(if has_room { name } else { FURTHER_NAMES }.into()).or_default(),
-    });
+/// The sum for `key` or, if that is new and the list is full, for `further`.
+fn entry<K: PartialEq, T: Default>(sums: &mut Vec<(K, T)>, key: K, further: K) -> &mut T {
+    let place = |wanted: &K| sums.iter().position(|(known, _)| known == wanted);
+    let (found, key) = match place(&key) {
+        None if sums.len() >= MOST_NAMES => (place(&further), further),
+        found => (found, key),
+    };
+    let index = found.unwrap_or(sums.len());
+    sums.extend(found.is_none().then(|| (key, T::default())));
+    &mut sums[index].1
 }
 
-/// Removes that half of the entries, and returns it.
+/// Removes that half of the entries, and returns it with the lightest first.
 pub fn lighter_half<K: Ord, V>(all: &mut BTreeMap<K, V>, weight: impl Fn(&V) -> f64) -> Vec<V> {
     let mut lighter: Vec<_> = std::mem::take(all).into_iter().collect();
     lighter.sort_by(|(_, one), (_, other)| weight(one).total_cmp(&weight(other)));

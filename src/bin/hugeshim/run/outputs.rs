@@ -62,9 +62,10 @@ impl Outputs {
             // The command's exit status matters more than a closed standard error.
             let _ = write!(io::stderr(), "hugeshim: {}", summary.text(Style::Plain));
         }
+        // The page so far may end in the middle of a line.
+        let page = format!("\n{}", summary.text(Style::Markdown));
         let write = |file: Option<File>, text: String| file.map_or(Ok(()), |mut file| file.write_all(text.as_bytes()));
-        let (json, markdown) =
-            (write(self.json, text::json(summary)?), write(self.markdown, summary.text(Style::Markdown)));
+        let (json, markdown) = (write(self.json, text::json(summary)?), write(self.markdown, page));
         json.and(markdown).context("cannot write the summary")
     }
 }

@@ -1,7 +1,5 @@
 //! One look at one live process, with or without the shim.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, ensure};
 use hugeshim::Live;
 use hugeshim::units::{LEAST_HUGE, SECOND, Sizes};
@@ -15,7 +13,7 @@ use crate::cause::Cause;
 use crate::host::program::{Binaries, executable};
 use crate::host::variables::Variables;
 use crate::host::{Thp, proc};
-use crate::report::{Reason, Sample, Source, Usage};
+use crate::report::{Amounts, Reason, Sample, Source, Usage};
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -31,7 +29,8 @@ pub struct Snapshot {
     pub major_faults: u64,
     pub anon_bytes: u64,
     pub huge_bytes: u64,
-    pub kinds: BTreeMap<String, Usage>,
+    #[serde(serialize_with = "crate::report::as_object")]
+    pub kinds: Amounts<Usage>,
     /// States first, then the largest.
     pub causes: Vec<Found>,
 }
