@@ -6,6 +6,7 @@ mod common;
 mod export;
 mod inner_launcher;
 mod lifetime;
+mod manual;
 mod measure;
 mod options;
 mod refusals;
