@@ -41,7 +41,7 @@ fn glibcs_tunable_is_measured_on_a_static_program() {
         let results = json(&["--peer", "glibc"], command);
         let [comparison] = &results["comparisons"].as_array().unwrap()[..] else { panic!("{results:#}") };
         assert_eq!([&comparison["baseline"], &comparison["arm"]], ["stock", "glibc"]);
-        assert!(results["warnings"][0].as_str().unwrap().contains("statically linked"), "{results:#}");
+        assert!(results["warnings"][0].as_str().unwrap().contains("; static: "), "{results:#}");
     }
     assert_eq!(json(&["--glibc-tunable"], &[&fixed])["comparisons"][0]["arm"], "hugeshim");
     assert_eq!(json(&["--peer", "glibc"], &[&work()])["comparisons"].as_array().unwrap().len(), 2);

@@ -78,7 +78,7 @@ impl<'a> Experiment<'a> {
             match self.bench.check(arm, &self.plan.arms) {
                 Err(error) if may_go && error.is::<NotLoaded>() => {
                     ensure!(self.plan.leave_out(self.first.len()), "{error}\n{TRY_THE_TUNABLE}");
-                    let why = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+                    let why = error.to_string().lines().take(2).map(str::trim).collect::<Vec<_>>().join("; ");
                     self.bench.warnings.push(format!("an arm was left out: {why}"));
                 }
                 run => {
