@@ -115,16 +115,13 @@ fn interleaved_processes_add_up_to_their_last_counters() {
 #[test]
 fn every_documented_state_and_reason_has_a_remedy() {
     let manual = include_str!("../docs/report.md");
-    let listed = |heading: &str| -> Vec<&str> {
-        let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
-        section
-            .lines()
-            .skip_while(|row| !row.starts_with("| ---"))
-            .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
-            .collect()
+    let listed = |row: &str| -> Vec<&str> {
+        let cell = manual.lines().find_map(|line| line.strip_prefix(row)).unwrap();
+        cell.split('`').skip(1).step_by(2).filter(|&name| name != "active").collect()
     };
-    let (states, refusals, tests) = (listed("States"), listed("Refusals"), ["floor", "density", "cost", "headroom"]);
-    assert!(states.len() >= 8 && refusals.len() >= 8);
+    let (states, tests) = (listed("| `state` |"), listed("| The policy held it back |"));
+    let refusals = listed("| The program or the kernel refused |");
+    assert!(states.len() >= 8 && refusals.len() >= 8 && tests.len() >= 4);
     let mut file: String = states.iter().map(|state| line(json!({"state": state}))).collect();
     file.extend(refusals.iter().map(|&name| line(json!({"refused": {name: MIB}}))));
     file.extend(tests.iter().map(|&name| line(json!({"held_back": {name: MIB}}))));
