@@ -44,6 +44,7 @@ pub fn take(span: Span) {
 
 /// Leaves all of `span` to the kernel's huge faults.
 pub fn advise_huge(span: Span) -> Result<()> {
+    Fact::Holds.set(true);
     forget(span);
     memory::advise(span, Advice::Huge).inspect(|()| ADVISED.join(span))
 }
@@ -83,9 +84,15 @@ pub fn moved(old: Span, whole: Span) {
     found.inspect(|(ranges, _)| ranges.join(whole));
 }
 
-/// Runs `work` with huge pages allowed in the held parts of `span`.
-pub fn lifted<T>(span: Span, work: impl FnOnce() -> T) -> T {
-    let held = HELD.iter().find(|held| held.overlaps(span)).map(|held| held.within(span));
+/// Allows huge pages for good in the held parts of `span`.
+pub fn give_up(span: Span) {
+    HELD.iter().filter(|held| held.overlaps(span)).for_each(|held| _ = memory::advise(held.within(span), Advice::Huge));
+    HELD.cut(span);
+}
+
+/// Runs `work` with huge pages allowed in `block`.
+pub fn lifted<T>(block: Span, work: impl FnOnce() -> T) -> T {
+    let held = HELD.iter().any(|held| held.covers(block)).then_some(block);
     held.inspect(|&held| _ = memory::advise(held, Advice::Huge));
     let result = work();
     held.inspect(|&held| _ = memory::advise(held, Advice::NoHuge));

@@ -4,7 +4,7 @@
 
 use super::exec;
 use crate::mechanisms::{image, lifecycle, pool, small_pages, watcher};
-use crate::process::{heirs, tasks};
+use crate::process::tasks;
 use crate::report::{self, End};
 use crate::sys::file;
 use crate::sys::link::{self, Next};
@@ -65,6 +65,16 @@ macro_rules! spawning {
     )+};
 }
 
+/// `$route` also gets the next definition.
+macro_rules! routing {
+    ($($name:ident)+: $route:expr) => {$(
+        jumping!($name => |arguments: &mut [usize; 6]| {
+            static NEXT: Next = Next::new(c_name!($name));
+            $route(NEXT.address(), arguments)
+        });
+    )+};
+}
+
 /// The argument `$at` is the environment.
 macro_rules! executing {
     ($($name:ident[$at:literal])+: $before:expr) => {$(
@@ -100,18 +110,16 @@ jumping!(_Fork: |_| pool::events::close());
 jumping!(thrd_create: |_| lifecycle::before_thread());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
-jumping!(system popen: |_| (heirs::restore_environ(), lifecycle::before_child()));
+routing!(system popen: |next, arguments| exec::with_shell(next, arguments, lifecycle::before_child));
 spawning!(posix_spawn posix_spawnp);
 jumping!(wait waitpid poll select epoll_wait sleep usleep nanosleep: |_| watcher::resume());
-jumping!(execv execl: |arguments| (heirs::restore_environ(), before_exec_of_path(arguments)));
-jumping!(execvp execlp: |_| (heirs::restore_environ(), report::write(End::Exec)));
+routing!(execv: |next, arguments| exec_by_form(next, arguments, "v"));
+routing!(execvp: |next, arguments| exec_by_form(next, arguments, "vp"));
+routing!(execl: |next, arguments| exec_by_form(next, arguments, "l"));
+routing!(execlp: |next, arguments| exec_by_form(next, arguments, "lp"));
+routing!(execle: |next, arguments| exec_by_form(next, arguments, "le"));
 executing!(execve[2]: before_exec_of_path);
 executing!(execvpe[2] fexecve[2] execveat[3]: |_| report::write(End::Exec));
-jumping!(execle => |arguments: &mut [usize; 6]| {
-    static NEXT: Next = Next::new(c"execle");
-    let given = *arguments;
-    exec::execle(NEXT.address(), arguments, || before_exec_of_path(&given))
-});
 
 /// liburing makes its own system calls. It may be loaded late and unloaded again, so no address is kept.
 macro_rules! liburing {
@@ -138,6 +146,14 @@ liburing! {
     io_uring_register_buffers_tags(_, vectors, _, count) => small_pages::before_pinning(vectors, count as u32);
     io_uring_register_buffers_update_tag(_, _, vectors, _, count) => small_pages::before_pinning(vectors, count as u32);
     io_uring_register(_, opcode, argument, count) => small_pages::before_io_uring_register(opcode as u32, argument, count as u32);
+}
+
+#[inline(always)]
+fn exec_by_form(next: usize, arguments: &mut [usize; 6], letters: &str) -> usize {
+    let [is_listed, has_environment, searches] = [b'l', b'e', b'p'].map(|letter| letters.as_bytes().contains(&letter));
+    let given = *arguments;
+    let before = || if searches { report::write(End::Exec) } else { before_exec_of_path(&given) };
+    exec::with_stand_in(next, arguments, exec::Form { is_listed, has_environment, searches }, before)
 }
 
 /// Shells try each folder of the PATH in turn, and only an attempt that can succeed deserves a line.

@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use super::{errno, keeping_errno};
+use super::{errno, keeping_errno, set_errno};
 use crate::mechanisms::lifecycle;
 use crate::mechanisms::mapping::{self, Remap, Request, shared};
 use crate::mechanisms::pool::calls as pool;
@@ -55,7 +55,12 @@ pub unsafe extern "C" fn mremap(at: usize, len: usize, new_len: usize, flags: c_
     report::note_size(len.saturating_sub(new_len));
     pool::before_remap(at, len, new_len, flags, new_address);
     let request = Remap { address: at, len, new_len, flags, new_address };
-    keeping_errno(|| mapping::remap(request, forward), Result::is_ok).unwrap_or(FAILED)
+    remapping(|| mapping::remap(request, forward))
+}
+
+/// The latest attempt may not be the one whose error counts.
+pub(super) fn remapping(work: impl FnOnce() -> Result<usize, Errno>) -> usize {
+    keeping_errno(work, Result::is_ok).inspect_err(|errno| set_errno(errno.0)).unwrap_or(FAILED)
 }
 
 #[unsafe(no_mangle)]
@@ -76,8 +81,7 @@ pub unsafe extern "C" fn madvise(at: usize, len: usize, advice: c_int) -> c_int 
     mapping::before_advice(at, len, advice);
     // SAFETY: the signature is C's, and the range is the program's, or a part of it.
     let forward = |at, len| unsafe { next!(c"madvise", fn(usize, usize, c_int) -> c_int)(at, len, advice) };
-    let call = || pool::advise(at, len, advice, forward);
-    if advice == libc::MADV_COLLAPSE { mapping::around_collapse(at, len, call) } else { call() }
+    pool::advise(at, len, advice, forward)
 }
 
 /// Programs use these two to test whether a range is mapped.

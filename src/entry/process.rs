@@ -2,11 +2,15 @@
 
 use core::ffi::{c_int, c_long, c_void};
 
+use super::errno;
+use super::mmap::remapping;
 use super::{end, exec};
+use crate::mechanisms::mapping::Remap;
 use crate::mechanisms::{image, lifecycle, mapping, pool, small_pages};
 use crate::process;
 use crate::process::host::{self, Fact};
 use crate::report::{self, End};
+use crate::sys::Errno;
 use crate::sys::link::Next;
 
 /// Each takes at most three integers or pointers, so passing on three registers passes on its arguments.
@@ -120,7 +124,10 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
         SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),
-        SYS_mremap => [(a, b.max(c)), (e, c)].into_iter().for_each(|(at, len)| mapping::before_use(at, len)),
+        SYS_mremap => {
+            [(a, b.max(c)), (e, c)].into_iter().for_each(|(at, len)| mapping::before_use(at, len));
+            return wrapped_mremap as *const () as usize;
+        }
         SYS_mprotect | SYS_mincore | SYS_msync => mapping::before_use(a, b),
         SYS_madvise => mapping::before_advice(a, b, c as c_int),
         SYS_mlockall => lifecycle::before_mlockall(),
@@ -132,14 +139,32 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     SYSCALL.address()
 }
 
+unsafe extern "C" fn wrapped_mremap(
+    number: c_long,
+    address: usize,
+    len: usize,
+    new_len: usize,
+    flags: c_int,
+    new_address: usize,
+) -> usize {
+    let forward = |Remap { address, len, new_len, flags, new_address }| {
+        // SAFETY: the signature is C's. The request is the program's, or a piece of it.
+        let result = unsafe { next_syscall()(number, address, len, new_len, flags as usize, new_address) };
+        usize::try_from(result).map_err(|_| Errno(errno()))
+    };
+    let request = Remap { address, len, new_len, flags, new_address };
+    remapping(|| mapping::remap_unchanged(request, forward))
+}
+
+fn next_syscall() -> unsafe extern "C" fn(c_long, ...) -> c_long {
+    // SAFETY: that is the signature of `syscall`.
+    unsafe { core::mem::transmute::<usize, unsafe extern "C" fn(c_long, ...) -> c_long>(SYSCALL.address()) }
+}
+
 /// None of the calls that come here has a sixth argument.
 unsafe extern "C" fn wrapped_syscall(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize) -> c_long {
     // SAFETY: the signature is C's, and the arguments are the program's.
-    let call = || unsafe {
-        core::mem::transmute::<usize, unsafe extern "C" fn(c_long, ...) -> c_long>(SYSCALL.address())(
-            number, a, b, c, d, e,
-        )
-    };
+    let call = || unsafe { next_syscall()(number, a, b, c, d, e) };
     match (number, a as u32) {
         (libc::SYS_prctl, _) => around_prctl(a as c_int, b, c, &call),
         (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) => around_seccomp(0, &call),

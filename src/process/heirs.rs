@@ -87,18 +87,17 @@ pub unsafe fn to_restore<'a>(list: usize) -> Option<&'a [usize]> {
     restores.then_some(variables)
 }
 
-/// For the calls that take no environment. The program sees the variables come back.
-pub fn restore_environ() {
+/// Runs `call`, which takes its environment from `environ`, with the shim in that. Other threads see it meanwhile.
+pub fn with_environ<T>(variables: &[usize], call: impl FnOnce() -> T) -> T {
     static OWN: SpinMutex<Restored> = SpinMutex::new(Restored::new());
-    // SAFETY: a program may not change its environment while it starts another.
-    if let Some((variables, mut own)) = unsafe { to_restore(environ()) }.and_then(|it| Some((it, OWN.try_lock()?))) {
-        // The variables may be those of an earlier call, from which the program has removed the shim again.
-        let copy = ArrayVec::<_, MOST_VARIABLES>::try_from(variables);
-        if let Some(list) = copy.ok().and_then(|copy| own.fill(&copy)) {
-            // SAFETY: the list is static. libc copies a list that is not its own before it adds to it.
-            unsafe { config::environ = list as _ };
-        }
-    }
+    let (mut own, original) = (OWN.try_lock(), environ());
+    let Some(list) = own.as_mut().and_then(|own| own.fill(variables)) else { return call() };
+    // SAFETY: the list is static. libc copies a list that is not its own before it adds to it.
+    unsafe { config::environ = list as _ };
+    let result = call();
+    // SAFETY: nothing has replaced our list, so the program still has its own.
+    (environ() == list).then(|| unsafe { config::environ = original as _ });
+    result
 }
 
 /// An environment with the shim in it. It points into itself, so it must stay in place while it is used.
@@ -129,7 +128,7 @@ impl Restored {
     }
 }
 
-fn environ() -> usize {
+pub fn environ() -> usize {
     // SAFETY: it only reads the pointer.
     unsafe { config::environ as usize }
 }

@@ -43,7 +43,7 @@ pub enum Fact {
     LocksMemory,
     /// The program has registered buffers with io_uring. `VmPin` does not always show them.
     PinsMemory,
-    /// Some MADV_NOHUGEPAGE is our own.
+    /// Some advice about huge pages is our own.
     Holds,
     /// The program has given advice about huge pages, perhaps for memory that it has yet to commit.
     ProgramAdvises,

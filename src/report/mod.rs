@@ -20,7 +20,7 @@ use spin::mutex::SpinMutex;
 
 use crate::engine;
 use crate::mechanisms::pool;
-use crate::process::config::{self, ORIGIN};
+use crate::process::config::{self, ORIGIN, Origin};
 use crate::process::{self, State, heirs, host, tasks};
 use crate::settings::PIPE_SUFFIX;
 use crate::sys::file::File;
@@ -93,17 +93,24 @@ fn append(end: End) -> Option<()> {
     // A dormant shim has yet to learn whether the host would have let it work.
     process::permit();
     let now = Snapshot::take(resident().unwrap_or(0));
+    write_line(&origin, end, &now)?;
+    if end == End::Exit {
+        origin.pid = 0;
+    }
+    Some(())
+}
+
+/// It is not inlined, so that its buffers and those of a reading are not on a thread's small stack together.
+#[inline(never)]
+fn write_line(origin: &Origin, end: End, now: &Snapshot) -> Option<()> {
     // The last reading is the most current, so it stands unless an earlier one was clearly fuller.
     let fuller = FULLEST.try_lock().filter(|old| old.resident > now.resident + now.resident / 16);
-    let line = record::format(&origin, end, fuller.as_deref().unwrap_or(&now))?;
+    let line = record::format(origin, end, fuller.as_deref().unwrap_or(now))?;
     let file = open(origin.path()?)?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
     if most == usize::MAX || file.size().unwrap_or(0).saturating_add(line.bytes().len()) <= most {
         file.write(line.bytes());
-    }
-    if end == End::Exit {
-        origin.pid = 0;
     }
     Some(())
 }

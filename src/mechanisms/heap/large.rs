@@ -18,6 +18,7 @@ use crate::units::{LEAST_HUGE, Span, align_up};
 pub fn mapped(chunk: Chunk) {
     let mapping = chunk.mapping();
     forget(mapping);
+    hold::forget(mapping);
     if is_worth_waking(mapping.len()) {
         offer(Kind::Chunk, Job::fresh(mapping));
     }

@@ -4,6 +4,7 @@
 //! from a slab.
 
 mod commit;
+mod pieces;
 mod placement;
 mod remap;
 mod scatter;
@@ -13,7 +14,7 @@ mod slab;
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, c_int,
 };
-pub use remap::{Remap, remap};
+pub use remap::{Remap, remap, remap_unchanged};
 pub use slab::drop_slabs;
 
 use super::image::data;
@@ -130,9 +131,12 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
 
 /// Passes our advice on to a new mapping that fills a hole in ours, or that the program has put next to it.
 fn inherits_advice(request: Request, span: Span) -> bool {
-    let is_private = request.flags & (MAP_ANONYMOUS | MAP_SHARED | libc::MAP_HUGETLB) == MAP_ANONYMOUS;
+    const APART: c_int = MAP_SHARED | libc::MAP_HUGETLB | libc::MAP_STACK | libc::MAP_GROWSDOWN;
+    let may_merge = request.flags & (MAP_ANONYMOUS | APART) == MAP_ANONYMOUS;
     let is_near = if request.is_placed_by_kernel() { Span::overlaps } else { Span::touches };
-    is_private && lifecycle::may_call() && hold::inherit(span, is_near)
+    let inherits = may_merge && lifecycle::may_call() && hold::inherit(span, is_near);
+    (!inherits).then(|| hold::forget(span));
+    inherits
 }
 
 fn can_populate() -> bool {
@@ -177,6 +181,10 @@ pub fn before_advice(address: usize, len: usize, advice: c_int) {
     if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE | libc::MADV_COLLAPSE) {
         Fact::ProgramAdvises.set(true);
     }
+    if advice == libc::MADV_COLLAPSE && lifecycle::may_call() {
+        // The kernel would refuse it for held memory.
+        engine::while_moving(span, || hold::give_up(span));
+    }
     let change = match advice {
         MADV_DONTNEED | MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Change::Discarded,
         libc::MADV_NOHUGEPAGE => Change::Forbidden,
@@ -190,10 +198,4 @@ pub fn before_advice(address: usize, len: usize, advice: c_int) {
     if matches!(advice, MADV_DONTNEED | MADV_DONTNEED_LOCKED) {
         data::before_discard(span);
     }
-}
-
-/// Runs the program's own MADV_COLLAPSE, which the kernel would refuse for held memory.
-pub fn around_collapse<T>(address: usize, len: usize, call: impl FnOnce() -> T) -> T {
-    let span = pages(address, len);
-    if lifecycle::may_call() { engine::while_moving(span, || hold::lifted(span, call)) } else { call() }
 }

@@ -2,8 +2,8 @@
 
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
-use super::{before_unmap, note_unmapped, pages, slab};
-use crate::engine::{self, scanner::Scanner};
+use super::{before_unmap, note_unmapped, pages, pieces, slab};
+use crate::engine::{self, hold, scanner::Scanner};
 use crate::mechanisms::{resized, settings};
 use crate::policy::Kind;
 use crate::process::{self, host};
@@ -24,6 +24,7 @@ pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result
     if !process::configure() {
         return forward(request);
     }
+    let forward = |request| pieces::as_one(request, &forward);
     slab::vacate(Span::at(request.address, request.len.max(request.new_len)));
     if request.flags & !MREMAP_MAYMOVE != 0 {
         slab::vacate(Span::at(request.new_address, request.new_len));
@@ -43,6 +44,14 @@ pub fn remap(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result
         resized(old, whole, is_ours.then_some(Kind::Mmap));
         Ok(start)
     })
+}
+
+/// For a call through `syscall`, which may be the next `mremap` at work on a request of ours. It only keeps our advice
+/// out of the way.
+pub fn remap_unchanged(request: Remap, forward: impl Fn(Remap) -> Result<usize>) -> Result<usize> {
+    let old = pages(request.address, request.len);
+    let follow = |&start: &usize| hold::moved(old, pages(start, request.new_len));
+    engine::while_moving(old, || pieces::as_one(request, &forward).inspect(follow))
 }
 
 /// Whether a mapping is private anonymous memory.

@@ -28,9 +28,11 @@ static MISSES: AtomicUsize = AtomicUsize::new(0);
 
 /// The size that the program will keep of a reservation that may go anywhere.
 fn kept_len(request: Request) -> Option<usize> {
-    let kept = (request.len + host::sizes().page) / 2;
+    let page = host::sizes().page;
+    let kept = (request.len + page) / 2;
     let is_hint = request.address != 0 && request.flags & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) == 0;
-    (is_hint && kept.is_power_of_two() && kept < LEAST_HUGE && is_aligned(request.address, kept)).then_some(())?;
+    (is_hint && kept.is_power_of_two() && kept > 2 * page && kept < LEAST_HUGE && is_aligned(request.address, kept))
+        .then_some(())?;
     let is_far = LAST_HINT.swap(request.address, Relaxed).abs_diff(request.address) >= FAR;
     let scattered = if is_far { SCATTERED.load(Relaxed) + 1 } else { 0 };
     SCATTERED.store(scattered, Relaxed);
