@@ -12,7 +12,8 @@ static bool is_refused(char *mapping) {
 int main(void) {
     char *unseen = (char *)raw_call(SYS_mmap, 0, SIZE, READ_WRITE, ANONYMOUS, -1, 0);
     warm_up();
-    char *mapping = map(SIZE);
+    char *mapping = fill(map(SIZE), SIZE / 4 + 2 * MIB, 1);
     CHECK(is_refused(mapping) == is_refused(unseen));
+    CHECK((syscall(SYS_madvise, mapping, SIZE / 4, COLLAPSE) != 0 && errno == EINVAL) <= is_refused(unseen));
     CHECK(mremap(mapping, SIZE, SIZE + MIB, MREMAP_MAYMOVE) != MAP_FAILED);
 }

@@ -54,8 +54,11 @@ static int survives_bad_addresses(void) {
 
 int main(int argc, char **argv) {
     if (argc < 3 || !survives_bad_addresses()) return 2;
+    char **original = environ;
     call = argv[1], list[1] = argv[3];
     if (start("/missing") != (is("fexecve") ? EINVAL : ENOENT)) return 3;
+    /* A program may free or change its own list, so a call must not leave another in its place. */
+    if (environ != list && environ != original) return 4;
     pid_t child = strcmp(argv[2], "self") == 0 ? 0 : strcmp(argv[2], "fork") == 0 ? fork() : vfork();
     if (child == 0) {
         int error = start("/usr/bin/env");
