@@ -9,8 +9,8 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use libc::c_int;
 
-use super::hold;
 use super::scanner::Scanner;
+use super::{batch, hold};
 use crate::policy::params::{DENSE_SHARE, PRICED, WHOLE};
 use crate::policy::{Event, Job, Kind, Look, Method, Order, Refusal};
 use crate::process::host::{self, Fact};
@@ -18,7 +18,7 @@ use crate::process::{config, tasks};
 use crate::settings::Text;
 use crate::sys::memory::{self, Advice, READ_WRITE};
 use crate::sys::{Errno, task};
-use crate::units::{LARGEST_PAGE, Nanos, Span, align_up, is_aligned};
+use crate::units::{KIB, LARGEST_PAGE, Nanos, Span, align_up, is_aligned};
 
 /// Why an order came to nothing. With no refusal, it was out of date.
 type Outcome<T> = Result<T, Option<Refusal>>;
@@ -62,7 +62,7 @@ pub fn check(scanner: &Scanner, order: Order, job: &Job) -> Outcome<usize> {
 pub fn make(scanner: &Scanner, order: Order, job: &Job, added: usize) -> Outcome<()> {
     let block = host::sizes().block_of(order.span.start);
     match order.how {
-        Method::Batch => memory::advise(order.span, Advice::PopulateWrite).map_err(refusal),
+        Method::Batch => batch::populate(order.span, job.may_mark && job.own.covers(order.span)).map_err(refusal),
         Method::Advise => hold::advise_huge(order.span).map_err(refusal),
         _ if order.kind == Kind::Text => collapse_text(scanner, block),
         _ if order.kind == Kind::Shm => make_huge(scanner, order, job, false),
@@ -187,11 +187,14 @@ pub fn split(scanner: &Scanner, block: Span, doomed: Span) -> Option<usize> {
 
 /// Times page faults, one by one and in a batch. The quickest round counts, since noise only ever slows one.
 pub fn time_faults() -> Event {
-    const PAGES: usize = 16;
+    const LEAST_LEN: usize = 64 * KIB;
+    const LEAST_PAGES: usize = 4;
+    /// About what an empty system call takes on a current server core. No trap is quicker.
+    const LEAST_TRAP: Nanos = 100;
     /// Pages of our own. A mapping made for this might land where the program has plans.
-    static SCRATCH: [AtomicU8; (PAGES + 1) * LARGEST_PAGE] = [const { AtomicU8::new(0) }; _];
+    static SCRATCH: [AtomicU8; LEAST_LEN + LEAST_PAGES * LARGEST_PAGE] = [const { AtomicU8::new(0) }; _];
     let page = host::sizes().page;
-    let span = Span::at(align_up(SCRATCH.as_ptr() as usize, page), PAGES * page.min(LARGEST_PAGE));
+    let span = Span::at(align_up(SCRATCH.as_ptr() as usize, page), LEAST_LEN.max(LEAST_PAGES * page.min(LARGEST_PAGE)));
     let time = |fill: &dyn Fn() -> bool| {
         let start = task::thread_time();
         let cost = fill().then(|| (task::thread_time() - start) * (PRICED >> span.len().trailing_zeros()) as Nanos);
@@ -218,5 +221,10 @@ pub fn time_faults() -> Event {
         }
     }
     let [small, batch] = least;
-    if small == Nanos::MAX { Event::Nothing } else { Event::Timed { small, batch: batch.min(2 * small) } }
+    match (small, batch) {
+        (Nanos::MAX, _) => Event::Nothing,
+        (_, Nanos::MAX) => Event::Timed { small, batch: 2 * small },
+        // Beside the zeroing of large pages, the traps can be lost in the noise.
+        _ => Event::Timed { small, batch: batch.min(small - LEAST_TRAP * host::sizes().pages_in(PRICED) as Nanos) },
+    }
 }

@@ -5,6 +5,7 @@
 //! with the outcome. The policy's lock is held only during a step, and never across a system call.
 
 mod backing;
+mod batch;
 pub mod hold;
 pub mod inbox;
 pub mod ledger;
@@ -18,6 +19,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 pub use backing::replace_by_copy;
+pub use batch::folio_bytes;
 pub use marks::may_be_backed;
 pub use spans::Spans;
 pub use visit::{Visit, after_fork_in_child, enter, inspect};

@@ -7,7 +7,7 @@ use super::{lifecycle, mapping, pool, settings};
 use crate::engine::{self, Visit};
 use crate::policy::{Backing, Change, Kind};
 use crate::process::host::{self, Fact};
-use crate::process::{self, sandbox, tasks};
+use crate::process::{self, folios, sandbox, tasks};
 use crate::settings::Mode;
 use crate::sys::memory::{self, Advice};
 use crate::units::{Span, align_down};
@@ -116,6 +116,9 @@ pub fn before_pinning(vectors: usize, count: u32) {
                 // In an advised range, the pin itself would fault a huge page in.
                 let _ = memory::advise(page, Advice::PopulateWrite);
                 engine::release(page, Change::Forbidden);
+            } else if folios::need_advice() && engine::may_be_backed(page) {
+                // A folio is charged whole too, and this splits it.
+                let _ = memory::advise(page, Advice::Cold);
             }
         }
     }

@@ -118,6 +118,8 @@ pub struct Job {
     pub is_certain: bool,
     /// `own` is in an arena that is below the floor.
     pub is_small: bool,
+    /// `own` is in a heap that is below the floor. No `mremap` grows it, so a batch may leave advice on it.
+    pub may_mark: bool,
     /// Memory that is about to be given back. The job only looks at it.
     pub leaving: Span,
     pub is_watcher: bool,

@@ -317,7 +317,8 @@ impl Policy {
         };
         let is_dense = |block: &Span| {
             let used = self.regions.bytes(*block, |it| it.stage == Stage::Used && it.refusal.is_none());
-            used + slack >= block.len() && self.regions.within(*block).iter().all(Region::is_open)
+            let is_mapped = || self.regions.bytes(*block, |_| true) + params.stride > block.len();
+            used + slack >= block.len() && is_mapped() && self.regions.within(*block).iter().all(Region::is_open)
         };
         if !params.collapse || job.stalled >= params.longest_stall * if job.is_watcher { 4 } else { 1 } {
             return None;

@@ -185,17 +185,26 @@ fn read_thp() -> Option<ThpMode> {
     }
     let huge = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
     HUGE.store(huge, Relaxed);
-    // Since Linux 6.8 each size has a mode of its own, which is normally `inherit`.
-    let mut own = Buffer::<80>::new();
-    let _ = write!(own, "/sys/kernel/mm/transparent_hugepage/hugepages-{}kB/enabled", huge / KIB);
-    own.whole().and_then(mode).or_else(|| mode(c"/sys/kernel/mm/transparent_hugepage/enabled"))
+    mode_of_size(huge).or_else(general_mode)
 }
 
-fn mode(path: &CStr) -> Option<ThpMode> {
+/// Since Linux 6.8 each size has a mode of its own.
+pub(super) fn mode_of_size(size: usize) -> Option<ThpMode> {
+    let mut path = Buffer::<80>::new();
+    let _ = write!(path, "/sys/kernel/mm/transparent_hugepage/hugepages-{}kB/enabled", size / KIB);
+    mode(path.whole()?)?.or_else(general_mode)
+}
+
+fn general_mode() -> Option<ThpMode> {
+    mode(c"/sys/kernel/mm/transparent_hugepage/enabled")?
+}
+
+/// The inner `None` is the mode `inherit`.
+fn mode(path: &CStr) -> Option<Option<ThpMode>> {
     file::find(path, |line| match parse::selected(line)? {
-        b"always" => Some(ThpMode::Always),
-        b"madvise" => Some(ThpMode::Madvise),
-        b"never" => Some(ThpMode::Never),
-        _ => None,
+        b"always" => Some(Some(ThpMode::Always)),
+        b"madvise" => Some(Some(ThpMode::Madvise)),
+        b"never" => Some(Some(ThpMode::Never)),
+        _ => Some(None),
     })
 }

@@ -4,6 +4,7 @@
 //! which a small process never does.
 
 pub mod config;
+pub mod folios;
 pub mod heirs;
 pub mod host;
 pub mod sandbox;

@@ -57,6 +57,7 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("major_faults", &major_faults.unwrap_or(0)),
         ("shim_seconds", &Seconds(spent)),
         ("prefault_bytes", &batched),
+        ("mthp_bytes", &engine::folio_bytes()),
         ("anon_bytes", &snapshot.anonymous),
         ("huge_bytes", &snapshot.anonymous_huge),
         ("kinds", &Object(kinds)),

@@ -32,10 +32,18 @@ pub struct Usage {
 }
 
 pub fn usage() -> Usage {
+    usage_of(libc::RUSAGE_SELF)
+}
+
+pub fn thread_faults() -> usize {
+    usage_of(libc::RUSAGE_THREAD).minor_faults
+}
+
+fn usage_of(who: libc::c_int) -> Usage {
     // SAFETY: the structure is plain integers.
     let mut usage: libc::rusage = unsafe { core::mem::zeroed() };
     // SAFETY: the kernel writes one rusage.
-    let _ = unsafe { syscall(libc::SYS_getrusage, [libc::RUSAGE_SELF as usize, &raw mut usage as usize]) };
+    let _ = unsafe { syscall(libc::SYS_getrusage, [who as usize, &raw mut usage as usize]) };
     let nanos = |time: libc::timeval| time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
     Usage { cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime), minor_faults: usage.ru_minflt as usize }
 }

@@ -9,8 +9,7 @@ use super::{LINE, padding, tuning};
 use crate::engine::{self, hold};
 use crate::mechanisms::{follow_up, settings};
 use crate::policy::{Backing, Change, Job, Kind, Params, Policy};
-use crate::process;
-use crate::process::host;
+use crate::process::{self, folios, host};
 use crate::settings::Mode;
 use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
 
@@ -103,15 +102,23 @@ pub fn carved(chunk: Chunk) {
     let early = if front.goes_huge.load(Relaxed) { (2 * span.len()).clamp(LINE + LINE / 2, sizes.huge) } else { 0 };
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
     let size = heap.size(start, span.end);
-    let is_new = span.end + early > served + front.lag.load(Relaxed) && (end > served || early > 0);
+    let is_below_floor = size < settings().floor && settings().mode != Mode::Always;
+    // A folio too must be made before its first touch, for which one line is early enough.
+    let folio = folios::size().filter(|_| is_below_floor);
+    let notice = early.max(folio.map_or(0, |_| LINE));
+    let is_new = span.end + notice > served + front.lag.load(Relaxed) && (end > served || notice > 0);
     if !is_new || size < LEAST_SERVED || engine::is_resting() {
         return;
     }
-    let is_small = size < settings().floor && heap != Heap::Main && settings().mode != Mode::Always;
+    let is_small = is_below_floor && heap != Heap::Main;
     let permit = process::interruptible_permit();
     let step = permit.as_ref().and_then(|_| engine::inspect(|policy, params| step(policy, params, size, is_small))?);
     let (untouched, goes_huge) = (align_up(heap.end(), sizes.huge), step == Some(sizes.huge));
-    let target = step.and_then(|step| pad(chunk, step, early));
+    let target = step.and_then(|step| match folio {
+        _ if goes_huge => pad(chunk, step, early),
+        Some(folio) => pad(chunk, step.max(folio), LINE),
+        None => pad(chunk, step, 0),
+    });
     front.goes_huge.store(goes_huge && target.is_some(), Relaxed);
     drop(permit);
     let Some(visit) = engine::enter() else { return };
@@ -125,7 +132,16 @@ pub fn carved(chunk: Chunk) {
     engine::note(front.take_proven((line + early).min(new)), Change::Used);
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
-    visit.run(Job { is_small, unadvised: Span { start: untouched, end }, ..Job::owning(own) });
+    if is_below_floor && step.is_some() && !goes_huge {
+        visit.start_clock();
+        folios::read();
+    }
+    visit.run(Job {
+        is_small,
+        may_mark: is_below_floor,
+        unadvised: Span { start: untouched, end },
+        ..Job::owning(own)
+    });
     follow_up(&visit, own.len());
     drop(visit);
     target.inspect(|&target| padding::claim(chunk, target));
@@ -143,8 +159,7 @@ fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option
 /// Returns the heap's new end.
 fn pad(chunk: Chunk, step: usize, early: usize) -> Option<usize> {
     let (span, heap, huge) = (chunk.span(), chunk.heap(), host::sizes().huge);
-    let (extra, early) =
-        if step == huge { (align_up(settings().top_pad, huge).saturating_sub(huge), early) } else { (0, 0) };
+    let extra = if step == huge { align_up(settings().top_pad, huge).saturating_sub(huge) } else { 0 };
     let target = (align_up((span.end + SMALLEST).max(heap.end()) + early, step) + extra).min(heap.limit());
     // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.
     let belongs_here = span.len() < tuning::mmap_threshold().max(huge);

@@ -133,6 +133,8 @@ impl System {
             ("cost now", self.cost.map_or("not measured".into(), cost)),
             ("memory", self.memory.as_ref().map_or("unknown".into(), Limit::describe)),
         ];
+        let folios: Vec<_> = thp.multi_size.iter().map(ToString::to_string).collect();
+        facts.extend((!folios.is_empty()).then(|| ("multi-size", folios.join(", "))));
         facts.extend(self.pools.facts());
         facts.extend(
             self.address_limit_bytes.map(|bytes| ("ulimit", format!("{} of address space", text::size(bytes)))),

@@ -1,12 +1,13 @@
 //! The kernel's transparent huge page settings.
 #![allow(unsafe_code)]
 
-use std::fs;
+use std::{fmt, fs};
 
 use hugeshim::thp;
 use serde::Serialize;
 
 use crate::cause::Cause;
+use crate::text;
 
 const FOLDER: &str = "/sys/kernel/mm/transparent_hugepage";
 
@@ -18,11 +19,19 @@ pub struct Thp {
     pub defrag: Option<String>,
     pub shmem: Option<String>,
     pub huge_page_bytes: u64,
+    /// The smaller sizes that are enabled, from the least.
+    pub multi_size: Vec<Folio>,
     /// Whether this process inherited `PR_SET_THP_DISABLE`.
     pub disabled: bool,
     /// The file that decides `mode`.
     #[serde(skip)]
     mode_file: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Folio {
+    pub bytes: u64,
+    pub mode: String,
 }
 
 impl Thp {
@@ -32,7 +41,7 @@ impl Thp {
         // Before Linux 4.10 the file is missing. A huge page covers one page table of 8-byte entries.
         let huge_page_bytes = size.filter(|&size| size > 0).unwrap_or_else(|| procfs::page_size().pow(2) / 8);
         // Since Linux 6.8, each size may override the general setting.
-        let for_size = format!("hugepages-{}kB/enabled", huge_page_bytes / 1024);
+        let for_size = mode_file_of(huge_page_bytes);
         let overridden = choice(&for_size).is_some_and(|mode| mode != "inherit");
         let mode_file = if overridden { for_size } else { "enabled".into() };
         // SAFETY: this prctl takes no pointers. It returns 3 for the flag that spares advised memory, which is harmless.
@@ -40,7 +49,9 @@ impl Thp {
         let (mode, defrag, shmem) = (choice(&mode_file), choice("defrag"), choice("shmem_enabled"));
         let probe = || thp::probe(thp::usual_sizes(procfs::page_size() as usize)).map(|mode| mode.name().into());
         let mode = mode.or_else(|| (thp::is_hidden() && !disabled).then(probe)?);
-        Self { mode, defrag, shmem, huge_page_bytes, disabled, mode_file }
+        let smaller = (procfs::page_size().ilog2()..huge_page_bytes.ilog2()).map(|shift| 1 << shift);
+        let multi_size = smaller.filter_map(Folio::if_enabled).collect();
+        Self { mode, defrag, shmem, huge_page_bytes, multi_size, disabled, mode_file }
     }
 
     /// Why no process on this host gets huge pages.
@@ -60,6 +71,24 @@ impl Thp {
     pub fn unavailable(&self) -> Option<Cause> {
         self.unavailable_on_host().or_else(|| self.disabled.then(|| Cause::named("thp-disabled")))
     }
+}
+
+impl Folio {
+    fn if_enabled(bytes: u64) -> Option<Self> {
+        let own = choice(&mode_file_of(bytes))?;
+        let mode = if own == "inherit" { choice("enabled")? } else { own };
+        (mode != "never").then_some(Self { bytes, mode })
+    }
+}
+
+impl fmt::Display for Folio {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} ({})", text::size(self.bytes), self.mode)
+    }
+}
+
+fn mode_file_of(bytes: u64) -> String {
+    format!("hugepages-{}kB/enabled", bytes / 1024)
 }
 
 /// The bracketed word of a file such as `always [madvise] never`.

@@ -40,6 +40,8 @@ pub struct Record {
     #[serde(default)]
     pub minor_faults: u64,
     #[serde(default)]
+    pub mthp_bytes: u64,
+    #[serde(default)]
     pub major_faults: u64,
     #[serde(default)]
     pub shim_seconds: f64,

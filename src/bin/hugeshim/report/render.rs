@@ -14,13 +14,16 @@ const CAUSES_IN_A_ROW: usize = 3;
 /// The summary of a finished tree.
 pub fn summary(summary: &Summary, all: bool, style: Style) -> String {
     let total = &summary.total;
-    let headline = format!(
+    let mut headline = format!(
         "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n",
         percent(total.coverage),
         text::processes(total.processes),
         seconds(total.cpu_seconds),
         seconds(total.shim_seconds),
     );
+    if total.mthp_bytes > 0 {
+        headline += &format!("Apart from that, {} in all came as multi-size THP.\n", size(total.mthp_bytes));
+    }
     let tip = tip(summary).map(|tip| style.prose(&format!("\n{tip}\n"))).unwrap_or_default();
     style.prose(&headline) + &styled_details(summary, all, style) + &tip
 }

@@ -38,6 +38,7 @@ pub struct Group {
     pub shim_seconds: f64,
     pub minor_faults: u64,
     pub major_faults: u64,
+    pub mthp_bytes: u64,
     /// The anonymous memory of the largest process.
     pub peak_bytes: u64,
     pub coverage: f64,
@@ -108,6 +109,7 @@ impl Group {
             shim_seconds: tally.shim_seconds,
             minor_faults: tally.minor_faults,
             major_faults: tally.major_faults,
+            mthp_bytes: tally.mthp_bytes,
             peak_bytes: tally.peak_bytes,
             coverage: tally.coverage / weight,
             kinds: tally.kinds.iter().map(|(kind, sums)| (kind.to_string(), usage(sums))).collect(),

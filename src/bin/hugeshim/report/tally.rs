@@ -35,6 +35,7 @@ pub struct Tally {
     pub malloc_seconds: f64,
     pub minor_faults: u64,
     pub major_faults: u64,
+    pub mthp_bytes: u64,
     pub peak_bytes: u64,
     /// Times the weight, as are each kind's bytes and huge bytes, and each cause's share.
     pub coverage: f64,
@@ -84,6 +85,7 @@ impl Tally {
         self.shim_seconds += sample.shim_seconds;
         self.minor_faults = self.minor_faults.saturating_add(sample.minor_faults);
         self.major_faults = self.major_faults.saturating_add(sample.major_faults);
+        self.mthp_bytes = self.mthp_bytes.saturating_add(sample.mthp_bytes);
         self.peak_bytes = self.peak_bytes.max(sample.anonymous.bytes);
         self.coverage += weight * sample.anonymous.coverage();
         for (kind, usage) in sample.kinds.iter().filter(|(_, usage)| usage.bytes > 0) {

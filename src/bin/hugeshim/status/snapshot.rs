@@ -144,6 +144,7 @@ impl Snapshot {
             shim_seconds: self.shim_seconds,
             minor_faults: self.minor_faults,
             major_faults: self.major_faults,
+            mthp_bytes: 0,
             anonymous: self.anonymous(),
             kinds: &self.kinds,
             reasons: reasons.collect(),
