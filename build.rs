@@ -26,6 +26,8 @@ fn configure_library() {
     // watcher's code mapped. The C start files would only add start-up work.
     println!("cargo::rustc-link-arg=-Wl,-z,defs,-z,nodelete");
     println!("cargo::rustc-link-arg=-nostartfiles");
+    // Nothing unwinds, but Rust's prebuilt arithmetic routines for AArch64 name the unwinder's function.
+    println!("cargo::rustc-link-arg=-Wl,--defsym=rust_eh_personality=0");
     // Every process writes to .data, so it must not straddle two pages. GNU ld sees to that, and ignores the flag.
     println!("cargo::rustc-link-arg=-Wl,-z,separate-loadable-segments");
 }
