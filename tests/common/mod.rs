@@ -51,6 +51,16 @@ pub fn host_has_thp() -> bool {
     thp_mode_is("always") || thp_mode_is("madvise")
 }
 
+pub fn huge_page() -> u64 {
+    let size = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    size.map_or(2 * MIB, |size| size.trim().parse().unwrap())
+}
+
+/// Whether a program of some dozens of MiB gets huge pages under this policy. If they are too large, it gets batches.
+pub fn huge_pages_fit(policy: &str) -> bool {
+    huge_page() <= if policy == "always" { 32 * MIB } else { 2 * MIB }
+}
+
 /// Like `host_has_thp`, for a test that needs them. If there are none, it is reported as skipped.
 pub fn have_thp() -> bool {
     let available = host_has_thp();

@@ -173,20 +173,19 @@ impl Case {
             command.env("HUGESHIM_REPORT", report.path());
         }
         let has_huge_pages = variant == ALWAYS && common::host_has_thp();
-        if has_huge_pages && self.evidence == Evidence::Program {
+        let fits = common::huge_pages_fit(variant.policy);
+        if has_huge_pages && fits && self.evidence == Evidence::Program {
             command.env("EXPECT_HUGE_PAGES", "1");
         }
-        if self.warms_pages && variant.policy == "auto" {
+        if self.warms_pages && variant.policy == "auto" && fits {
             shapes::warm_pages(256);
         }
         Outcome::of(&mut command).assert_same(stock, &command);
         let lines = text(report.path());
         let records: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
         if has_huge_pages && self.evidence == Evidence::Report {
-            assert!(
-                records.iter().any(|record| record["huge_bytes"].as_u64() > Some(0)),
-                "{command:?} had no huge page:\n{lines}"
-            );
+            let field = if fits { "huge_bytes" } else { "prefault_bytes" };
+            assert!(records.iter().any(|it| it[field].as_u64() > Some(0)), "{command:?} had no {field}:\n{lines}");
         }
         records
     }

@@ -137,7 +137,7 @@ fn random_calls() {
             prefaulted / MIB,
         );
         // In mode `always`, stock has as many.
-        if common::thp_mode_is("madvise") && runs.iter().any(|run| run.has_thp) {
+        if common::thp_mode_is("madvise") && common::huge_pages_fit(policy) && runs.iter().any(|run| run.has_thp) {
             assert!(huge >= 4 * MIB, "huge pages took no part: {runs:?}");
         }
         if std::env::var_os("POOL_IS_FULL").is_some() {

@@ -46,5 +46,6 @@ fn warming_up_starts_the_watcher_and_makes_huge_pages() {
     // Where the kernel makes everything huge unasked, nothing waits on probation.
     let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap();
     assert!(auto.starts_with("2 ") || mode.contains("[always]"), "threads and huge KiB: {auto}");
-    assert!(always.split_whitespace().nth(1).is_some_and(|huge| huge != "0"), "threads and huge KiB: {always}");
+    let has_huge_pages = always.split_whitespace().nth(1).is_some_and(|huge| huge != "0");
+    assert_eq!(has_huge_pages, common::huge_pages_fit("always"), "threads and huge KiB: {always}");
 }
