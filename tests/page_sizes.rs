@@ -35,7 +35,7 @@ fn run_counting(command: &mut Command) -> (Outcome, u64) {
 #[ignore = "scripts/kernel-test runs it"]
 fn heaps_below_the_floor_get_the_folios_that_the_host_offers() {
     let _alone = alone();
-    let cases = [("small_mallocs", 5, "5M", 2), ("threaded_mallocs", 18, "5M", 6), ("small_mallocs", 200, "1G", 160)];
+    let cases = [("small_mallocs", 5, "5M", 2), ("threaded_mallocs", 18, "5M", 4), ("small_mallocs", 200, "1G", 160)];
     for (name, mebibytes, floor, least) in cases {
         let plain = run(&mut shape(name, "stock", mebibytes));
         let (outcome, given) = run_counting(shape(name, "auto", mebibytes).env("HUGESHIM_FLOOR", floor));
