@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use super::subject::Choices;
 use crate::engine::inbox;
 use crate::engine::notes::{NOTES, Notes};
+use crate::mechanisms::pool;
 use crate::policy::Region;
 use crate::process::{self, config, host};
 use crate::settings::program_name;
@@ -40,6 +41,7 @@ pub struct Card {
     pub huge: &'static AtomicUsize,
     pub notes: &'static Notes,
     pub inbox: &'static inbox::Inbox,
+    pub pool_missed: &'static [AtomicUsize; pool::tally::NAMES.len()],
     pub choices: AtomicUsize,
     pub floor: AtomicUsize,
     /// As the program was started, since servers rewrite their titles. Zeroes follow it.
@@ -55,6 +57,7 @@ static CARD: Card = Card {
     huge: &host::HUGE,
     notes: &NOTES,
     inbox: &inbox::RING,
+    pool_missed: &pool::tally::MISSED,
     choices: AtomicUsize::new(0),
     floor: AtomicUsize::new(0),
     program: [const { AtomicU8::new(0) }; _],

@@ -9,6 +9,7 @@ use super::card::{Card, HEADER};
 use super::snapshot::Snapshot;
 use super::subject::{Choice, Choices, Outlook, Subject};
 use crate::engine::inbox::{self, Inbox};
+use crate::mechanisms::pool::tally::NAMES as POOL_CAUSES;
 use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, Stage};
 use crate::process::State;
 use crate::settings::Mode;
@@ -40,6 +41,7 @@ pub struct Live {
     policy: Policy,
     state: State,
     program: [u8; 256],
+    pool_missed: [usize; POOL_CAUSES.len()],
     /// The CPU time that the shim has taken.
     pub spent: Nanos,
 }
@@ -49,7 +51,7 @@ impl Live {
     pub fn unknown(sizes: Sizes) -> Self {
         let outlook =
             Outlook { sizes, facts: 0, choices: Choices(0), floor: 0, is_past_floor: true, has_headroom: true };
-        Self { outlook, policy: Policy::new(), state: State::Unset, program: [0; _], spent: 0 }
+        Self { outlook, policy: Policy::new(), state: State::Unset, program: [0; _], pool_missed: [0; _], spent: 0 }
     }
 
     /// The card in a copy of the library's .data, if it has one of this version.
@@ -60,7 +62,7 @@ impl Live {
     pub fn read(card: &[u8], page: usize, memory: ReadAt) -> Option<Self> {
         let [state] = fetch(memory, word(card, offset_of!(Card, state))?)?;
         let facts = u32::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, facts))?)?);
-        let huge = usize::from_ne_bytes(fetch(memory, word(card, offset_of!(Card, huge))?)?);
+        let [huge] = fetch_words(memory, word(card, offset_of!(Card, huge))?)?;
         let sizes =
             Some(Sizes { page, huge }).filter(|_| huge.is_power_of_two() && (LEAST_HUGE..=GIB).contains(&huge))?;
         let (choices, floor) = (Choices(word(card, offset_of!(Card, choices))?), word(card, offset_of!(Card, floor))?);
@@ -68,6 +70,7 @@ impl Live {
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
         live.state = *STATES.get(usize::from(state))?;
         live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
+        live.pool_missed = fetch_words(memory, word(card, offset_of!(Card, pool_missed))?)?;
         for _ in 0..READINGS {
             let earlier = core::mem::replace(&mut live.policy, Policy::new());
             live.read_table(card, memory)?;
@@ -79,9 +82,7 @@ impl Live {
     }
 
     fn read_table(&mut self, card: &[u8], memory: ReadAt) -> Option<()> {
-        let notes: [u8; 5 * size_of::<usize>()] = fetch(memory, word(card, offset_of!(Card, notes))?)?;
-        let [table, count, is_past_floor, is_short, spent] =
-            core::array::from_fn(|index| word(&notes, index * size_of::<usize>()).unwrap_or(0));
+        let [table, count, is_past_floor, is_short, spent] = fetch_words(memory, word(card, offset_of!(Card, notes))?)?;
         (self.outlook.is_past_floor, self.outlook.has_headroom) = (is_past_floor != 0, is_short == 0);
         self.spent = (spent as Nanos).max(0);
         let mut room = [0; size_of::<Policy>()];
@@ -105,6 +106,11 @@ impl Live {
     /// As the report gives it.
     pub fn state(&self) -> &'static str {
         self.state.name_given(self.outlook.facts)
+    }
+
+    /// The bytes that have missed a hugetlb pool so far, by cause.
+    pub fn pool_missed(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        POOL_CAUSES.into_iter().zip(self.pool_missed)
     }
 
     pub fn policy(&self) -> Mode {
@@ -144,6 +150,11 @@ impl Subject for Outside<'_> {
 fn fetch<const N: usize>(memory: ReadAt, address: usize) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     memory(address, &mut bytes).map(|()| bytes)
+}
+
+fn fetch_words<const N: usize>(memory: ReadAt, address: usize) -> Option<[usize; N]> {
+    let mut words = [[0; size_of::<usize>()]; N];
+    memory(address, words.as_flattened_mut()).map(|()| words.map(usize::from_ne_bytes))
 }
 
 fn word(bytes: &[u8], offset: usize) -> Option<usize> {

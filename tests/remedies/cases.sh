@@ -173,3 +173,24 @@ case_no-file-collapse() { obey HUGESHIM_TEXT=copy && doctor_on no-files; }
 case_no-shmem-collapse() { fake_thp madvise && obey_in_thp "echo advise > $THP/shmem_enabled" && doctor_on no-shmem; }
 case_no-huge-pages() { if compacted; then doctor_on quick; else doctor_on fragmented; fi; }
 case_slow-huge-pages() { if compacted; then doctor_on quick; else doctor_on slow; fi; }
+
+# hugetlb pools. These change the kernel's settings, so only `scripts/kernel-test pool_remedies` runs them.
+pool_of() {
+    grep -qw hugeshim.guest /proc/cmdline || skip "it needs a guest's hugetlb pool"
+    echo "$1" > /proc/sys/vm/nr_hugepages && export HUGESHIM_POOL=2M
+}
+sysctl() { /busybox sysctl -w "${1/GID/65534}"; }
+case_pool-empty() { pool_of $(either 'Enlarge the pool' 0 100) && gains && status hugeshim steps map wait; }
+case_pool-unavailable() {
+    pool_of 100 && gains && ulimit -v $(either 'no `ulimit -v`' 4000000 unlimited) && summary steps map
+}
+case_pool-denied() {
+    pool_of 100 && obey 'sysctl vm.hugetlb_shm_group=GID' && summary steps be-nobody segment
+}
+case_pool-threads() {
+    pool_of 100 && gains && obey 'sysctl vm.unprivileged_userfaultfd=1' && summary steps be-nobody start-thread map
+}
+case_pool-fork() {
+    pool_of 100 && gains && summary steps $(either 'forking before it allocates' 'map fork-sleeper' 'fork-sleeper map')
+}
+case_pool-calls() { pool_of 100 && gains && summary env $(either 'Remove MALLOC_*' MALLOC_TOP_PAD_=4096 '') steps fill; }

@@ -31,7 +31,8 @@ fn values(metrics: &str, name: &str) -> Vec<u64> {
 
 #[test]
 fn metrics_are_valid_whatever_the_names_and_add_up() {
-    let odd = Waiting::start(shimmed(steps(), "always").arg0("a\"} 1\n\\\u{1b}é").args(["fill", "map-unseen", "wait"]));
+    let name = "a\"} 1\n\\\u{1b}é";
+    let odd = Waiting::start(shimmed(steps(), "always").arg0(name).args(["fill", "map-unseen", "wait"]));
     let plain = Waiting::start(stock(steps()).args(["advise-small", "wait"]));
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, stdout(launcher().args(["status", "--prometheus", &odd.pid(), &plain.pid()]))).unwrap();

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # kernel-test and guest.sh share their variables.
 # HUGESHIM_POOL on Linux 6.1 with THP never: real programs, and the hazard tests with a pool in three states.
 
-scenarios+=(pool_programs pool_full pool_empty pool_emptied)
+scenarios+=(pool_programs pool_remedies pool_full pool_empty pool_emptied)
 
 scenario_pool_programs() {
     local qemu=("${qemu[@]}" -cpu max) memory=6G folder=$scratch/programs
@@ -13,6 +13,18 @@ scenario_pool_programs() {
     (cd "$folder" && ./pool-programs prepare "$repository")
     boot pool_programs never "cd ${folder@Q} && ./pool-programs check ${repository@Q}" \
         hugepagesz=1G hugepages=1 hugepagesz=2M hugepages=512
+}
+
+scenario_pool_remedies() {
+    local try
+    need_default_guest
+    build_shim
+    install -m 755 "$launcher" "$scratch/hugeshim"
+    try="tests/remedies/try ${scratch@Q}/hugeshim ${scratch@Q}"
+    # This machine builds the programs, and then skips the case.
+    eval "$try pool-empty" 2> /dev/null || true
+    boot pool_remedies never "for cause in $("$launcher" doctor --causes | grep -oP '^  \Kpool-.*' | xargs); do
+        $try \$cause; echo \"guest: \$cause went\"; done" hugeshim.guest
 }
 
 # with_pool NAME PAGES PREPARATION

@@ -19,9 +19,10 @@ pub enum Miss {
 }
 
 /// In the order of [`Miss`].
-const NAMES: [&str; 6] = ["pool-empty", "pool-unavailable", "pool-denied", "pool-threads", "pool-fork", "pool-calls"];
+pub const NAMES: [&str; 6] =
+    ["pool-empty", "pool-unavailable", "pool-denied", "pool-threads", "pool-fork", "pool-calls"];
 
-static MISSED: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; _];
+pub static MISSED: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; _];
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) fn miss(why: Miss, span: Span) {

@@ -40,6 +40,7 @@ pub enum Source {
 
 impl<'a> Sample<'a> {
     pub fn of(record: &'a Record) -> Self {
+        let pool_missed = record.pool_missed.iter().map(|(name, bytes)| (name.as_str(), *bytes));
         Self {
             program: &record.program,
             cpu_seconds: record.cpu_seconds,
@@ -49,7 +50,7 @@ impl<'a> Sample<'a> {
             mthp_bytes: record.mthp_bytes,
             anonymous: record.anonymous(),
             kinds: &record.kinds,
-            reasons: reasons(record).into_iter().chain(pool_reasons(record)).collect(),
+            reasons: reasons(record).into_iter().chain(Reason::of_pool(pool_missed, &record.kinds)).collect(),
         }
     }
 }
@@ -73,14 +74,17 @@ impl<'a> Reason<'a> {
         };
         missed.filter(|&(_, bytes)| bytes > crumb).map(reason).collect()
     }
-}
 
-/// These count over the process's life, and matter only for what is on small pages.
-fn pool_reasons(record: &Record) -> Vec<Reason<'_>> {
-    let small =
-        record.kinds.iter().map(|(_, kind)| kind.bytes.saturating_sub(kind.huge_bytes)).fold(0, u64::saturating_add);
-    let missed = record.pool_missed.iter().map(|(name, bytes)| (name.as_str(), small.min(*bytes)));
-    Reason::list(missed, &record.kinds, false).into_iter().map(|it| Reason { source: Source::Refused, ..it }).collect()
+    /// Misses of a hugetlb pool count over the process's life, and matter only for what is on small pages.
+    pub fn of_pool(
+        missed: impl Iterator<Item = (&'a str, u64)>,
+        kinds: &[(Name, Usage)],
+    ) -> impl Iterator<Item = Self> {
+        let small =
+            kinds.iter().map(|(_, kind)| kind.bytes.saturating_sub(kind.huge_bytes)).fold(0, u64::saturating_add);
+        let reasons = Self::list(missed.map(|(name, bytes)| (name, bytes.min(small))), kinds, false);
+        reasons.into_iter().map(|reason| Self { source: Source::Refused, ..reason })
+    }
 }
 
 fn reasons(record: &Record) -> Vec<Reason<'_>> {

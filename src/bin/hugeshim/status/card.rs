@@ -8,6 +8,7 @@ use hugeshim::Live;
 use procfs::ProcError;
 use procfs::process::{MMPermissions, MemoryMap, Process};
 
+use crate::cause::Cause;
 use crate::host::proc;
 
 /// The library's .data is one page, of at most this size.
@@ -20,6 +21,16 @@ pub enum Silence {
     OtherRelease,
     /// It is just starting or ending.
     Passing,
+}
+
+impl Silence {
+    pub fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::NoAccess => Some(Cause::named("no-access")),
+            Self::OtherRelease => Some(Cause::named("other-release")),
+            Self::Passing => None,
+        }
+    }
 }
 
 pub fn read(process: &Process, mappings: &[MemoryMap]) -> Result<Live, Silence> {

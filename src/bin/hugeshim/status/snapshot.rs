@@ -89,31 +89,36 @@ impl Snapshot {
             kinds: kinds.collect(),
             causes: Vec::new(),
         };
-        let missed = memory.reasons.missed.iter().map(|(cause, bytes)| (cause, bytes as u64));
-        let reasons = Reason::list(missed, &snapshot.kinds, live.is_some() && outside.has_own_allocator());
-        snapshot.explain(states, reasons, &answer);
-        let hints = if snapshot.shim_loaded { outside.variables.settings().1 } else { Vec::new() };
-        snapshot.causes.extend(hints.into_iter().map(|cause| Found { cause, source: Source::Inferred, bytes: 0 }));
+        snapshot.causes = snapshot.explain(states, memory.reasons.missed.iter(), &answer, &outside);
         Ok(snapshot)
     }
 
-    fn explain(&mut self, states: Vec<Cause>, mut reasons: Vec<Reason>, answer: &Answer) {
-        let bytes = self.anon_bytes.saturating_sub(self.huge_bytes);
-        let silence = match answer {
-            Some(Err(Silence::NoAccess)) => Some(Cause::named("no-access")),
-            Some(Err(Silence::OtherRelease)) => Some(Cause::named("other-release")),
-            _ => None,
-        };
-        // Without the card, what the shim has seen is not known. A program's own advice holds whatever the state.
-        reasons.retain(|reason| match answer {
-            Some(Ok(_)) => states.is_empty(),
-            _ if reason.bytes < LEAST_HUGE as u64 => false,
-            _ => reason.name == "program" || states.is_empty() && !matches!(reason.name, "unseen" | "shared"),
-        });
+    fn explain(
+        &self,
+        states: Vec<Cause>,
+        missed: impl Iterator<Item = (&'static str, usize)>,
+        answer: &Answer,
+        outside: &Outside,
+    ) -> Vec<Found> {
+        let widen = |(cause, bytes)| (cause, bytes as u64);
+        let has_own_allocator = matches!(answer, Some(Ok(_))) && outside.has_own_allocator();
+        let mut reasons = Reason::list(missed.map(widen), &self.kinds, has_own_allocator);
+        if let Some(Ok(live)) = answer {
+            reasons.retain(|_| states.is_empty());
+            reasons.extend(Reason::of_pool(live.pool_missed().map(widen), &self.kinds));
+        } else {
+            // What the shim has seen is not known. A program's own advice holds whatever the state.
+            let is_known = |name| name == "program" || states.is_empty() && !matches!(name, "unseen" | "shared");
+            reasons.retain(|reason| is_known(reason.name) && reason.bytes >= LEAST_HUGE as u64);
+        }
         reasons.sort_by_key(|reason| std::cmp::Reverse(reason.bytes));
+
+        let silence = answer.as_ref().and_then(|answer| answer.as_ref().err()?.cause());
+        let bytes = self.anon_bytes.saturating_sub(self.huge_bytes);
         let whole = states.into_iter().chain(silence).map(|cause| Found { cause, source: Source::State, bytes });
         let parts = reasons.iter().map(|it| Found { cause: Cause::named(it.name), source: it.source, bytes: it.bytes });
-        self.causes = whole.chain(parts).collect();
+        let ignored = outside.variables.settings().1.into_iter().filter(|_| self.shim_loaded);
+        whole.chain(parts).chain(ignored.map(|cause| Found { cause, source: Source::Inferred, bytes: 0 })).collect()
     }
 
     /// It completes "the shim is".
