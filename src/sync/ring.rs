@@ -57,6 +57,7 @@ impl<const N: usize> Ring<N> {
     }
 
     /// The words that wait in a copy of a ring's bytes, oldest first.
+    #[cfg(not(preload))]
     pub fn waiting_in(copy: &[[u8; 8]]) -> impl Iterator<Item = u64> {
         let word = |index: usize| copy.get(index).copied().map_or(0, u64::from_ne_bytes);
         let head = word(N) as usize % N;
