@@ -14,7 +14,7 @@ fn through_growth_and_exec_until_the_end() {
         let follower = follow(&[&target.pid(), "--report", report.path().to_str().unwrap()]);
         for step in ["dense 32", "exec", "dense 64"] {
             target.take(step);
-            eventually("it is huge", || target.huge() + 4 * MIB > target.size("Anonymous"));
+            eventually("it is huge", || target.huge() + 2 * MIB > target.size("Anonymous"));
         }
         target.finish();
         assert_eq!(bytes(&follower.result(), "/total/promoted_bytes"), 96 * MIB);
@@ -102,6 +102,28 @@ fn cgroup_takes_in_its_subgroups_and_newcomers() {
         eventually("both are huge", || first.huge() + second.huge() == 32 * MIB);
         assert_eq!(outsider.huge(), 0);
     }
+}
+
+/// The unit's command, with its capabilities alone, for a service of another user.
+#[test]
+fn systemd_unit() {
+    if !(can_attach() && common::have("setpriv")) {
+        return;
+    }
+    let unit = include_str!("../../systemd/hugeshim-attach@.service").replace("%i", "some-name").replace("$$", "$");
+    let setting = |name| unit.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let target = Running::start(stock("setpriv").arg("--reuid=65534").arg(static_target())).after(&["dense 16"]);
+    fs::write(folder.path().join("cgroup.procs"), target.pid()).unwrap();
+    fs::write(folder.path().join("mock"), "#!/bin/sh\n[ $5 = some-name.service ] && dirname $0").unwrap();
+    common::install(folder.path().join("mock"), &folder.path().join("systemctl"));
+    std::os::unix::fs::symlink(common::LAUNCHER, folder.path().join("hugeshim")).unwrap();
+    let kept = setting("CapabilityBoundingSet=").replace("CAP_", ",+").replace(' ', "").to_lowercase();
+    let mut service = stock("setpriv");
+    service.args([&format!("--bounding-set=-all{kept}"), "sh", "-c", &format!("exec {}", setting("ExecStart="))]);
+    let _service =
+        Running::start(service.env("PATH", format!("{}:/usr/bin:/bin", folder.path().display())).stderr(Stdio::null()));
+    eventually("it is huge", || target.huge() == 16 * MIB);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn summary_counts_an_attached_program() {
 #[test]
 fn busy_program_keeps_to_its_time_account() {
     if can_attach() {
-        let program = r#"sleep 0.7 | "$0" spin 'dense 512'"#;
+        let program = r#"sleep 0.7 | "$0" spin 'dense 1024'"#;
         let records = records(|run| run.args(["sh", "-c", program]).arg(static_target()));
         let record = records.iter().find(|record| record["attached"] == true).unwrap();
         assert!(bytes(record, "/held_back/cost") >= 128 * MIB, "{record}");

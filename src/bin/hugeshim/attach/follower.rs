@@ -16,8 +16,8 @@ use crate::host::select::{Family, Selection};
 use crate::host::{proc, thread_time};
 use crate::text;
 
-/// A search for new processes is followed by this many times its cost, which keeps it to 0.5% of a core.
-const SEARCH_FACTOR: u32 = 200;
+/// A search for new processes is followed by this many times its cost, which keeps it to 0.25% of a core.
+const SEARCH_FACTOR: u32 = 400;
 /// Where processes come from outside those that are followed, there is no sign of them to wait for.
 const SEARCH_NAP: Duration = Duration::from_millis(500);
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hugeshim::settings::program_name;
 use procfs::process::{MemoryMap, MemoryMaps, Stat, VmFlags};
 
@@ -86,29 +86,31 @@ impl Image {
 
     /// Makes a pass if one is due, and works on what the last one found. Returns whether there is more to do at once.
     pub fn serve(&mut self, handle: &Handle, pulse: &Pulse, terms: &Terms) -> Result<bool> {
-        let (started, is_passing) = (thread_time(), self.wants_pass(pulse, terms));
+        let is_passing = self.wants_pass(pulse, terms);
+        let has_changed =
+            is_passing || self.is_making || !pulse.is_idle || self.is_on_loan(pulse, terms) != self.was_on_loan;
+        if !has_changed {
+            return Ok(false);
+        }
+        let (started, mut work) = (thread_time(), Work::default());
         if is_passing {
-            self.pass(handle, terms)?;
+            self.pass(handle, pulse, terms)?;
         }
-        let has_loan = self.outcome.work.promoted_bytes < LOAN * self.outcome.peak;
-        let is_on_loan = has_loan && (terms.is_explicit || pulse.is_idle);
-        let has_changed = is_passing || self.is_making || !pulse.is_idle || is_on_loan != self.was_on_loan;
-        let mut work = Work::default();
+        let is_on_loan = self.is_on_loan(pulse, terms);
         (self.was_on_loan, self.is_making) = (is_on_loan, false);
-        if let Some(promoter) = self.promoter.as_mut().filter(|_| has_changed) {
-            if promoter.waiting_bytes() > 0 {
-                let pagemap = &Pagemap::open(&handle.process, terms.sizes)?;
-                self.is_making = promoter.work(Spell { handle, pagemap, work: &mut work, cpu: pulse.cpu, is_on_loan });
+        if let Some(promoter) = &mut self.promoter {
+            self.is_making = promoter.work(Spell { handle, work: &mut work, cpu: pulse.cpu, is_on_loan });
+            promoter.charge(if is_on_loan { Duration::ZERO } else { thread_time() - started }, pulse.cpu);
+            if work.promoted_bytes > 0 {
+                self.schedule.note_progress(promoter.waiting_bytes() == 0);
             }
-            // A collapse holds the process up for as long as it lasts, also while it waits and uses no CPU.
-            let time = (thread_time() - started).max(work.stalled);
-            promoter.charge(if is_on_loan { Duration::ZERO } else { time }, pulse.cpu);
-        }
-        if work.promoted_bytes > 0 {
-            self.schedule.note_progress();
         }
         self.outcome.add(Work { spent: thread_time() - started, ..work });
         Ok(self.is_making)
+    }
+
+    fn is_on_loan(&self, pulse: &Pulse, terms: &Terms) -> bool {
+        (terms.is_explicit || pulse.is_idle) && self.outcome.work.promoted_bytes < LOAN * self.outcome.peak
     }
 
     fn wants_pass(&self, pulse: &Pulse, terms: &Terms) -> bool {
@@ -122,10 +124,10 @@ impl Image {
         }
         let is_paid = pulse.is_idle || self.promoter.as_ref().is_none_or(Promoter::is_solvent);
         let is_wanted = is_large && is_paid && !(terms.is_once || self.is_making || self.is_left_to_shim());
-        is_wanted && self.schedule.is_due(self.signs, terms.sizes.huge as u64, pulse.is_idle)
+        is_wanted && self.schedule.is_due(self.signs, terms.sizes.huge as u64, pulse)
     }
 
-    fn pass(&mut self, handle: &Handle, terms: &Terms) -> Result<()> {
+    fn pass(&mut self, handle: &Handle, pulse: &Pulse, terms: &Terms) -> Result<()> {
         let started = thread_time();
         // Unlike smaps, this walks no page tables. 32-bit and musl programs map an empty stand-in of the same name.
         self.outcome.has_shim =
@@ -133,12 +135,13 @@ impl Image {
         if terms.is_explicit || !self.is_left_to_shim() {
             self.survey(handle, terms)?;
         }
-        self.schedule.note_pass(self.signs, thread_time() - started);
+        self.schedule.note_pass(self.signs, pulse, thread_time() - started);
         Ok(())
     }
 
     fn survey(&mut self, handle: &Handle, terms: &Terms) -> Result<()> {
         let (mappings, settings) = (proc::smaps(&handle.process)?, terms.variables.settings_for(&self.argv0));
+        ensure!(!mappings.is_empty(), "it has exited");
         let (areas, refused) = areas::find(&handle.process, &mappings, &settings, terms.sizes);
         let memory = Memory::of(&mappings);
         let anonymous = memory.anonymous.bytes as usize;
@@ -148,9 +151,14 @@ impl Image {
         if self.outcome.aside.is_some() {
             self.promoter = None;
         } else if self.outcome.peak >= self.floor {
-            let pagemap = Pagemap::open(&handle.process, terms.sizes)?;
-            let promoter = self.promoter.get_or_insert_with(|| Promoter::new(&settings, terms.sizes, terms.is_dry));
-            self.thin = self.thin.saturating_sub(promoter.review(handle, &pagemap, &areas, anonymous) as u64);
+            let promoter = match &mut self.promoter {
+                Some(promoter) => promoter,
+                none => {
+                    let pagemap = Pagemap::open(&handle.process, terms.sizes)?;
+                    none.insert(Promoter::new(Promoter::params(&settings, terms.sizes), pagemap, terms.is_dry))
+                }
+            };
+            self.thin = self.thin.saturating_sub(promoter.review(handle, &areas, anonymous)? as u64);
         }
         Ok(())
     }

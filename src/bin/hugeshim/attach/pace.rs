@@ -10,7 +10,7 @@ const IDLE_PARTS: u32 = 20;
 const STAT_CPU: Duration = Duration::from_millis(6);
 const STAT_WAIT: Duration = Duration::from_secs(2);
 
-/// The wait after a pass, as a multiple of its cost, while the process runs and while it is idle.
+/// The wait after a pass, as a multiple of its cost: in the process's CPU time, or in wall time while it is idle.
 const BUSY_FACTOR: u32 = 200;
 const IDLE_FACTOR: u32 = 50;
 const LEAST_REST: Duration = Duration::from_millis(100);
@@ -58,6 +58,8 @@ pub struct Signs {
 pub struct Schedule {
     last: Option<Instant>,
     cost: Duration,
+    /// The process as it then was.
+    cpu: Duration,
     signs: Signs,
     peak: u64,
     /// The wait for a pass that only a small change calls for. It doubles while they find nothing.
@@ -71,22 +73,26 @@ impl Schedule {
         self.last.is_none()
     }
 
-    pub fn is_due(&self, signs: Signs, block: u64, is_idle: bool) -> bool {
+    pub fn is_due(&self, signs: Signs, block: u64, pulse: &Pulse) -> bool {
         let Some(waited) = self.last.map(|last| last.elapsed()) else { return true };
         let change = signs.faulted.abs_diff(self.signs.faulted).max(signs.resident.abs_diff(self.signs.resident));
-        let is_paid = waited >= LEAST_REST.max(self.cost * if is_idle { IDLE_FACTOR } else { BUSY_FACTOR });
+        let is_paid =
+            pulse.cpu - self.cpu >= self.cost * BUSY_FACTOR || pulse.is_idle && waited >= self.cost * IDLE_FACTOR;
         // Passes for growth by half cost three of the last in all.
         let has_grown = signs.resident > self.peak + block.max(self.peak / 2);
-        has_grown || is_paid && (change >= block || (self.is_stale || change > 0) && waited >= self.rest)
+        has_grown
+            || is_paid
+                && waited >= LEAST_REST
+                && (change >= block || (self.is_stale || change > 0) && waited >= self.rest)
     }
 
-    pub fn note_pass(&mut self, signs: Signs, cost: Duration) {
+    pub fn note_pass(&mut self, signs: Signs, pulse: &Pulse, cost: Duration) {
         let (peak, rest) = (self.peak.max(signs.resident), (2 * self.rest).clamp(LEAST_REST, MOST_REST));
-        *self = Self { last: Some(Instant::now()), cost, signs, peak, rest, is_stale: false };
+        *self = Self { last: Some(Instant::now()), cost, cpu: pulse.cpu, signs, peak, rest, is_stale: false };
     }
 
-    /// Huge pages were made, so the last pass is out of date, and was worth its cost.
-    pub fn note_progress(&mut self) {
-        (self.rest, self.is_stale) = (Duration::ZERO, true);
+    /// Huge pages were made, so the last pass is out of date. Once all that it found is done, the next is due soon.
+    pub fn note_progress(&mut self, is_done: bool) {
+        (self.rest, self.is_stale) = (if is_done { Duration::ZERO } else { self.rest }, true);
     }
 }

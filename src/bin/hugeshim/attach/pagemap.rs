@@ -28,12 +28,9 @@ pub struct Pagemap {
     sizes: Sizes,
 }
 
-/// What `PAGEMAP_SCAN` says of the first page in memory.
-enum First {
-    Small(usize),
-    Huge(usize),
-    None,
-}
+/// The categories of `PAGEMAP_SCAN`.
+const PRESENT: u64 = 1 << 3;
+const HUGE: u64 = 1 << 6;
 
 /// The least that a dense range of this length has in use.
 pub fn dense_part(len: usize) -> usize {
@@ -55,58 +52,50 @@ impl Pagemap {
         (written + if kind == Kind::Shm { borrowed } else { 0 }) * self.sizes.page
     }
 
+    /// Whether the process has exited or called `exec`.
+    pub fn is_gone(&self) -> bool {
+        !matches!(self.file.read_at(&mut [0; 8], 0), Ok(8))
+    }
+
     pub fn resident(&self, span: Span) -> usize {
         self.used(span, Kind::Shm)
     }
 
     /// The dense blocks inside `span`. Before Linux 6.7, those that are huge already are among them.
     pub fn dense_blocks(&self, span: Span, kind: Kind) -> Vec<Block> {
-        let (huge, mut found) = (self.sizes.huge, Vec::new());
+        let (huge, least, mut found) = (self.sizes.huge, dense_part(self.sizes.huge), Vec::new());
         let mut rest = Span { start: align_up(span.start, huge), end: align_down(span.end, huge) };
         while !rest.is_empty() {
-            let address = match self.first_page(rest).unwrap_or(First::Small(rest.start)) {
-                First::None => break,
-                First::Huge(address) => address,
-                First::Small(address) => {
-                    found.extend(self.if_dense(self.sizes.block_of(address), kind));
-                    address
-                }
-            };
-            rest.start = self.sizes.block_of(address).end;
+            // A quarter of a sparse block is enough to rule it out.
+            let (block, head) = (Span::at(rest.start, huge), Span::at(rest.start, huge / 4));
+            let (in_head, tail) = (self.used(head, kind), Span { start: head.end, ..block });
+            if in_head + tail.len() >= least && !self.is_huge(block) {
+                let used = in_head + self.used(tail, kind);
+                found.extend((used >= least).then_some(Block { span: block, kind, used }));
+            }
+            rest.start = block.end;
+            if in_head == 0 && !rest.is_empty() {
+                rest.start = align_down(self.first_page(rest, PRESENT).unwrap_or(rest.start), huge);
+            }
         }
         found
     }
 
-    /// A quarter of a sparse block is enough to rule it out.
-    fn if_dense(&self, span: Span, kind: Kind) -> Option<Block> {
-        let (head, least) = (Span::at(span.start, span.len() / 4), dense_part(span.len()));
-        let tail = Span { start: head.end, ..span };
-        let in_head = Some(self.used(head, kind)).filter(|used| used + tail.len() >= least)?;
-        Some(Block { span, kind, used: in_head + self.used(tail, kind) }).filter(|block| block.used >= least)
-    }
-
     /// Whether a block is known to be huge.
     pub fn is_huge(&self, block: Span) -> bool {
-        matches!(self.first_page(Span::at(block.start, self.sizes.page)), Some(First::Huge(_)))
+        self.first_page(Span::at(block.start, self.sizes.page), PRESENT | HUGE) == Some(block.start)
     }
 
-    /// It passes over empty page tables at next to no cost, and needs Linux 6.7.
-    fn first_page(&self, span: Span) -> Option<First> {
+    /// The first page that is in all these categories, or else the end. It passes over empty page tables at next to no
+    /// cost, and needs Linux 6.7.
+    fn first_page(&self, span: Span, categories: u64) -> Option<usize> {
         const PAGEMAP_SCAN: u32 = 0xc060_6610;
-        const PRESENT: u64 = 1 << 3;
-        const HUGE: u64 = 1 << 6;
         let mut found = [0_u64; 3];
         let (start, end, output) = (span.start as u64, span.end as u64, found.as_mut_ptr() as u64);
         // `struct pm_scan_arg`, for one range of one page.
-        let mut query = [96, 0, start, end, 0, output, 1, 1, 0, PRESENT, 0, PRESENT | HUGE];
+        let mut query = [96, 0, start, end, 0, output, 1, 1, 0, categories, 0, categories];
         // SAFETY: the structure has the size that it states, and `found` has room for the one range.
         let count = unsafe { libc::ioctl(self.file.as_raw_fd(), PAGEMAP_SCAN as _, query.as_mut_ptr()) };
-        let [address, _, categories] = found;
-        match count {
-            ..0 => None,
-            0 => Some(First::None),
-            _ if categories & HUGE == 0 => Some(First::Small(address as usize)),
-            _ => Some(First::Huge(address as usize)),
-        }
+        (count >= 0).then_some(if count == 0 { span.end } else { found[0] as usize })
     }
 }

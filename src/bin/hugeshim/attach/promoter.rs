@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use hugeshim::policy::params::BEST_HUGE;
+use anyhow::Result;
+use hugeshim::policy::params::{BEST_HUGE, MOST_WARMING};
 use hugeshim::policy::{Action, Backing, Change, Event, History, Job, Look, Order, Params, Policy, Refusal, Room};
 use hugeshim::settings::{Mode, Settings};
 use hugeshim::units::{MICROSECOND, Nanos, Sizes, Span};
@@ -28,6 +29,8 @@ pub struct Promoter {
     policy: Box<Policy>,
     params: Params,
     is_dry: bool,
+    /// That of the last pass, so that no block is collapsed after an `exec` that we have yet to notice.
+    pagemap: Pagemap,
     /// Dense blocks that the policy has yet to be told of.
     queue: VecDeque<Block>,
     /// Our huge pages, with the bytes that each added.
@@ -43,7 +46,6 @@ pub struct Promoter {
 /// What one spell of work has to hand.
 pub struct Spell<'a> {
     pub handle: &'a Handle,
-    pub pagemap: &'a Pagemap,
     pub work: &'a mut Work,
     pub cpu: Duration,
     pub is_on_loan: bool,
@@ -61,19 +63,21 @@ impl Promoter {
         Params { batch: false, samples: false, longest_stall: 500 * MICROSECOND, ..preset }
     }
 
-    pub fn new(settings: &Settings, sizes: Sizes, is_dry: bool) -> Self {
-        let params = Self::params(settings, sizes);
-        let (mut policy, mut history) = (Box::new(Policy::new()), History::default());
+    pub fn new(params: Params, pagemap: Pagemap, is_dry: bool) -> Self {
+        // No block can be made ahead, so no saved faults pay for the first ones. The library lends as much at most.
+        let (mut policy, mut history) =
+            (Box::new(Policy::new()), History { savings: MOST_WARMING, ..History::default() });
         history.prices.huge.best = BEST_HUGE;
         policy.begin(&params, &history);
         let (queue, made, released, refused) = Default::default();
-        Self { policy, params, is_dry, queue, made, released, anonymous: 0, busy: 0, refused }
+        Self { policy, params, is_dry, pagemap, queue, made, released, anonymous: 0, busy: 0, refused }
     }
 
     fn tell(&mut self, event: Event) {
         self.policy.learn(&self.params, &mut Job::default(), event);
     }
 
+    /// `time` is our CPU time. It takes in the target's stalls, which last while a block is copied for it.
     pub fn charge(&mut self, time: Duration, cpu: Duration) {
         self.tell(Event::Clock(nanos(cpu)));
         self.tell(Event::Spent(nanos(time)));
@@ -84,26 +88,28 @@ impl Promoter {
     }
 
     /// Takes in a fresh look at the whole process, and returns the bytes of its dense blocks on small pages.
-    pub fn review(&mut self, handle: &Handle, pagemap: &Pagemap, areas: &[Area], anonymous: usize) -> usize {
+    pub fn review(&mut self, handle: &Handle, areas: &[Area], anonymous: usize) -> Result<usize> {
+        self.pagemap = Pagemap::open(&handle.process, self.params.sizes)?;
         self.drop_waiting();
-        self.give_back(handle, pagemap);
+        self.give_back(handle);
         (self.anonymous, self.busy, self.refused) = (anonymous, 0, Amounts::new());
         let least = dense_part(self.params.sizes.huge);
         for area in areas.iter().filter(|area| area.small >= least) {
             // Before Linux 6.7, only the total shows whether our huge pages are still whole.
             let ours = self.made.range(area.span.start..area.span.end).count() * self.params.sizes.huge;
-            let mut blocks = pagemap.dense_blocks(area.span, area.kind);
+            let mut blocks = self.pagemap.dense_blocks(area.span, area.kind);
             if blocks.iter().map(|block| block.used).sum::<usize>() > area.small && ours <= area.huge {
                 blocks.retain(|block| !self.made.contains_key(&block.span.start));
             }
             blocks.truncate(if self.is_dry { area.small / least } else { usize::MAX });
             self.queue.extend(blocks);
         }
-        self.queue.iter().map(|block| block.used).sum()
+        Ok(self.queue.iter().map(|block| block.used).sum())
     }
 
     /// A huge page with a hole keeps all its memory until it is split.
-    fn give_back(&mut self, handle: &Handle, pagemap: &Pagemap) {
+    fn give_back(&mut self, handle: &Handle) {
+        let pagemap = &self.pagemap;
         let block_at = |&start: &usize| Span::at(start, self.params.sizes.huge);
         self.released.retain(|start| pagemap.resident(block_at(start)) > 0);
         let doubtful = self.made.keys().map(block_at).filter(|&block| !pagemap.is_huge(block));
@@ -180,13 +186,16 @@ impl Promoter {
     /// Works for about 2 ms, and returns whether that came to anything.
     pub fn work(&mut self, mut spell: Spell) -> bool {
         let before = self.waiting_bytes();
+        if before == 0 || self.pagemap.is_gone() {
+            return false;
+        }
         self.offer(spell.handle);
         let (mut job, mut event) = (Job { is_prepaid: spell.is_on_loan, ..Job::watching() }, Event::Nothing);
         while let Some(action) = self.policy.step(&self.params, &mut job, event) {
             event = match action {
                 Action::ReadClock => Event::Clock(nanos(spell.cpu)),
                 Action::Survey(_) => self.survey(spell.handle),
-                Action::Look(look) => Event::Seen(look, spell.pagemap.used(look.span, look.kind)),
+                Action::Look(look) => Event::Seen(look, self.pagemap.used(look.span, look.kind)),
                 Action::Make(order) => self.collapse(order, &mut spell).unwrap_or_else(|failure| {
                     self.failed(order, failure);
                     Event::Nothing
@@ -210,7 +219,7 @@ impl Promoter {
     /// It fails with no error number if the block has thinned out since the pass.
     fn collapse(&mut self, order: Order, spell: &mut Spell) -> Result<Event, Option<Errno>> {
         let block = self.params.sizes.block_of(order.span.start);
-        let used = Some(spell.pagemap.used(block, order.kind)).filter(|&used| used >= dense_part(block.len()));
+        let used = Some(self.pagemap.used(block, order.kind)).filter(|&used| used >= dense_part(block.len()));
         let fresh = block.len() - used.ok_or(None)?;
         let (wall, cpu) = (Instant::now(), thread_time());
         let attempt = || if self.is_dry { Ok(()) } else { spell.handle.collapse(block) };

@@ -58,6 +58,7 @@ impl Target {
         let now = Instant::now();
         let has_run = self.handle.cpu_time().is_some_and(|cpu| self.pulse.take(now, cpu));
         let replaced = (has_run || self.image.is_none()).then(|| self.refresh(terms, binaries)).flatten();
+        let spent = self.spent();
         // It fails in the middle of an exec or an exit, and once the process has changed its user.
         let served = self.image.as_mut().map(|image| image.serve(&self.handle, &self.pulse, terms));
         self.is_settled = !matches!(served, Some(Ok(true)));
@@ -67,9 +68,13 @@ impl Target {
             (true, false) => next_tick(epoch, BUSY_NAP),
             (false, true) => now,
             // A process that is at work gets as long to itself as it may just have been held up.
-            (false, false) => Instant::now() + now.elapsed(),
+            (false, false) => Instant::now() + (self.spent() - spent).min(BUSY_NAP),
         };
         replaced
+    }
+
+    fn spent(&self) -> Duration {
+        self.image.as_ref().map_or(Duration::ZERO, |image| image.outcome.work.spent)
     }
 
     fn refresh(&mut self, terms: &Terms, binaries: &mut Binaries) -> Option<Outcome> {

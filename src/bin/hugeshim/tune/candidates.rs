@@ -17,6 +17,7 @@ const OVERRIDE: (&str, &str) = ("thp-disable", "override");
 
 /// The likelier and the simpler come first: they are the last to be cut for time, and they win a tie.
 const USUAL: &[&[(&str, &str)]] = &[&[MIMALLOC], &[ALWAYS], &[OFF], &[MIMALLOC, OFF], &[MIMALLOC, ALWAYS], &[COPY]];
+const IF_ATTACHED: &[&[(&str, &str)]] = &[&[ALWAYS], &[OFF]];
 const IF_THP_DISABLED: &[&[(&str, &str)]] =
     &[&[OVERRIDE], &[MIMALLOC], &[MIMALLOC, OVERRIDE], &[ALWAYS, OVERRIDE], &[OFF], &[MIMALLOC, ALWAYS, OVERRIDE]];
 
@@ -34,6 +35,7 @@ pub struct Program {
     pub share: f64,
     pub has_glibc_malloc: bool,
     pub is_thp_disabled: bool,
+    pub is_attached: bool,
 }
 
 /// The busiest first.
@@ -46,6 +48,7 @@ pub fn busy_programs(records: &[Record]) -> Vec<Program> {
         program.share += record.cpu_seconds / total;
         program.has_glibc_malloc |= record.allocator == "glibc";
         program.is_thp_disabled |= !record.is_active();
+        program.is_attached |= record.attached;
     }
     let mut busy: Vec<_> = programs.into_values().filter(|program| program.share >= NOTABLE_SHARE).collect();
     busy.sort_by(|one, other| other.share.total_cmp(&one.share));
@@ -56,7 +59,11 @@ pub fn busy_programs(records: &[Record]) -> Vec<Program> {
 impl Program {
     /// `base`, with each rule that may suit this program.
     pub fn variations(&self, base: &Profile) -> impl Iterator<Item = Profile> {
-        let all = if self.is_thp_disabled { IF_THP_DISABLED } else { USUAL };
+        let all = match (self.is_attached, self.is_thp_disabled) {
+            (true, _) => IF_ATTACHED,
+            (false, true) => IF_THP_DISABLED,
+            (false, false) => USUAL,
+        };
         all.iter().filter(|keys| self.has_glibc_malloc || !keys.contains(&MIMALLOC)).map(|keys| {
             let mut profile = base.clone();
             let keys: Keys = keys.iter().map(|&(key, value)| (key, value.into())).collect();

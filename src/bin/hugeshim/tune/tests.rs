@@ -31,7 +31,7 @@ impl<F: FnMut(&str, usize) -> Lap> Track for Fake<F> {
 }
 
 fn program(name: &str) -> Program {
-    Program { name: name.into(), share: 0.5, has_glibc_malloc: true, is_thp_disabled: false }
+    Program { name: name.into(), share: 0.5, has_glibc_malloc: true, ..Program::default() }
 }
 
 /// The winner's name and finding, and every run.
@@ -140,4 +140,11 @@ fn the_report_decides_what_is_tried() {
     let [ruby, rustc] = &busy_programs(&records).iter().map(tried).collect::<Vec<_>>()[..] else { panic!() };
     assert!(ruby.contains("ruby/thp-disable=override") && ruby.contains("mimalloc"), "{ruby}");
     assert!(rustc.contains("rustc/policy=always") && !rustc.contains("mimalloc") && !rustc.contains("override"));
+}
+
+#[test]
+fn only_the_policy_is_varied_in_an_attached_program() {
+    let (attached, base) = (Program { is_attached: true, ..program("legacy") }, Default::default());
+    let names: Vec<_> = attached.variations(&base).map(|profile| Candidate::Shim(profile).name()).collect();
+    assert_eq!(names, ["legacy: policy=always", "legacy: policy=off"]);
 }
