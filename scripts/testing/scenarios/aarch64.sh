@@ -82,6 +82,7 @@ on_aarch64() {
     rm -rf "$requests"
     mkdir -p "$requests"
     # The clock counts instructions. Otherwise the time that qemu takes to translate them would empty the shim's account.
+    # It counts those of both CPUs, so the tests of the policy keep to one.
     local qemu=(qemu-system-aarch64 -machine virt -cpu neoverse-n1 -icount shift=0
         -virtfs "local,path=$compiled,mount_tag=compiled,security_model=none")
     serve_compiler "$requests" &
@@ -94,7 +95,7 @@ on_aarch64() {
         for mode in never always madvise; do
             echo \$mode > $enabled
             echo guest: multi-size THP of $2 KiB: \$mode
-            ${sizes@Q} --color never --ignored --nocapture \$done ${filter[*]@Q} || status=1
+            taskset 1 ${sizes@Q} --color never --ignored --nocapture \$done ${filter[*]@Q} || status=1
             done='--skip on_any_pages'
         done
         ${hazards@Q} --color never --skip configure_script --skip glibc_2_17 ${filter[*]@Q}

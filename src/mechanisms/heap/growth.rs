@@ -103,8 +103,9 @@ pub fn carved(chunk: Chunk) {
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
     let size = heap.size(start, span.end);
     let is_below_floor = size < settings().floor && settings().mode != Mode::Always;
-    // A folio too must be made before its first touch, for which one line is early enough.
-    let folio = folios::size().filter(|_| is_below_floor);
+    // A folio too must be made before its first touch, for which one line is early enough. Arenas got fewer batches that
+    // way, so they go without the first folio of each step.
+    let folio = folios::size().filter(|_| is_below_floor && heap == Heap::Main);
     let notice = early.max(folio.map_or(0, |_| LINE));
     let is_new = span.end + notice > served + front.lag.load(Relaxed) && (end > served || notice > 0);
     if !is_new || size < LEAST_SERVED || engine::is_resting() {
