@@ -108,6 +108,7 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
     // Under an address-space limit, our slabs must not be the reason for a failure.
     let span = Span::at(placed.or_else(|| drop_slabs().then(|| forward(request))?)?, len);
     forget(span);
+    pool::calls::after_map(span);
     commit::mapped(span, sort);
     let unadvised = match kind {
         _ if inherits_advice(request, span) => Span::default(),

@@ -50,6 +50,14 @@ pub fn before_map(address: usize, len: usize, flags: c_int) {
     }
 }
 
+/// An entry for the place of a new mapping is stale, and the program's own hugetlb pages there would pass for ours.
+#[inline]
+pub fn after_map(span: Span) {
+    if is_on() && table::may_concern(span) {
+        table::locked(|table| evict::forget_if(table, span, |_| true));
+    }
+}
+
 #[inline]
 pub fn before_attach(id: c_int, address: usize, flags: c_int) {
     if is_on() && address != 0 && table::may_concern(Span::ALL) && process::is_active() {

@@ -70,10 +70,13 @@ fn each_page(table: &Table, span: Span, leaves: &mut dyn FnMut(Entry) -> bool) {
 
 /// Forgets the pages that a call has unmapped unseen, as glibc does with an arena's heap.
 pub fn prune(table: &Table, span: Span) {
+    forget_if(table, span, |page| !hugetlb::is_at(page.start, host::sizes().page));
+}
+
+pub fn forget_if(table: &Table, span: Span, is_gone: fn(Span) -> bool) {
     each_page(table, span, &mut |page| {
-        let is_gone = !hugetlb::is_at(page.span.start, host::sizes().page);
         // SAFETY: the original is ours, and has nowhere to go back to.
-        is_gone.then(|| unsafe { memory::unmap(page.original_of(page.span)) }).is_some()
+        is_gone(page.span).then(|| unsafe { memory::unmap(page.original_of(page.span)) }).is_some()
     });
 }
 
