@@ -47,6 +47,10 @@ pub fn before_map(address: usize, len: usize, flags: c_int) {
             _ => Use::Probe,
         };
         make_way(address, len, purpose);
+        // It must meet its neighbours' originals to merge with them, or `mremap` could not take them as one.
+        if flags & memory::PRIVATE == memory::PRIVATE {
+            [address - 1, pages(address, len).end].into_iter().for_each(|neighbour| before_change(neighbour, 1));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use crate::policy::Kind;
-use crate::process::{self, State, tasks};
+use crate::process::{self, State, host, tasks};
 use crate::sys::task;
 use crate::sys::thread::{self, Blocked};
 use crate::units::{KIB, Span};
@@ -103,7 +103,8 @@ pub struct Table(());
 
 /// Runs `work` under the lock, and on a stack of its own, since the caller's may lie in the memory that is moved.
 pub fn locked<T>(work: impl FnOnce(&Table) -> T) -> Option<T> {
-    let _blocked = (process::state() != State::Sealed).then(Blocked::interruptions)?.ok()?;
+    // A filter may forbid blocking signals. Nothing is in the table then.
+    let _blocked = (process::state() != State::Sealed && !host::is_confined()).then(Blocked::interruptions)?.ok()?;
     let lock = || VERSION.fetch_update(SeqCst, SeqCst, |version| (version % 2 == 0).then_some(version + 1)).is_ok();
     while !task::wait_until(lock) {
         // The child of a fork that we could not see has a copy of the lock, and not its holder.
