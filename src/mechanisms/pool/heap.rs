@@ -104,7 +104,20 @@ unsafe fn serve_ahead(chunk: Chunk, len: usize) {
             }
             ballast => ballast.into_iter().chain([chunk]).for_each(|it| _ = take::serve(inside(it), Kind::Heap)),
         }
-        allocator::free(pointer);
+        free_without_trace(pointer);
+    }
+}
+
+/// The header that the top had above ballast would stay behind, in memory that a program takes to be untouched.
+unsafe fn free_without_trace(ballast: Pointer) {
+    // SAFETY: the ballast is ours. Freed, it joins the top, which is not trimmed and which no other thread can cut.
+    unsafe {
+        let top = Chunk::of(ballast).filter(|it| !tasks::is_threaded() && !it.is_mapped() && it.is_below_top());
+        allocator::free(ballast);
+        // It has not joined the top if a cache has kept it.
+        let has_joined = |&old_end: &usize| Chunk::of(ballast).is_some_and(|now| now.span().end > old_end);
+        let header = top.map(|it| it.span().end).filter(has_joined);
+        header.inspect(|&header| (header as *mut u8).write_bytes(0, HEADER));
     }
 }
 
