@@ -6,7 +6,7 @@ source "$repository/scripts/testing/aarch64.sh"
 scenarios+=(aarch64_4k aarch64_16k aarch64_64k)
 
 GUEST_PACKAGES=(
-    bash busybox-static coreutils dash fakeroot grep sed util-linux
+    bash busybox-static coreutils dash fakeroot findutils grep sed util-linux
     libasan8 libjemalloc2 liblsan0 libmimalloc2.0 libtsan2 liburing-dev
 )
 
