@@ -21,9 +21,9 @@ Each is judged on medians. A figure is the default policy's speed-up over stock,
 
 ## Speed and memory
 
-A speed-up is stock's time over the arm's: the median of the rounds, above its 95% interval. ▲ marks a win and ▼ a loss,
-where the interval excludes 1 and the median is beyond 1%. Memory is the change from stock in MiB, with its interval, above
-the share that was on huge pages. An empty cell was not run.
+A cell has the speed-up, which is stock's time over the arm's as the median of the rounds; its 95% interval; the change in
+peak memory; and the share of that on huge pages. ▲ marks a win and ▼ a loss, where the interval excludes 1 and the median
+is beyond 1%. An empty cell was not run.
 
 {results}
 

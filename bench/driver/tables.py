@@ -1,6 +1,6 @@
 """The results as Markdown tables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from . import latency
 from .arms import ARMS
@@ -45,25 +45,20 @@ def speed(comparison: Comparison) -> str:
     return f"{weight}{mark}{ratio.value:.3f}{weight}<br>{ratio.low:.3f}–{ratio.high:.3f}"
 
 
-def memory(comparison: Comparison) -> str:
+def cell(comparison: Comparison) -> str:
     if "peak_bytes" not in comparison.metrics:
-        return "not seen"
+        return speed(comparison)
     change, huge = comparison.metrics["peak_bytes"]["difference"], comparison.metrics["coverage"]["arm"]
-    ends = "…".join(f"{round(end / MIB):+}" for end in change["interval"] or ())
-    return f"{round(change['estimate'] / MIB):+} ({ends})<br>{huge:.0%}"
+    return f"{speed(comparison)}<br>{round(change['estimate'] / MIB):+} MiB, {huge:.0%}"
 
 
-def stock_time(piece: Piece, comparison: Comparison) -> str:
-    metric = piece.results["measures"]
-    return f"{comparison.metrics[metric]['baseline']:.2f} s" + (" wall" if metric == "wall_seconds" else "")
+def stock(piece: Piece, comparison: Comparison) -> str:
+    metric, peak = piece.results["measures"], comparison.metrics.get("peak_bytes")
+    time = f"{comparison.metrics[metric]['baseline']:.2f} s" + (" wall" if metric == "wall_seconds" else "")
+    return f"{time}<br>{peak['baseline'] / MIB:.0f} MiB" if peak else time
 
 
-def stock_memory(_: Piece, comparison: Comparison) -> str:
-    peak = comparison.metrics.get("peak_bytes")
-    return f"{peak['baseline'] / MIB:.0f} MiB" if peak else "not seen"
-
-
-def grid(pieces: list[Piece], stock: Callable[[Piece, Comparison], str], cell: Callable[[Comparison], str]) -> str:
+def grid(pieces: list[Piece]) -> str:
     """One row for each workload, and one column for each usual arm. The rare arms share the last."""
     counts = {arm: sum(piece.compare(arm) is not None for piece in pieces) for arm in ARMS}
     usual = [arm for arm, count in counts.items() if 3 * count > len(pieces)]
@@ -80,8 +75,7 @@ def results(pieces: Pieces) -> str:
     parts = []
     for state in STATES:
         if found := [piece for piece in in_order(pieces, state) if not piece.waits]:
-            parts += [f"### Speed-up, {state}", grid(found, stock_time, speed)]
-            parts += [f"### Peak memory, {state}", grid(found, stock_memory, memory)]
+            parts += [f"### {state.title()}", grid(found)]
     return "\n\n".join(parts) or "Not measured."
 
 
@@ -97,13 +91,13 @@ def latencies(pieces: Pieces) -> str:
 
 
 def published(pieces: Pieces) -> str:
-    def cell(workload: str, state: str, arm: str, baseline: str) -> str:
+    def answer(workload: str, state: str, arm: str, baseline: str) -> str:
         piece = pieces.get((workload, state))
         comparison = piece.compare(arm, baseline) if piece else None
         return speed(comparison) if comparison else ""
 
     rows = [
-        [claim, f"{workload}: {arm} over {baseline}", *(cell(workload, state, arm, baseline) for state in STATES)]
+        [claim, f"{workload}: {arm} over {baseline}", *(answer(workload, state, arm, baseline) for state in STATES)]
         for claim, workload, arm, baseline in PUBLISHED
     ]
     return table(["Published speed-up", "Measured here", *map(str.title, STATES)], rows)
