@@ -15,7 +15,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
-enum { MIB = 1 << 20, BLOCK = 2 * MIB, PAGE = 4096 };
+enum { MIB = 1 << 20, BLOCK = 2 * MIB, PAGE = 4096, MAY_MOVE_TO_FIXED = 3, IS_THP = 22 };
 
 static struct { char *start; size_t len; } dense;
 static int child_lives[2];
@@ -73,6 +73,15 @@ static void await_huge_pages(size_t len) {
     }
 }
 
+/* Only the flags of its page frame show that a page is still part of a huge one. */
+static void await_small_page(const char *page) {
+    int map = open("/proc/self/pagemap", O_RDONLY), frames = open("/proc/kpageflags", O_RDONLY);
+    for (uint64_t entry, flags = 1 << IS_THP, tries = 0; flags >> IS_THP & 1; usleep(20000)) {
+        CHECK(tries++ < 2000 && pread(map, &entry, 8, (uintptr_t)page / PAGE * 8) == 8);
+        CHECK(pread(frames, &flags, 8, (entry & ((1ULL << 55) - 1)) * 8) == 8);
+    }
+}
+
 static void take(const char *step) {
     char name[32] = "";
     size_t len = 0;
@@ -94,6 +103,14 @@ static void take(const char *step) {
     ON("holes") {
         for (size_t at = 0; at < dense.len; at += BLOCK) CHECK(madvise(dense.start + at, 32 * PAGE, MADV_DONTNEED) == 0);
     }
+    ON("hollow") {
+        for (size_t at = 0; at < dense.len; at += BLOCK) CHECK(madvise(dense.start + at + PAGE, BLOCK - PAGE, MADV_DONTNEED) == 0);
+    }
+    ON("move") {
+        void *place = map(dense.len, MAP_PRIVATE);
+        dense.start = (char *)syscall(SYS_mremap, dense.start, dense.len, dense.len, MAY_MOVE_TO_FIXED, place);
+    }
+    ON("await-split") await_small_page(dense.start + dense.len - BLOCK);
     ON("rewrite") fill_all(dense.start, dense.len);
     ON("fork") share_with_child();
     ON("reap") CHECK(close(child_lives[1]) == 0 && wait(0) > 0);

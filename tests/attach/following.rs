@@ -161,3 +161,21 @@ fn redis_while_it_serves_requests() {
     assert!(client.0.try_wait().unwrap().is_none());
     assert!(common::stdout(&mut tool("redis-cli", "-s socket get key:299999")).starts_with("value:299999"));
 }
+
+#[test]
+fn huge_pages_that_were_moved_and_hollowed_out_are_split() {
+    if std::fs::File::open("/proc/kpageflags").is_err() {
+        return crate::common::skip("reading page frames needs root");
+    }
+    if can_attach() {
+        let mut target = Running::target(&["dense 32"]);
+        let _attach = Running::start(&mut attach(&[&target.pid()]));
+        // Attach has looked again by the time that it has promoted more.
+        target = target.after(&["await 32", "move", "nearly 8", "await 40", "hollow", "await-split"]);
+        assert_eq!(target.huge(), 8 * MIB);
+
+        let target = Running::target(&["dense 32"]);
+        let _attach = Running::start(&mut attach(&[&target.pid()]));
+        assert!(target.after(&["await 32", "hollow", "await-split"]).size("Rss") < 5 * MIB, "it is below the floor");
+    }
+}

@@ -140,6 +140,26 @@ fn the_launcher_stops_and_continues_with_the_command() {
     tree.assert_forwards(SIGUSR1);
 }
 
+/// Types into an interactive shell, which must then run one more command.
+fn assert_shell_comes_back(command: &str, keys: &str) {
+    let mut shell = stock(common::compile_with("cc", "launcher/at_a_prompt", &["-lutil"]));
+    let output = shell.args([&format!("{LAUNCHER} --summary {command}"), keys]).output().unwrap();
+    match output.status.code() {
+        Some(common::SKIPPED) => common::skip(&String::from_utf8_lossy(&output.stdout)),
+        _ => assert!(output.status.success(), "{output:?}"),
+    }
+}
+
+#[test]
+fn ctrl_c_reaches_a_command_that_makes_its_own_group() {
+    assert_shell_comes_back("timeout 300 sh -c 'echo $((6 * 7))ready; exec sleep 300'", "\x03");
+}
+
+#[test]
+fn a_command_that_suspends_itself_returns_to_the_shell() {
+    assert_shell_comes_back("sh -c 'echo $((6 * 7))ready; kill -TSTP $$'", "");
+}
+
 #[test]
 fn ctrl_c_reaches_the_command_once() {
     let mut command = stock(common::compile_with("cc", "launcher/in_terminal", &["-lutil"]));

@@ -59,6 +59,10 @@ impl Handle {
         self.clock.now().ok().map(Into::into)
     }
 
+    pub fn resident_pages(&self) -> u64 {
+        self.process.statm().map_or(0, |sizes| sizes.resident)
+    }
+
     pub fn collapse(&self, block: Span) -> nix::Result<()> {
         advise(self.pidfd.as_fd(), block, MADV_COLLAPSE)
     }

@@ -114,7 +114,7 @@ impl Image {
     }
 
     fn wants_pass(&self, pulse: &Pulse, terms: &Terms) -> bool {
-        let is_large = self.signs.resident >= self.floor;
+        let is_large = self.signs.resident >= self.floor || self.promoter.as_ref().is_some_and(Promoter::has_made);
         if self.schedule.is_first() {
             // A program that can load the shim is given the time to do so.
             return terms.is_explicit

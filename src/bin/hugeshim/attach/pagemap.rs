@@ -86,6 +86,12 @@ impl Pagemap {
         self.first_page(Span::at(block.start, self.sizes.page), PRESENT | HUGE) == Some(block.start)
     }
 
+    /// The starts of the blocks inside `span` that are known to be huge.
+    pub fn huge_blocks(&self, span: Span) -> impl Iterator<Item = usize> {
+        let from = move |start| self.first_page(Span { start, ..span }, PRESENT | HUGE).filter(|&it| it < span.end);
+        std::iter::successors(from(span.start), move |&start| from((start + self.sizes.huge).min(span.end)))
+    }
+
     /// The first page that is in all these categories, or else the end. It passes over empty page tables at next to no
     /// cost, and needs Linux 6.7.
     fn first_page(&self, span: Span, categories: u64) -> Option<usize> {

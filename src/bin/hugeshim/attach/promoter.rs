@@ -91,7 +91,7 @@ impl Promoter {
     pub fn review(&mut self, handle: &Handle, areas: &[Area], anonymous: usize) -> Result<usize> {
         self.pagemap = Pagemap::open(&handle.process, self.params.sizes)?;
         self.drop_waiting();
-        self.give_back(handle);
+        self.give_back(handle, areas);
         (self.anonymous, self.busy, self.refused) = (anonymous, 0, Amounts::new());
         let least = dense_part(self.params.sizes.huge);
         for area in areas.iter().filter(|area| area.small >= least) {
@@ -108,7 +108,8 @@ impl Promoter {
     }
 
     /// A huge page with a hole keeps all its memory until it is split.
-    fn give_back(&mut self, handle: &Handle) {
+    fn give_back(&mut self, handle: &Handle, areas: &[Area]) {
+        let made = self.made.len();
         let pagemap = &self.pagemap;
         let block_at = |&start: &usize| Span::at(start, self.params.sizes.huge);
         self.released.retain(|start| pagemap.resident(block_at(start)) > 0);
@@ -122,6 +123,15 @@ impl Promoter {
                 self.released.insert(block.start);
             }
         }
+        // Those that have gone may only have been moved, as by `realloc`.
+        for area in areas.iter().filter(|area| area.huge > 0 && self.made.len() < made).collect::<Vec<_>>() {
+            self.pagemap.huge_blocks(area.span).for_each(|start| _ = self.made.entry(start).or_default());
+        }
+    }
+
+    /// Whether there are huge pages to watch for holes.
+    pub fn has_made(&self) -> bool {
+        !self.made.is_empty()
     }
 
     /// The dense blocks that the policy knows of, and has not had collapsed.
@@ -221,13 +231,20 @@ impl Promoter {
         let block = self.params.sizes.block_of(order.span.start);
         let used = Some(self.pagemap.used(block, order.kind)).filter(|&used| used >= dense_part(block.len()));
         let fresh = block.len() - used.ok_or(None)?;
-        let (wall, cpu) = (Instant::now(), thread_time());
+        let (resident, wall, cpu) = (spell.handle.resident_pages(), Instant::now(), thread_time());
         let attempt = || if self.is_dry { Ok(()) } else { spell.handle.collapse(block) };
         // EAGAIN means that a page was in use for a moment.
         let result = attempt().or_else(|errno| if errno == Errno::EAGAIN { attempt() } else { Err(errno) });
         let cost = thread_time() - cpu;
         spell.work.stalled += if self.is_dry { Duration::ZERO } else { wall.elapsed() };
         result?;
+        // The process gave memory back meanwhile. If that was from this block, the collapse has filled it again.
+        if spell.handle.resident_pages() + self.params.sizes.pages_per_block() as u64 / 2 < resident {
+            spell.handle.split(block);
+            self.released.insert(block.start);
+            self.queue.clear();
+            return Err(None);
+        }
         spell.work.promoted_bytes += block.len() as u64;
         spell.work.added_bytes += fresh as u64;
         self.released.remove(&block.start);

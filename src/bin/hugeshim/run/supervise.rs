@@ -13,7 +13,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
-use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getppid, getsid};
+use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getpgid, getpgrp, getppid, getsid, tcgetpgrp};
 
 use super::orphans;
 
@@ -87,9 +87,9 @@ impl Child {
             let mut info: libc::siginfo_t = unsafe { mem::zeroed() };
             // SAFETY: as above.
             let number = unsafe { libc::sigwaitinfo(SigSet::all().as_ref(), &mut info) };
-            if number > 0 && self.missed(&info) {
+            if let Some(receiver) = self.receiver(&info).filter(|_| number > 0) {
                 // SAFETY: the command has not been reaped, so the ID is still its own.
-                unsafe { libc::kill(self.pid, number) };
+                unsafe { libc::kill(receiver, number) };
             }
             match number {
                 SIGTSTP | SIGTTIN | SIGTTOU => asked_to_stop = true,
@@ -106,6 +106,8 @@ impl Child {
                 cpu_time += if is_over { time } else { Duration::ZERO };
                 if pid == self.pid {
                     (stopped, ended) = (status.stopped_signal().is_some(), is_over.then_some(status));
+                    // A shell is waiting for an editor that suspends itself.
+                    asked_to_stop |= status.stopped_signal() == Some(SIGTSTP) && is_in_foreground();
                 }
             }
             if let Some(status) = ended {
@@ -119,6 +121,15 @@ impl Child {
         }
     }
 
+    /// The process or, if negative, the group that a signal is to be passed on to.
+    fn receiver(&self, info: &libc::siginfo_t) -> Option<libc::pid_t> {
+        // Without us the command would have led its group already, and could not have left the terminal's signals behind.
+        let [command, launcher] = [Pid::from_raw(self.pid), Pid::this()];
+        let has_left = getpgrp() == launcher && getpgid(Some(command)) == Ok(command);
+        let is_for_group = info.si_code == libc::SI_KERNEL || info.si_signo == SIGCONT;
+        if has_left && is_for_group { Some(-self.pid) } else { self.missed(info).then_some(self.pid) }
+    }
+
     /// Whether a signal was meant for the command and has not reached it by another way.
     fn missed(&self, info: &libc::siginfo_t) -> bool {
         match (info.si_code, info.si_signo) {
@@ -130,6 +141,10 @@ impl Child {
             _ => self.pid != unsafe { info.si_pid() },
         }
     }
+}
+
+fn is_in_foreground() -> bool {
+    tcgetpgrp(io::stderr()) == Ok(getpgrp())
 }
 
 /// A child, or an adopted orphan, that has ended, stopped or continued, with its CPU time.
