@@ -105,8 +105,18 @@ jumping!(sigaltstack: |_| tasks::note_signal_stack());
 jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_ioctl(request as u32, argument));
 jumping!(setrlimit setrlimit64: |&[resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
 jumping!(prlimit prlimit64: |&[_, resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
-jumping!(mlock mlock2 pkey_mprotect: |&[at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
-jumping!(_Fork: |_| pool::events::close());
+jumping!(mlock mlock2 pkey_mprotect posix_madvise: |&[at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
+jumping!(vmsplice: |_| pool::events::close());
+// The kernel writes to the futex of a mutex that inherits priority.
+jumping!(pthread_mutexattr_setprotocol: |&[_, protocol, ..]: &[usize; 6]| {
+    (protocol as i32 == libc::PTHREAD_PRIO_INHERIT).then(pool::events::close)
+});
+// A program that tests for it finds ours, even before glibc 2.34.
+routing!(_Fork: |next, _| {
+    static FORK: Next = Next::new(c"fork");
+    pool::events::close();
+    if link::next_definition(c"_Fork").is_some() { next } else { FORK.address() }
+});
 jumping!(thrd_create: |_| lifecycle::before_thread());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));

@@ -25,7 +25,7 @@ macro_rules! mapping {
                 next!(c_name!($name), fn(usize, usize, c_int, c_int, c_int, i64) -> usize)(at, len, protection, flags, file, offset)
             });
             report::note_size(if flags & libc::MAP_FIXED == 0 { 0 } else { len });
-            pool::before_map(at, len, flags);
+            pool::before_map(at, len, flags, Some(offset));
             let request = Request { address: at, len, protection, flags, offset };
             keeping_errno(|| mapping::map(request, &forward), Option::is_some).unwrap_or(FAILED)
         }

@@ -70,6 +70,14 @@ pub fn map(hint: usize, len: usize, protection: c_int, flags: c_int) -> Result<S
     Ok(Span::at(start, len))
 }
 
+/// Maps shared anonymous memory, which is not charged until it is touched.
+pub fn map_shared(len: usize) -> Result<Span> {
+    let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: without MAP_FIXED no existing mapping is affected.
+    let start = unsafe { syscall(libc::SYS_mmap, [0, len, READ_WRITE as usize, flags as usize, usize::MAX, 0]) }?;
+    Ok(Span::at(start, len))
+}
+
 /// Maps exactly `span`, or nothing.
 pub fn map_at(span: Span, protection: c_int, flags: c_int) -> Result<Span> {
     let mapped = map(span.start, span.len(), protection, flags)?;

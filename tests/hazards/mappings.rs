@@ -3,6 +3,8 @@
 programs! {
     advice_keeps_its_meaning,
     advice_on_a_reservation_survives,
+    advice_on_single_pages,
+    futexes_survive_page_moves,
     many_mappings,
     mlockall_future,
     mmap_32bit,
@@ -23,6 +25,7 @@ programs! {
     own_collapse_is_accepted,
     partial_munmap,
     raw_and_libc_mappings,
+    refused_calls_keep_contents,
     replaced_pages_keep_merging,
     reserve_then_commit,
     shared_memory,

@@ -75,7 +75,7 @@ pub fn attach(id: c_int, address: usize, flags: c_int, forward: impl Fn(usize) -
     let hint = (address == 0 && settings().shm && flags & libc::SHM_REMAP == 0).then(|| placement::hint(len, 0));
     let span = pages(hint.flatten().and_then(&forward).or_else(|| forward(address))?, len);
     forget(span);
-    pool::calls::after_map(span);
+    pool::calls::after_attach(span);
     commit::unmapping(span);
     if settings().shm && len >= host::sizes().huge && flags & libc::SHM_RDONLY == 0 {
         mapped(span);

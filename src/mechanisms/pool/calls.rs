@@ -20,6 +20,12 @@ fn make_way(address: usize, len: usize, purpose: Use) {
     is_on().then(|| evict::make_way(pages(address, len), purpose));
 }
 
+/// The contents must survive a call that the kernel refuses, as it does any that reaches past the user's addresses.
+fn unmapping(address: usize, len: usize) -> Use {
+    const LEAST_END: usize = (1 << 47) - MIB;
+    if address.saturating_add(len) <= LEAST_END { Use::Unmap } else { Use::Change }
+}
+
 #[inline]
 pub fn before_probe(address: usize, len: usize) {
     make_way(address, len, Use::Probe);
@@ -38,11 +44,11 @@ pub fn before_protect(address: usize, len: usize, protection: c_int) {
 }
 
 #[inline]
-pub fn before_map(address: usize, len: usize, flags: c_int) {
+pub fn before_map(address: usize, len: usize, flags: c_int, offset: Option<i64>) {
     const SURE_TO_SUCCEED: c_int = MAP_FIXED | MAP_ANONYMOUS | libc::MAP_PRIVATE;
     if is_on() && address != 0 {
         let purpose = match flags & !libc::MAP_NORESERVE {
-            SURE_TO_SUCCEED => Use::Unmap,
+            SURE_TO_SUCCEED if offset == Some(0) => unmapping(address, len),
             _ if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == MAP_FIXED => Use::Change,
             _ => Use::Probe,
         };
@@ -71,6 +77,12 @@ pub fn before_attach(id: c_int, address: usize, flags: c_int) {
 }
 
 #[inline]
+pub fn after_attach(span: Span) {
+    after_map(span);
+    is_on().then(|| take::adopt_segment(span));
+}
+
+#[inline]
 pub fn before_remap(address: usize, len: usize, new_len: usize, flags: c_int, new_address: usize) {
     if is_on() {
         // With a length of 0 it makes a second view of shared memory.
@@ -83,7 +95,7 @@ pub fn before_remap(address: usize, len: usize, new_len: usize, flags: c_int, ne
 #[inline]
 pub fn unmap(address: usize, len: usize, forward: impl Fn(usize, usize) -> c_int) -> c_int {
     let Some(span) = concerned(address, len) else { return forward(address, len) };
-    evict::make_way(span, Use::Unmap);
+    evict::make_way(span, unmapping(address, len));
     // A page that could not leave stays mapped whole.
     let page_at = |address| table::entry_at(address).map_or(1, |entry| entry.page);
     let rest =
@@ -110,17 +122,25 @@ pub fn before_syscall(&[number, a, b, c, d, e]: &[usize; 6]) {
     use libc::*;
     match number as c_long {
         _ if !is_on() => {}
-        SYS_mmap => before_map(a, b, d as c_int),
-        SYS_munmap => make_way(a, b, Use::Unmap),
+        SYS_mmap => before_map(a, b, d as c_int, None),
+        SYS_munmap => make_way(a, b, unmapping(a, b)),
         SYS_mremap => before_remap(a, b, c, d as c_int, e),
         SYS_mprotect => before_protect(a, b, c as c_int),
         SYS_mincore | SYS_msync => before_probe(a, b),
         SYS_madvise | SYS_pkey_mprotect | SYS_mlock | SYS_mlock2 | SYS_mbind | SYS_mseal => before_change(a, b),
-        SYS_io_setup | SYS_io_uring_setup => events::close(),
+        SYS_io_setup | SYS_io_uring_setup | SYS_vmsplice => events::close(),
+        SYS_futex if writes_futex(b as c_int) => events::close(),
         #[cfg(target_arch = "x86_64")]
         SYS_fork => events::close(),
         _ => {}
     }
+}
+
+/// The kernel's writes to a futex cannot wait while its page moves, and fail instead.
+fn writes_futex(operation: c_int) -> bool {
+    use libc::{FUTEX_CMP_REQUEUE_PI, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_TRYLOCK_PI, FUTEX_WAKE_OP};
+    [FUTEX_WAKE_OP, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_TRYLOCK_PI, FUTEX_CMP_REQUEUE_PI]
+        .contains(&(operation & libc::FUTEX_CMD_MASK))
 }
 
 /// The largest page for which a mapping is worth aligning.

@@ -100,8 +100,9 @@ pub fn before_clone(flags: c_int) {
 
 #[inline]
 pub fn before_thread() {
-    if is_on() && !tasks::is_threaded() && table::may_concern(Span::ALL) && process::is_active() && !can_freeze() {
-        leave(Miss::Threads, |_| true);
+    if is_on() && !tasks::is_threaded() && table::may_concern(Span::ALL) && process::is_active() {
+        leave(Miss::Calls, |entry| entry.kind == Kind::Shm);
+        (!can_freeze()).then(|| leave(Miss::Threads, |_| true));
     }
 }
 
@@ -111,8 +112,13 @@ pub fn before_dropping_privileges() {
     (is_on() && tasks::is_threaded()).then(|| leave(Miss::Threads, |_| true));
 }
 
-/// Originals count against a limit on address space.
+/// Originals count against a limit on address space, and holding threads back takes a descriptor.
 #[inline]
 pub fn before_limit(resource: usize, new_limit: usize) {
-    (new_limit != 0 && [libc::RLIMIT_AS, libc::RLIMIT_DATA].contains(&(resource as _))).then(leave_all);
+    let matters = match resource as _ {
+        libc::RLIMIT_AS | libc::RLIMIT_DATA => true,
+        libc::RLIMIT_NOFILE => tasks::is_threaded(),
+        _ => false,
+    };
+    (new_limit != 0 && matters).then(leave_all);
 }

@@ -55,6 +55,8 @@ unsafe fn take(span: Span, page: usize, kind: Kind) -> Result<(), Miss> {
     if span.is_empty() {
         return Ok(());
     }
+    // A futex in shared memory is known by its page's file, so a thread that waited on it would miss its waking.
+    (kind != Kind::Shm || !tasks::is_threaded()).then_some(()).ok_or(Miss::Calls)?;
     let taken = table::locked(|table| {
         evict::prune(table, span);
         let start = table::entries().filter(|it| it.span.overlaps(span)).map(|it| it.span.end).max();
@@ -89,6 +91,18 @@ unsafe fn replace(table: &Table, span: Span, page: usize, kind: Kind) -> Result<
     }
     tally::taken();
     Ok(())
+}
+
+/// Enters a SysV segment that is on a pool's pages, so that advice and discards keep their meaning there too.
+pub fn adopt_segment(span: Span) -> Option<()> {
+    let ([_, page], _permit) = (page_sizes(), process::permit().filter(|_| !host::is_confined())?);
+    let span = Span { end: align_up(span.end, page), ..span };
+    hugetlb::is_at(span.start, host::sizes().page).then_some(())?;
+    table::locked(|table| {
+        let original = table.has_room().then(|| memory::map_shared(span.len()))?.ok()?.start;
+        table.add(Entry { span, original, page, kind: Kind::Shm, is_inherited: true });
+        Some(())
+    })?
 }
 
 /// How many pages are in memory or in swap. Inlined, its buffer would be in every frame of a recursion.
