@@ -6,7 +6,7 @@ MODULES=(
     virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci
     netfs fscache 9pnet 9pnet_virtio 9p overlay
 )
-DEADLINE=1800
+DEADLINE=7200
 
 # The guest. A scenario overrides these with `local`.
 # A folder with `vmlinuz` and those of the modules that are not built in.

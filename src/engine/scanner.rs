@@ -87,7 +87,11 @@ impl Scanner {
             // Reading a missing page would call the program's handler.
             return None;
         } else if look.is_ahead {
-            return self.holding_data(span, true);
+            // A call that we did not see may have put a file here, and in tmpfs even a read fills a hole.
+            let is_anonymous =
+                || self.mapping_at(span.start).is_some_and(|it| it.is_anonymous() && it.span.covers(span));
+            let may_read = look.kind == Kind::Shm || self.resident(span, look.kind)? == span.len() || is_anonymous();
+            return may_read.then(|| self.holding_data(span, true))?;
         } else if !self.is_direct() && look.kind != Kind::Text {
             return written();
         }
