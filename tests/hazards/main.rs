@@ -1,4 +1,4 @@
-//! The first promise: a program behaves under the library as it does without it. See docs/testing.md.
+//! The first promise: a program behaves under the library as it does without it. See docs/contributing.md.
 
 #[path = "../common/mod.rs"]
 mod common;
