@@ -63,11 +63,12 @@ static void share_with_child(void) {
     if (fork() == 0) _exit(close(child_lives[1]) + read(child_lives[0], &(char){0}, 1));
 }
 
+/* It looks seldom enough to count as idle. */
 static void await_huge_pages(size_t len) {
-    for (size_t huge = 0, tries = 0; huge * 1024 < len; usleep(20000)) {
+    for (size_t huge = 0, tries = 0; huge * 1024 < len; usleep(150000)) {
         char line[256];
         FILE *rollup = fopen("/proc/self/smaps_rollup", "r");
-        CHECK(rollup && tries++ < 2000);
+        CHECK(rollup && tries++ < 300);
         while (fgets(line, sizeof line, rollup)) sscanf(line, "AnonHugePages: %zu", &huge);
         fclose(rollup);
     }

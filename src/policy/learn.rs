@@ -315,7 +315,8 @@ impl Policy {
                 self.overrun = self.overrun.max(cost - self.prices.huge.last);
                 // A quicker collapse found the block huge already.
                 if cost > copying / 2 && order.kind != Kind::Text && order.kind != Kind::Shm {
-                    self.prices.huge.observe((cost - copying).max(cost / 4), block.len());
+                    // A copy can take twice as long, which says nothing of the price of a fresh page.
+                    self.prices.huge.observe((cost - 2 * copying).max(cost / 4), block.len());
                     self.last_paid = self.prices.huge.last;
                     self.credit(params, scaled(UNMAP_COST, block.len(), PRICED));
                     let saving =

@@ -34,7 +34,7 @@ impl Price {
     }
 
     pub fn is_warm(self) -> bool {
-        self.last <= 4 * self.best
+        self.last <= 4 * self.best.max(BEST_HUGE)
     }
 
     /// Takes in that `bytes` cost `cost`.

@@ -171,7 +171,7 @@ fn huge_pages_that_were_moved_and_hollowed_out_are_split() {
         let mut target = Running::target(&["dense 32"]);
         let _attach = Running::start(&mut attach(&[&target.pid()]));
         // Attach has looked again by the time that it has promoted more.
-        target = target.after(&["await 32", "move", "nearly 8", "await 40", "hollow", "await-split"]);
+        target = target.after(&["await 32", "move", "alternate 16", "await 40", "hollow", "await-split"]);
         assert_eq!(target.huge(), 8 * MIB);
 
         let target = Running::target(&["dense 32"]);
