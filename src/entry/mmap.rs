@@ -16,13 +16,18 @@ fn address(result: usize) -> Option<usize> {
     (result != FAILED).then_some(result)
 }
 
+/// Old glibc hands the kernel the whole register, whose upper half the ABI leaves undefined for an `int`.
+fn wide(flags: c_int) -> usize {
+    flags.cast_unsigned() as usize
+}
+
 macro_rules! mapping {
     ($($name:ident),*) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(at: usize, len: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> usize {
             // SAFETY: the signature is C's. The request is the program's, or differs only by a hint or MAP_POPULATE.
             let forward = |Request { address: at, len, protection, flags, offset }| address(unsafe {
-                next!(c_name!($name), fn(usize, usize, c_int, c_int, c_int, i64) -> usize)(at, len, protection, flags, file, offset)
+                next!(c_name!($name), fn(usize, usize, usize, usize, c_int, i64) -> usize)(at, len, wide(protection), wide(flags), file, offset)
             });
             report::note_size(if flags & libc::MAP_FIXED == 0 { 0 } else { len });
             pool::before_map(at, len, flags, Some(offset));
@@ -48,7 +53,7 @@ pub unsafe extern "C" fn mremap(at: usize, len: usize, new_len: usize, flags: c_
     let forward = |Remap { address: at, len, new_len, flags, new_address }| {
         // SAFETY: the signature is C's. The request is the program's, or moves the mapping to a range of our own.
         let result = unsafe {
-            next!(c"mremap", fn(usize, usize, usize, c_int, ...) -> usize)(at, len, new_len, flags, new_address)
+            next!(c"mremap", fn(usize, usize, usize, usize, ...) -> usize)(at, len, new_len, wide(flags), new_address)
         };
         address(result).ok_or_else(|| Errno(errno()))
     };
