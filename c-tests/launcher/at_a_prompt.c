@@ -1,6 +1,5 @@
 /* Gives a command to an interactive shell, and types the second argument once that has printed "42ready". It succeeds
  * if the shell then prompts again. */
-#define _GNU_SOURCE
 #include <pty.h>
 #include <signal.h>
 #include <stdio.h>
