@@ -39,7 +39,8 @@ case_released() {
     gains && export MALLOC_CONF=dirty_decay_ms:0 && obey MALLOC_CONF=dirty_decay_ms:-1
     status hugeshim --allocator "${jemalloc[0]}" steps free-some wait
 }
-case_layout() { gains && summary steps $(either 'mapping larger pieces' scatter map); }
+# Three times over, so that libc's text, which always has this cause, stays minor.
+case_layout() { gains && summary steps $(either 'mapping larger pieces' 'scatter scatter scatter' 'map map map'); }
 case_misaligned() {
     build "text-$PHASE" big_text -pie -fPIE $(flags -Wl,-z,max-page-size=0x200000) && summary "text-$PHASE"
 }
