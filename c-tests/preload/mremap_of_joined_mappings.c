@@ -1,4 +1,6 @@
 /* A mapping still grows as one after the program has replaced a part of it, or has mapped more right after it. */
+#include <sys/resource.h>
+
 #include "hazard.h"
 
 static void grows(char *mapping, size_t size) {
@@ -8,8 +10,37 @@ static void grows(char *mapping, size_t size) {
 
 static char *with_unseen_part(size_t size) {
     char *mapping = fill(map(size), size, 1), *part = mapping + size / 2;
+    /* The kernel cannot replace a part of a pool's page, and this takes the page out of the pool. */
+    CHECK(mprotect(part, PAGE, PROT_NONE) == 0);
     CHECK(raw_call(SYS_mmap, (long)part, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) == (long)part);
     return mapping;
+}
+
+static void refused_growth_leaves_nothing(size_t size) {
+    char *mapping = fill(with_unseen_part(size), size, 6);
+    pid_t child = fork();
+    if (child == 0) {
+        size_t before = status_bytes("VmSize:"), limit = status_bytes("VmData:") + size;
+        CHECK(setrlimit(RLIMIT_DATA, &(struct rlimit){limit, limit}) == 0);
+        CHECK(mremap(mapping, size, 16 * size, MREMAP_MAYMOVE) == MAP_FAILED && errno == ENOMEM);
+        _exit(!holds(mapping, size, 6) || status_bytes("VmSize:") > before + size);
+    }
+    expect_success(child);
+}
+
+/* At each distance from the kernel's limit on mappings. */
+static void moves_whole_or_not_at_all(size_t size) {
+    const size_t most = 1 << 17;
+    char *mapping = fill(with_unseen_part(size), size, 7), *moved = MAP_FAILED;
+    char *others = map_with(NULL, most * PAGE, PROT_NONE, ANONYMOUS | MAP_NORESERVE);
+    size_t page = 1;
+    while (page < most && raw_call(SYS_mprotect, (long)(others + page * PAGE), PAGE, PROT_READ, 0, 0, 0) == 0) page += 2;
+    for (size -= MIB; (moved = mremap(mapping, size, 2 * size, MREMAP_MAYMOVE)) == MAP_FAILED;) {
+        CHECK(errno == ENOMEM && holds(mapping, size, 7));
+        page -= 2;
+        CHECK(munmap(others + page * PAGE, PAGE) == 0);
+    }
+    CHECK(holds(moved, size, 7) && munmap(others, most * PAGE) == 0);
 }
 
 int main(void) {
@@ -38,9 +69,23 @@ int main(void) {
         CHECK(syscall(SYS_mremap, mapping, size, 2 * size, MREMAP_MAYMOVE | MREMAP_FIXED, part) == (long)part);
         CHECK(holds(part, size, 3) && holds(part + size, size, 0) && is_unmapped(mapping, size));
 
+        mapping = fill(with_unseen_part(size), size, 4), part = map(size);
+        size_t kept = size / 2 + MIB;
+        CHECK(mremap(mapping, size, kept, MREMAP_MAYMOVE | MREMAP_FIXED, mapping + size - PAGE) == MAP_FAILED && errno == EINVAL);
+        CHECK(mremap(mapping, size, kept, MREMAP_FIXED, part) == MAP_FAILED && errno == EINVAL);
+        CHECK(mremap(mapping, size, kept, MREMAP_MAYMOVE | MREMAP_FIXED, part) == part);
+        CHECK(holds(part, kept, 4) && is_unmapped(mapping, size));
+
+        mapping = fill(with_unseen_part(size), size, 5);
+        CHECK(mprotect(mapping, size, PROT_READ) == 0);
+        mapping = mremap(mapping, size, 2 * size, MREMAP_MAYMOVE);
+        CHECK(mapping != MAP_FAILED && holds(mapping, size, 5) && protection_of(mapping + size) == PROT_READ);
+
         mapping = with_unseen_part(size);
         CHECK(munmap(mapping + size - MIB, MIB) == 0 && mremap(mapping, size - MIB, size, 0) == mapping);
         CHECK(mprotect(mapping + PAGE, PAGE, PROT_READ) == 0);
         CHECK(mremap(mapping, size, 2 * size, MREMAP_MAYMOVE) == MAP_FAILED && errno == EFAULT);
     }
+    refused_growth_leaves_nothing(64 * MIB);
+    moves_whole_or_not_at_all(64 * MIB);
 }

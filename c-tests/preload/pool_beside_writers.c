@@ -2,7 +2,7 @@
 #include "pool.h"
 
 #define SIZE (16 * MIB)
-#define STRIDE (64 * KIB)
+#define STRIDE (16 * PAGE)
 
 static char *memory;
 static bool stop;

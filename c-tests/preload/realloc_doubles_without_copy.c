@@ -21,7 +21,8 @@ int main(void) {
     wake();
     from_a_hole();
     char *block = fill(malloc(SIZE), SIZE, 1);
-    size_t before = status_bytes("VmHWM:");
+    /* A pool's pages count as resident only once they have left it. */
+    size_t before = status_bytes("VmHWM:") + status_bytes("HugetlbPages:");
     block = realloc(block, 2 * SIZE);
     CHECK(block != NULL && holds(block, SIZE, 1));
     CHECK(status_bytes("VmHWM:") < before + SIZE / 8);

@@ -3,6 +3,7 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::hold;
 use crate::process::{config, folios, host};
 use crate::sys::memory::{self, Advice};
 use crate::sys::{Result, task};
@@ -35,7 +36,7 @@ pub fn populate(span: Span, may_mark: bool) -> Result<()> {
 /// Advice that stayed would let the kernel refill what the program gives back.
 fn populate_advised(span: Span) -> Result<()> {
     // This merges it with the batch before, which is possible only before its first touch.
-    memory::advise(span, Advice::NoHuge)?;
+    hold::mark(span)?;
     // In halves of a block at most, since the first fault in a whole one would take a huge page.
     let middle = span.end.min(span.start + host::sizes().huge / 2);
     let halves = [Span { end: middle, ..span }, Span { start: middle, ..span }];

@@ -19,6 +19,8 @@ const MOST_RANGES: usize = 16;
 static HELD: Spans = Spans::new();
 /// The ranges with lasting MADV_HUGEPAGE, which only `always` gives.
 static ADVISED: Spans = Spans::new();
+/// The parts of heaps that are left with MADV_NOHUGEPAGE after a batch of folios.
+static MARKED: Spans<1> = Spans::new();
 static RANGES: [(&Spans, Advice); 2] = [(&HELD, Advice::NoHuge), (&ADVISED, Advice::Huge)];
 
 /// Whether a fault in a fresh block of `span` can be made huge.
@@ -28,6 +30,15 @@ pub fn covers(span: Span) -> bool {
 
 pub fn overlaps(span: Span) -> bool {
     HELD.iter().any(|held| held.overlaps(span))
+}
+
+/// Whether some of `span` has advice of ours.
+pub fn concerns(span: Span) -> bool {
+    RANGES.iter().any(|(ranges, _)| ranges.iter().any(|it| it.overlaps(span)))
+}
+
+pub fn mark(span: Span) -> Result<()> {
+    memory::advise(span, Advice::NoHuge).inspect(|()| MARKED.join(span))
 }
 
 /// Holds `span`, which has no advice yet, unless the program manages huge pages itself.
@@ -65,6 +76,7 @@ pub fn inherit(span: Span, is_near: fn(Span, Span) -> bool) -> bool {
 /// `span` has other advice now.
 pub fn forget(span: Span) {
     RANGES.iter().for_each(|(ranges, _)| ranges.cut(span));
+    MARKED.cut(span);
 }
 
 pub fn unmapping(span: Span) {
@@ -84,17 +96,23 @@ pub fn moved(old: Span, whole: Span) {
     found.inspect(|(ranges, _)| ranges.join(whole));
 }
 
-/// Allows huge pages for good in the held parts of `span`.
-pub fn give_up(span: Span) {
-    HELD.iter().filter(|held| held.overlaps(span)).for_each(|held| _ = memory::advise(held.within(span), Advice::Huge));
-    HELD.cut(span);
-}
-
 /// Runs `work` with huge pages allowed in `block`.
 pub fn lifted<T>(block: Span, work: impl FnOnce() -> T) -> T {
     let held = HELD.iter().any(|held| held.covers(block)).then_some(block);
     held.inspect(|&held| _ = memory::advise(held, Advice::Huge));
     let result = work();
     held.inspect(|&held| _ = memory::advise(held, Advice::NoHuge));
+    result
+}
+
+/// Runs `work` with huge pages allowed wherever in `span` we have forbidden them.
+pub fn all_lifted<T>(span: Span, work: impl FnOnce() -> T) -> T {
+    let advise = |advice| {
+        let ours = HELD.iter().chain(MARKED.iter()).filter(|ours| ours.overlaps(span));
+        ours.for_each(|ours| _ = memory::advise(ours.within(span), advice));
+    };
+    advise(Advice::Huge);
+    let result = work();
+    advise(Advice::NoHuge);
     result
 }

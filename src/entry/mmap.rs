@@ -83,10 +83,9 @@ pub unsafe extern "C" fn mprotect(at: usize, len: usize, protection: c_int) -> c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn madvise(at: usize, len: usize, advice: c_int) -> c_int {
     report::note_size(len);
-    mapping::before_advice(at, len, advice);
     // SAFETY: the signature is C's, and the range is the program's, or a part of it.
     let forward = |at, len| unsafe { next!(c"madvise", fn(usize, usize, c_int) -> c_int)(at, len, advice) };
-    pool::advise(at, len, advice, forward)
+    mapping::around_advice(at, len, advice, || pool::advise(at, len, advice, forward))
 }
 
 /// Programs use these two to test whether a range is mapped.

@@ -99,7 +99,8 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     pool::calls::before_syscall(arguments);
     let mut execute = |at| exec::with_list(SYSCALL.address(), arguments, at, || report::write(End::Exec));
     match number as c_long {
-        SYS_seccomp
+        SYS_madvise
+        | SYS_seccomp
         | SYS_prctl
         | SYS_unshare
         | SYS_setns
@@ -129,7 +130,6 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
             return wrapped_mremap as *const () as usize;
         }
         SYS_mprotect | SYS_mincore | SYS_msync => mapping::before_use(a, b),
-        SYS_madvise => mapping::before_advice(a, b, c as c_int),
         SYS_mlockall => lifecycle::before_mlockall(),
         SYS_exit_group => end(),
         SYS_execve => return execute(3),
@@ -166,6 +166,7 @@ unsafe extern "C" fn wrapped_syscall(number: c_long, a: usize, b: usize, c: usiz
     // SAFETY: the signature is C's, and the arguments are the program's.
     let call = || unsafe { next_syscall()(number, a, b, c, d, e) };
     match (number, a as u32) {
+        (libc::SYS_madvise, _) => mapping::around_advice(a, b, c as c_int, call),
         (libc::SYS_prctl, _) => around_prctl(a as c_int, b, c, &call),
         (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) => around_seccomp(0, &call),
         (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER) => around_seccomp(c, &call),

@@ -158,6 +158,7 @@ pub fn may_call() -> bool {
 pub fn before_mlockall() {
     Fact::LocksMemory.set(true);
     pool::events::close();
+    pool::events::drop_originals();
     mapping::drop_slabs();
 }
 

@@ -23,6 +23,7 @@ programs! {
     mremap_forms,
     mremap_packed_mappings,
     own_collapse_is_accepted,
+    own_collapse_leaves_no_advice,
     partial_munmap,
     raw_and_libc_mappings,
     refused_calls_keep_contents,

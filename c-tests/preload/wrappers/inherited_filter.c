@@ -3,7 +3,8 @@
 #include "../filter.h"
 
 int main(int argc, char **argv) {
-    const int calls[] = {CHURN_CALLS, START_CALLS, SYS_madvise, SYS_clock_gettime, SYS_getpid, SYS_futex};
-    allow_only("prctl", calls, COUNT(calls));
+    const int calls[] = {CHURN_CALLS, START_CALLS, SYS_madvise, SYS_clock_gettime, SYS_getpid, SYS_futex, SYS_rt_sigprocmask};
+    /* The last is for a hugetlb pool alone. */
+    allow_only("prctl", calls, COUNT(calls) - (getenv("HUGESHIM_POOL") == NULL));
     CHECK(argc > 1 && execv(argv[1], argv + 1) == 0);
 }

@@ -174,17 +174,23 @@ pub fn after_protect(address: usize, len: usize, protection: c_int) {
     }
 }
 
-pub fn before_advice(address: usize, len: usize, advice: c_int) {
+/// Runs the program's own `madvise`. The kernel would refuse to collapse held memory.
+pub fn around_advice<T>(address: usize, len: usize, advice: c_int, call: impl FnOnce() -> T) -> T {
+    before_advice(address, len, advice);
+    if advice != libc::MADV_COLLAPSE || !lifecycle::may_call() {
+        return call();
+    }
+    let span = pages(address, len);
+    engine::while_moving(span, || hold::all_lifted(span, call))
+}
+
+fn before_advice(address: usize, len: usize, advice: c_int) {
     use libc::{MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE, MADV_HUGEPAGE, MADV_MERGEABLE, MADV_PAGEOUT};
     const GUARD_INSTALL: c_int = 102;
     before_use(address, len);
     let span = pages(address, len);
     if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE | libc::MADV_COLLAPSE) {
         Fact::ProgramAdvises.set(true);
-    }
-    if advice == libc::MADV_COLLAPSE && lifecycle::may_call() {
-        // The kernel would refuse it for held memory.
-        engine::while_moving(span, || hold::give_up(span));
     }
     let change = match advice {
         MADV_DONTNEED | MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Change::Discarded,

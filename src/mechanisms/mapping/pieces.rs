@@ -1,17 +1,25 @@
 //! `mremap` takes one mapping, and our advice can keep apart what the kernel would have merged. Such a range is
 //! remapped a piece at a time.
 
-use libc::{MREMAP_FIXED, MREMAP_MAYMOVE};
+use libc::{MREMAP_DONTUNMAP, MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
 use super::{Remap, pages};
-use crate::engine::scanner::Scanner;
-use crate::process::{self, host::Fact};
+use crate::engine::{hold, scanner::Scanner};
+use crate::process;
+use crate::process::host::{self, Fact};
 use crate::sys::memory;
 use crate::sys::{Errno, Result};
 use crate::units::Span;
 
+/// Moving the pieces adds up to four mappings, and the kernel moves none within six of its limit.
+const SPARE_MAPPINGS: usize = 12;
+
 /// Forwards a request, as if our advice made no difference.
 pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Result<usize> {
+    // A kernel may unmap a fixed target before it refuses the call, and another thread could then take the place.
+    if request.flags & MREMAP_FIXED != 0 && hold::concerns(pages(request.address, request.len)) {
+        return by_pieces(request, forward).unwrap_or_else(|| forward(request));
+    }
     match forward(request) {
         Err(Errno(libc::EFAULT)) if Fact::Holds.holds() && request.new_len >= request.len => {
             by_pieces(request, forward).unwrap_or(Err(Errno(libc::EFAULT)))
@@ -20,54 +28,86 @@ pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Resu
     }
 }
 
-/// The part of `span` in its first mapping, and that mapping's access, if it is anonymous.
-fn first_piece(span: Span) -> Option<(Span, [u8; 4])> {
-    let mapping = Scanner::default().mapping_at(span.start).filter(|it| it.is_anonymous())?;
-    mapping.span.contains(span.start).then(|| (mapping.span.within(span), mapping.access))
+/// The part of `span` in its first mapping, and that mapping's protection, if it is private and anonymous.
+fn first_piece(span: Span) -> Option<(Span, c_int)> {
+    let mapping = Scanner::default().mapping_at(span.start).filter(|it| it.inode == 0 && it.access.ends_with(b"p"))?;
+    mapping.span.contains(span.start).then(|| (mapping.span.within(span), mapping.protection()))
 }
 
 /// The last of several mappings that are alike and make up all of `old`.
-fn last_piece(old: Span) -> Option<Span> {
-    let (mut piece, access) = first_piece(old).filter(|(first, _)| *first != old)?;
+fn last_piece(old: Span) -> Option<(Span, c_int)> {
+    let (mut piece, protection) = first_piece(old).filter(|(first, _)| *first != old)?;
     while piece.end < old.end {
-        (piece, _) = first_piece(Span { start: piece.end, ..old }).filter(|next| next.1 == access)?;
+        (piece, _) = first_piece(Span { start: piece.end, ..old }).filter(|next| next.1 == protection)?;
     }
-    Some(piece)
+    Some((piece, protection))
 }
 
+/// Whether the kernel would accept the flags and addresses. It checks those of each piece alone.
+fn is_valid(request: Remap, old: Span, new_len: usize) -> bool {
+    let target = pages(request.new_address, new_len);
+    let fits = request.flags & MREMAP_FIXED == 0 || !target.is_empty() && !target.overlaps(old);
+    fits && !old.is_empty() && (request.flags & MREMAP_DONTUNMAP == 0 || new_len == old.len())
+}
+
+/// Returns `None`, with nothing changed, for a request that is the kernel's to answer.
 #[cold]
 fn by_pieces(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Option<Result<usize>> {
     let (old, new_len) = (pages(request.address, request.len), pages(0, request.new_len).len());
-    let _permit = process::interruptible_permit().filter(|_| !old.is_empty())?;
-    let last = last_piece(old)?;
-    let grown = Remap { address: last.start, len: last.len(), new_len: last.len() + new_len - old.len(), ..request };
+    let _permit = process::interruptible_permit().filter(|_| is_valid(request, old, new_len))?;
+    let kept = Span::at(old.start, old.len().min(new_len));
+    let (last, protection) = last_piece(kept)?;
+    let grown = Remap { address: last.start, len: last.len(), new_len: last.len() + new_len - kept.len(), ..request };
     if request.flags & !MREMAP_MAYMOVE == 0 {
         match forward(Remap { flags: 0, ..grown }) {
             Err(Errno(libc::ENOMEM)) if request.flags == MREMAP_MAYMOVE => {}
             result => return Some(result.map(|_| old.start)),
         }
     }
-    let is_fixed = request.flags & MREMAP_FIXED != 0;
-    let reserve = || memory::map(0, new_len, libc::PROT_NONE, libc::MAP_NORESERVE);
-    let target = match if is_fixed { Ok(Span::at(request.new_address, new_len)) } else { reserve() } {
-        Ok(target) => target,
-        Err(errno) => return Some(Err(errno)),
-    };
+    let moved = move_all(Span { end: last.start, ..old }, grown, protection, forward);
+    // SAFETY: the program has asked for the tail to go.
+    Some(moved.inspect(|_| _ = (kept != old).then(|| unsafe { memory::unmap(Span { start: kept.end, ..old }) })))
+}
+
+/// Moves `rest`, and after it the piece that `last` asks for.
+fn move_all(
+    mut rest: Span,
+    last: Remap,
+    protection: c_int,
+    forward: &impl Fn(Remap) -> Result<usize>,
+) -> Result<usize> {
+    let (start, new_len, is_fixed) = (rest.start, rest.len() + last.new_len, last.flags & MREMAP_FIXED != 0);
+    let target = if is_fixed { last.new_address } else { reserve(new_len)?.start };
+    // SAFETY: it is called only for a part of our reservation that nothing has been moved to.
+    let release = |len| _ = (!is_fixed).then(|| unsafe { memory::unmap(Span::at(target, len)) });
     let move_over = |piece: Remap| {
-        let new_address = target.start + (piece.address - old.start);
-        forward(Remap { flags: request.flags | MREMAP_FIXED, new_address, ..piece })
+        forward(Remap { flags: last.flags | MREMAP_FIXED, new_address: target + (piece.address - start), ..piece })
     };
-    // Only the piece that grows can meet a limit, so it goes first.
-    if let Err(errno) = move_over(grown) {
-        // SAFETY: the place of the other pieces is still our reservation.
-        (!is_fixed).then(|| unsafe { memory::unmap(Span::at(target.start, last.start - old.start)) });
-        return Some(Err(errno));
-    }
-    let mut rest = Span { end: last.start, ..old };
+    // A move cannot be undone, so every limit must be met before the first. Only the last piece can grow.
+    has_room(if is_fixed { 0 } else { last.new_len - last.len }, protection).inspect_err(|_| release(new_len))?;
+    move_over(last).inspect_err(|_| release(rest.len()))?;
     while !rest.is_empty() {
         let len = first_piece(rest).map_or(rest, |(piece, _)| piece).len();
-        move_over(Remap { address: rest.start, len, new_len: len, ..request }).ok()?;
+        move_over(Remap { address: rest.start, len, new_len: len, ..last })?;
         rest.start += len;
     }
-    Some(Ok(target.start))
+    Ok(target)
+}
+
+fn reserve(len: usize) -> Result<Span> {
+    memory::map(0, len, libc::PROT_NONE, libc::MAP_NORESERVE)
+}
+
+/// Whether the process may have `growth` more bytes with that protection, and some more mappings.
+fn has_room(growth: usize, protection: c_int) -> Result<()> {
+    let page = host::sizes().page;
+    let scratch = memory::map(0, growth.max((SPARE_MAPPINGS + 1) * page), protection, libc::MAP_NORESERVE)?;
+    let other = if protection == libc::PROT_NONE { libc::PROT_READ } else { libc::PROT_NONE };
+    let mut odd_pages = (1..SPARE_MAPPINGS).step_by(2).map(|index| Span::at(scratch.start + index * page, page));
+    // SAFETY: it was mapped just now and nobody has its address.
+    unsafe {
+        let result = odd_pages.try_for_each(|page| memory::protect(page, other));
+        memory::unmap(scratch);
+        result
+    }
 }

@@ -41,7 +41,15 @@ fn leave(why: Miss, is_chosen: fn(Entry) -> bool) {
 /// Call it during a pause, or else other threads may take pages again at once.
 #[inline]
 pub fn leave_all() {
-    is_on().then(|| leave(Miss::Calls, |_| true));
+    is_on().then(|| leave(Miss::Calls, |entry| !entry.is_inherited));
+}
+
+/// For a call after which the originals of pages that cannot leave would cost memory, or count against a limit.
+#[inline]
+pub fn drop_originals() {
+    if is_on() && table::may_concern(Span::ALL) {
+        table::locked(|table| evict::vacate(table, Span::ALL));
+    }
 }
 
 /// For calls that pin or lock memory or handle its faults, and for tasks whose start we cannot follow.
@@ -115,10 +123,10 @@ pub fn before_dropping_privileges() {
 /// Originals count against a limit on address space, and holding threads back takes a descriptor.
 #[inline]
 pub fn before_limit(resource: usize, new_limit: usize) {
-    let matters = match resource as _ {
-        libc::RLIMIT_AS | libc::RLIMIT_DATA => true,
-        libc::RLIMIT_NOFILE => tasks::is_threaded(),
-        _ => false,
-    };
-    (new_limit != 0 && matters).then(leave_all);
+    match resource as _ {
+        _ if new_limit == 0 => {}
+        libc::RLIMIT_AS | libc::RLIMIT_DATA => drop_originals(),
+        libc::RLIMIT_NOFILE if tasks::is_threaded() => leave_all(),
+        _ => {}
+    }
 }

@@ -36,7 +36,7 @@ pub fn make_way(span: Span, purpose: Use) {
 
 /// Without us, the place of an original would be free. Pages that cannot leave lose theirs, and are then the kernel's
 /// business alone.
-fn vacate(table: &Table, span: Span) {
+pub fn vacate(table: &Table, span: Span) {
     all_that(table, Miss::Calls, |entry| entry.is_displacing(span));
     for entry in table::entries().filter(|entry| entry.is_displacing(span)) {
         // SAFETY: the original is ours.

@@ -95,7 +95,8 @@ unsafe fn replace(table: &Table, span: Span, page: usize, kind: Kind) -> Result<
 
 /// Enters a SysV segment that is on a pool's pages, so that advice and discards keep their meaning there too.
 pub fn adopt_segment(span: Span) -> Option<()> {
-    let ([_, page], _permit) = (page_sizes(), process::permit().filter(|_| !host::is_confined())?);
+    let is_free = |_: &_| !host::is_confined() && host::is_unlimited() && !Fact::LocksMemory.holds();
+    let ([_, page], _permit) = (page_sizes(), process::permit().filter(is_free)?);
     let span = Span { end: align_up(span.end, page), ..span };
     hugetlb::is_at(span.start, host::sizes().page).then_some(())?;
     table::locked(|table| {

@@ -107,7 +107,7 @@ impl Child {
                 if pid == self.pid {
                     (stopped, ended) = (status.stopped_signal().is_some(), is_over.then_some(status));
                     // A shell is waiting for an editor that suspends itself.
-                    asked_to_stop |= status.stopped_signal() == Some(SIGTSTP) && is_in_foreground();
+                    asked_to_stop |= status.stopped_signal() == Some(SIGTSTP) && leads_foreground_job();
                 }
             }
             if let Some(status) = ended {
@@ -143,8 +143,8 @@ impl Child {
     }
 }
 
-fn is_in_foreground() -> bool {
-    tcgetpgrp(io::stderr()) == Ok(getpgrp())
+fn leads_foreground_job() -> bool {
+    tcgetpgrp(io::stderr()) == Ok(Pid::this())
 }
 
 /// A child, or an adopted orphan, that has ended, stopped or continued, with its CPU time.
