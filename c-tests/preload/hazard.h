@@ -127,6 +127,8 @@ static inline size_t number_in(const char *path, const char *label) {
 
 static inline size_t status_bytes(const char *label) { return number_in("/proc/self/status", label) * KIB; }
 
+static inline size_t pooled_bytes(void) { return access("/proc/sys/vm/nr_hugepages", F_OK) == 0 ? status_bytes("HugetlbPages:") : 0; }
+
 static inline size_t count_mappings(void) {
     FILE *maps = fopen("/proc/self/maps", "r");
     CHECK(maps != NULL);

@@ -33,5 +33,5 @@ int main(int argc, char **argv) {
         }
         CHECK(munmap(memory, SIZE) == 0 && is_unmapped(memory, SIZE));
     }
-    CHECK(status_bytes("HugetlbPages:") < SIZE / 2);
+    CHECK(pooled_bytes() < SIZE / 2);
 }

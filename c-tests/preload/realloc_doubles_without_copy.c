@@ -22,7 +22,7 @@ int main(void) {
     from_a_hole();
     char *block = fill(malloc(SIZE), SIZE, 1);
     /* A pool's pages count as resident only once they have left it. */
-    size_t before = status_bytes("VmHWM:") + status_bytes("HugetlbPages:");
+    size_t before = status_bytes("VmHWM:") + pooled_bytes();
     block = realloc(block, 2 * SIZE);
     CHECK(block != NULL && holds(block, SIZE, 1));
     CHECK(status_bytes("VmHWM:") < before + SIZE / 8);

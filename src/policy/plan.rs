@@ -221,7 +221,8 @@ impl Policy {
     /// Marks as much of the caller's new memory as its kind has shown that it will fill.
     fn mark_own(&mut self, params: &Params, job: &mut Job) -> Option<Order> {
         let kind = self.regions.at(job.own.start)?.kind;
-        let is_advised = job.own.len() > params.advise_above || !params.collapse && !params.samples;
+        let is_large = job.own.len() > params.advise_above.max(params.sizes.huge);
+        let is_advised = is_large || !params.collapse && !params.samples;
         if is_advised && params.huge && kind != Kind::Shm && self.habit(kind).density >= LEAST_DENSITY {
             return Some(Order { how: Method::Advise, span: job.mapping, kind, forked: false });
         }
