@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
     for (int round = 0; round < 4; round++) {
         pthread_t writers[2];
         memory = pooled(map(SIZE), SIZE), stop = false;
-        for (size_t at = 0; at < SIZE; at += PAGE) memory[at + 64] = 1;
+        for (size_t at = 0; at < SIZE; at += 4 * KIB) memory[at + 64] = 1;
         for (size_t at = 0; at < COUNT(writers); at++) CHECK(pthread_create(&writers[at], NULL, count_up, (void *)at) == 0);
         usleep(10000);
         if (strcmp(argv[1], "fork") == 0) {

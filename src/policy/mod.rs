@@ -225,7 +225,9 @@ impl Policy {
 
     /// Whether there is work that no hook may come for.
     pub fn wants_watcher(&self, params: &Params) -> bool {
-        let may_catch_up = params.huge && params.collapse && params.sizes.huge / 8 <= self.allowance(params);
+        let huge = params.sizes.huge;
+        let could_be_dense = huge / 8 <= self.allowance(params) && self.regions.bytes(Span::ALL, |_| true) >= huge;
+        let may_catch_up = params.huge && params.collapse && could_be_dense;
         let can_be_paid = self.huge_costs(params, 0)[1] < MOST_SAVED.max(params.grant);
         let watched = |region: &Region| match region.stage {
             _ if region.kind == Kind::Text => false,

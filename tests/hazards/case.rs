@@ -184,8 +184,10 @@ impl Case {
         let lines = text(report.path());
         let records: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
         if has_huge_pages && self.evidence == Evidence::Report {
-            let field = if fits { "huge_bytes" } else { "prefault_bytes" };
-            assert!(records.iter().any(|it| it[field].as_u64() > Some(0)), "{command:?} had no {field}:\n{lines}");
+            // Beside large base pages a batch saves little, and may rightly lose on price.
+            let fields = if fits { &["huge_bytes"][..] } else { &["prefault_bytes", "shim_seconds"] };
+            let took_part = |record: &Value| fields.iter().any(|&field| record[field].as_f64() > Some(0.0));
+            assert!(records.iter().any(took_part), "{command:?} had no {fields:?}:\n{lines}");
         }
         records
     }
