@@ -32,6 +32,8 @@ static void refused_growth_leaves_nothing(size_t size) {
 static void moves_whole_or_not_at_all(size_t size) {
     const size_t most = 1 << 17;
     char *mapping = fill(with_unseen_part(size), size, 7), *moved = MAP_FAILED;
+    /* At the limit nothing can leave a hugetlb pool, so it leaves now. */
+    CHECK(mprotect(mapping, size, PROT_READ) == 0 && mprotect(mapping, size, READ_WRITE) == 0);
     char *others = map_with(NULL, most * PAGE, PROT_NONE, ANONYMOUS | MAP_NORESERVE);
     size_t page = 1;
     while (page < most && raw_call(SYS_mprotect, (long)(others + page * PAGE), PAGE, PROT_READ, 0, 0, 0) == 0) page += 2;

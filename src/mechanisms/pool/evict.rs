@@ -143,12 +143,20 @@ pub unsafe fn copy_unless_blank(from: Span, to: usize) {
     for offset in (0..from.len()).step_by(page) {
         // SAFETY: the caller vouches for it.
         unsafe {
-            let words = slice::from_raw_parts((from.start + offset) as *const u64, page / size_of::<u64>());
-            if words.iter().any(|&word| word != 0) {
-                words.as_ptr().copy_to_nonoverlapping((to + offset) as *mut u64, words.len());
+            if !is_blank(Span::at(from.start + offset, page)) {
+                ((from.start + offset) as *const u8).copy_to_nonoverlapping((to + offset) as *mut u8, page);
             }
         }
     }
+}
+
+/// # Safety
+/// `pages` is readable, and nothing writes to it.
+pub unsafe fn is_blank(pages: Span) -> bool {
+    // SAFETY: the caller vouches for it.
+    unsafe { slice::from_raw_parts(pages.start as *const u64, pages.len() / size_of::<u64>()) }
+        .iter()
+        .all(|&it| it == 0)
 }
 
 /// # Safety

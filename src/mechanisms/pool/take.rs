@@ -82,6 +82,9 @@ unsafe fn replace(table: &Table, span: Span, page: usize, kind: Kind) -> Result<
         // A mapping that has never had a fault forgets its place when it moves.
         let original = memory::touch(span.start).and_then(|()| memory::set_aside(span)).map_err(|_| Miss::Calls)?;
         if hugetlb::map_over(span, page, sharing).is_err() || !hugetlb::is_at(span.start, sizes.page) {
+            // A userfaultfd would notice the touch.
+            let first = Span::at(original.start, sizes.page);
+            evict::is_blank(first).then(|| evict::empty(first, kind));
             let _ = memory::move_over(original, span.start);
             return Err(Miss::Empty);
         }
