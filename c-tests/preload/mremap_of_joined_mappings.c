@@ -79,6 +79,7 @@ int main(void) {
         CHECK(holds(part, kept, 4) && is_unmapped(mapping, size));
 
         mapping = fill(with_unseen_part(size), size, 5);
+        CHECK(SHOW(mremap(mapping, size, SIZE_MAX / 2, MREMAP_MAYMOVE) == MAP_FAILED));
         CHECK(mprotect(mapping, size, PROT_READ) == 0);
         mapping = mremap(mapping, size, 2 * size, MREMAP_MAYMOVE);
         CHECK(mapping != MAP_FAILED && holds(mapping, size, 5) && protection_of(mapping + size) == PROT_READ);

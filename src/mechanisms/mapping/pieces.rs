@@ -53,11 +53,12 @@ fn is_valid(request: Remap, old: Span, new_len: usize) -> bool {
 /// Returns `None`, with nothing changed, for a request that is the kernel's to answer.
 #[cold]
 fn by_pieces(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Option<Result<usize>> {
-    let (old, new_len) = (pages(request.address, request.len), pages(0, request.new_len).len());
+    let old = pages(request.address, request.len);
+    let new_len = request.new_len.checked_next_multiple_of(host::sizes().page)?;
     let _permit = process::interruptible_permit().filter(|_| is_valid(request, old, new_len))?;
     let kept = Span::at(old.start, old.len().min(new_len));
     let (last, protection) = last_piece(kept)?;
-    let grown = Remap { address: last.start, len: last.len(), new_len: last.len() + new_len - kept.len(), ..request };
+    let grown = Remap { address: last.start, len: last.len(), new_len: new_len - (last.start - old.start), ..request };
     if request.flags & !MREMAP_MAYMOVE == 0 {
         match forward(Remap { flags: 0, ..grown }) {
             Err(Errno(libc::ENOMEM)) if request.flags == MREMAP_MAYMOVE => {}
