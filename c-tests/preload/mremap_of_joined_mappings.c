@@ -29,9 +29,10 @@ static void refused_growth_leaves_nothing(size_t size) {
 }
 
 /* At each distance from the kernel's limit on mappings. */
-static void moves_whole_or_not_at_all(size_t size) {
-    const size_t most = 1 << 17;
-    char *mapping = fill(with_unseen_part(size), size, 7), *moved = MAP_FAILED;
+static void moves_whole_or_not_at_all(char *mapping, size_t size) {
+    const size_t most = 1 << 17, before = status_bytes("VmSize:");
+    char *moved = MAP_FAILED;
+    fill(mapping, size, 7);
     /* At the limit nothing can leave a hugetlb pool, so it leaves now. */
     CHECK(mprotect(mapping, size, PROT_READ) == 0 && mprotect(mapping, size, READ_WRITE) == 0);
     char *others = map_with(NULL, most * PAGE, PROT_NONE, ANONYMOUS | MAP_NORESERVE);
@@ -43,6 +44,7 @@ static void moves_whole_or_not_at_all(size_t size) {
         CHECK(munmap(others + page * PAGE, PAGE) == 0);
     }
     CHECK(holds(moved, size, 7) && munmap(others, most * PAGE) == 0);
+    CHECK(status_bytes("VmSize:") < before + 4 * size);
 }
 
 int main(void) {
@@ -90,5 +92,6 @@ int main(void) {
         CHECK(mremap(mapping, size, 2 * size, MREMAP_MAYMOVE) == MAP_FAILED && errno == EFAULT);
     }
     refused_growth_leaves_nothing(64 * MIB);
-    moves_whole_or_not_at_all(64 * MIB);
+    moves_whole_or_not_at_all(with_unseen_part(64 * MIB), 64 * MIB);
+    moves_whole_or_not_at_all(map(64 * MIB), 64 * MIB);
 }

@@ -98,7 +98,8 @@ impl Scanner {
         let resident = self.resident(span, look.kind)?;
         if matches!(look.kind, Kind::Shm | Kind::Text) || resident < span.len() / WHOLE * DENSE_SHARE {
             return Some(resident);
-        } else if look.forked {
+        } else if look.forked || resident < span.len() {
+            // A missing page may be a hole in such a file too.
             return written();
         }
         // Pages that were only read are resident too. Data rules that out, and otherwise pagemap must tell.

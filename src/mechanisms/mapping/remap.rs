@@ -1,5 +1,8 @@
 //! `mremap`. A large mapping that must move goes where its huge pages survive: the same offset into a block.
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
 use super::{before_unmap, note_unmapped, pages, pieces, slab};
@@ -10,6 +13,9 @@ use crate::process::{self, host};
 use crate::sys::memory::{self, READ_WRITE};
 use crate::sys::{Errno, Result};
 use crate::units::{LEAST_HUGE, Span};
+
+/// Near the limit on mappings, each further attempt would leave one more behind.
+static HAS_LOST_TARGET: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub struct Remap {
@@ -71,17 +77,18 @@ fn grow(request: Remap, old: Span, new_len: usize, forward: impl Fn(Remap) -> Re
     forward(Remap { flags: MREMAP_MAYMOVE | MREMAP_FIXED, new_address: target.start, ..request }).or_else(|_| {
         // The failed call may or may not have unmapped the target, and so another thread may own that range by now.
         // It is ours to unmap only if we can map it again; otherwise leaving it is the safe choice.
-        if let Some(_permit) = process::permit() {
+        let again = process::permit().and_then(|_permit| {
             // SAFETY: it was mapped just now and nobody has its address.
-            let _ = memory::map_at(target, libc::PROT_NONE, 0).map(|target| unsafe { memory::unmap(target) });
-        }
+            memory::map_at(target, libc::PROT_NONE, 0).map(|target| unsafe { memory::unmap(target) }).ok()
+        });
+        HAS_LOST_TARGET.fetch_or(again.is_none(), Relaxed);
         forward(request)
     })
 }
 
 /// The target is writable, so that it fails here if the growth would fail for lack of memory.
 fn reserve(old: Span, new_len: usize) -> Option<Span> {
-    let _permit = process::permit().filter(|_| host::can_spare(new_len))?;
+    let _permit = process::permit().filter(|_| !HAS_LOST_TARGET.load(Relaxed) && host::can_spare(new_len))?;
     let sizes = host::sizes();
     let offset = if old.len() < 2 * sizes.huge { 0 } else { old.start - sizes.block_of(old.start).start };
     memory::map_at(Span::at(memory::free_address(sizes, new_len, offset)?, new_len), READ_WRITE, 0).ok()
