@@ -10,7 +10,7 @@ use crate::text;
 const MOST_PROGRAMS: usize = 3;
 
 const MIMALLOC: (&str, &str) = ("allocator", "mimalloc");
-const ALWAYS: (&str, &str) = ("policy", "always");
+pub const ALWAYS: (&str, &str) = ("policy", "always");
 const OFF: (&str, &str) = ("policy", "off");
 const COPY: (&str, &str) = ("text", "copy");
 const OVERRIDE: (&str, &str) = ("thp-disable", "override");

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::candidates::Candidate;
+use super::candidates::{ALWAYS, Candidate};
 use super::search::Finding;
 use super::syntax::Args;
 use crate::ab::export::{check_writable, shell_words, speedup};
 use crate::ab::stats::{NEGLIGIBLE, Verdict};
+use crate::ab::syntax::Pages;
 use crate::profile::Profile;
 use crate::text;
 
@@ -20,6 +21,14 @@ pub struct Output<'a> {
     args: &'a Args,
     start: &'a Profile,
     path: PathBuf,
+}
+
+/// Runs that follow one another leave warm huge pages, and `always` does not step back from cold ones.
+pub fn caution(winner: &Profile, pages: Pages) -> Option<&'static str> {
+    let is_always = winner.rules.iter().flat_map(|rule| &rule.keys).any(|(key, value)| (*key, &**value) == ALWAYS);
+    (is_always && !matches!(pages, Pages::Idle | Pages::Cold)).then_some(
+        "policy=always can lose where huge pages are cold. If the command runs after a pause, use --pages idle.",
+    )
 }
 
 impl<'a> Output<'a> {
@@ -50,6 +59,7 @@ impl<'a> Output<'a> {
         lines.extend(over_default.map(|speed| format!("{measure} time against the default settings: {speed}")));
         let sizes = peaks.map(|(stock, winner)| (text::size(stock), text::size(winner)));
         lines.extend(sizes.map(|(stock, winner)| format!("Peak memory: {winner}, against stock's {stock}")));
+        lines.extend(caution(&finding.profile, self.args.pages).map(String::from));
         let file = quoted(&self.path.to_string_lossy());
         Ok(format!(
             "{}\nWrote {file}. To use it: hugeshim run {options}--profile {file} -- COMMAND\n",

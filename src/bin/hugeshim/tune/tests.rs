@@ -3,8 +3,10 @@
 use anyhow::Result;
 
 use super::candidates::{Candidate, Program, busy_programs};
+use super::outcome::caution;
 use super::race::{Lap, Track};
 use super::search::{Effort, Finding, search};
+use crate::ab::syntax::Pages;
 
 /// It takes a candidate's name, and how often that has run before.
 struct Fake<F> {
@@ -147,4 +149,11 @@ fn only_the_policy_is_varied_in_an_attached_program() {
     let (attached, base) = (Program { is_attached: true, ..program("legacy") }, Default::default());
     let names: Vec<_> = attached.variations(&base).map(|profile| Candidate::Shim(profile).name()).collect();
     assert_eq!(names, ["legacy: policy=always", "legacy: policy=off"]);
+}
+
+#[test]
+fn always_comes_with_a_caution_unless_it_won_on_cold_pages() {
+    let (attached, base) = (Program { is_attached: true, ..program("legacy") }, Default::default());
+    let cautions = |pages| attached.variations(&base).map(|it| caution(&it, pages).is_some()).collect::<Vec<_>>();
+    assert_eq!([cautions(Pages::AsIs), cautions(Pages::Idle)], [[true, false], [false, false]]);
 }
