@@ -41,8 +41,9 @@ case_released() {
 }
 # Three times over, so that libc's text, which always has this cause, stays minor.
 case_layout() { gains && summary steps $(either 'mapping larger pieces' 'scatter scatter scatter' 'map map map'); }
+# Here and for `denied` the program runs twice, since one load in 512 is aligned by chance.
 case_misaligned() {
-    build "text-$PHASE" big_text -pie -fPIE $(flags -Wl,-z,max-page-size=0x200000) && summary "text-$PHASE"
+    build "text-$PHASE" big_text -pie -fPIE $(flags -Wl,-z,max-page-size=0x200000) && summary sh -c "text-$PHASE; text-$PHASE"
 }
 case_unsupported() {
     gains && export HUGESHIM=auto && obey HUGESHIM=always
@@ -56,7 +57,7 @@ case_busy() {
 }
 case_denied() {
     need_step deny-new-code && build text-pie big_text -pie -fPIE
-    export HUGESHIM_TEXT=copy && obey HUGESHIM_TEXT=shared && steps deny-new-code exec hugeshim run --summary text-pie
+    export HUGESHIM_TEXT=copy && obey HUGESHIM_TEXT=shared && steps deny-new-code exec hugeshim run --summary sh -c 'text-pie; text-pie'
 }
 case_threads() { build big_data && gains && summary big_data $(either 'leaving its .data alone' early ''); }
 
