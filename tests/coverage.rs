@@ -115,10 +115,9 @@ fn scattered_reservations_are_gathered_into_whole_blocks() {
 fn memory_that_is_partly_filled_with_zeroes_keeps_saving_faults() {
     if have_madvise_mode() && kernel_frees_blank_pages() {
         let _alone = alone();
-        let plain = run(&mut shape("zeroed_tables", "stock", 2 * SIZE));
-        expect_when_warm(&mut shape("zeroed_tables", "auto", 2 * SIZE), |it| {
-            it.get("faults") < plain.get("faults") / 5
-        });
+        let plain = run(&mut shape("zeroed_tables", "stock", SIZE));
+        // The zeroes alone would use up the allowance halfway.
+        expect_when_warm(&mut shape("zeroed_tables", "auto", SIZE), |it| it.get("faults") < plain.get("faults") / 5);
     }
 }
 
