@@ -137,7 +137,7 @@ impl Scanner {
 
     /// Whether a page holds only zeroes.
     pub fn is_zero(&self, page: usize) -> Option<bool> {
-        let mut bytes = [0; 2 * KIB];
+        let mut bytes = [0; 4 * KIB];
         for address in (page..page + host::sizes().page).step_by(bytes.len()) {
             self.read(&[[address, bytes.len()]], &mut bytes)?;
             if bytes.as_chunks().0.iter().any(|word| u128::from_ne_bytes(*word) != 0) {

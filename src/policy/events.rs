@@ -138,6 +138,8 @@ pub struct Job {
     /// The end of the part of `own` that is expected to fill.
     pub marked: usize,
     pub has_retracted: bool,
+    /// The huge page that is to be split, unless the look under way finds that it has filled.
+    pub suspect: Option<Span>,
     pub other_edge: Option<Look>,
     /// The bytes that it has found dense or made.
     pub progress: usize,

@@ -1,8 +1,8 @@
 //! What each event does to the table, the prices and the accounts.
 
 use super::params::{
-    COPY_COST, DENSE_SHARE, INCOME_SHARE, LIMITS_STEP, MOST_SAVED, MOST_WARMING, PRICED, SURVEY_STEP, UNMAP_COST,
-    WARMING_FACTOR, WHOLE,
+    COPY_COST, DENSE_SHARE, INCOME_SHARE, LIMITS_STEP, MOST_SAVED, MOST_WARMING, PRICED, STALLED, SURVEY_STEP,
+    UNMAP_COST, WARMING_FACTOR, WHOLE,
 };
 use super::prices::scaled;
 use super::{Backing, Change, Event, Hole, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
@@ -231,7 +231,7 @@ impl Policy {
             self.credit_faults(params, refund);
             // A stall counts once, and not while its source has nothing newer to fill.
             let may_be_filling = span.contains(self.habit(look.kind).newest) && !job.is_watcher;
-            if is_settled || is_last || has_stalled && region.looks == 3 && !may_be_filling {
+            if is_settled || is_last || has_stalled && region.looks == STALLED && !may_be_filling {
                 self.note_use(look.kind, used, span.len());
             }
             if !is_settled {

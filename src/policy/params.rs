@@ -123,6 +123,8 @@ pub const HOOK_LOOKS: usize = 6;
 pub const WATCHER_LOOKS: usize = 96;
 /// Looks at a region that does not change come at doubling intervals, up to two to this power of ticks.
 pub const MOST_BACKOFF: u8 = 8;
+/// Memory made ahead has stalled once this many looks in a row have found the same.
+pub const STALLED: u8 = 3;
 
 // Estimates.
 

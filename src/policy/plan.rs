@@ -2,7 +2,7 @@
 
 use super::params::{
     COLD_HUGE, COLLAPSE_WAIT, COPY_COST, DENSE_SHARE, LEAST_DENSITY, LEAST_SPAN, MOST_BACKOFF, PRICED, RESERVE,
-    TEXT_DELAY, TLB_REACH, TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
+    STALLED, TEXT_DELAY, TLB_REACH, TLB_SHARE, UNMAP_COST, VISIT_COST, WHOLE,
 };
 use super::prices::scaled;
 use super::{Action, Backing, Job, Kind, Look, Method, Order, Params, Policy, Refusal, Region, Stage};
@@ -39,10 +39,7 @@ impl Policy {
             return Some(Action::TimeFaults);
         }
         let order = self.next_ahead(params, job).or_else(|| self.next_catch_up(params, job));
-        order
-            .map(Action::Make)
-            .or_else(|| self.retraction(params, job).map(Action::Split))
-            .or_else(|| self.sweep(params, job))
+        order.map(Action::Make).or_else(|| self.retraction(params, job)).or_else(|| self.sweep(params, job))
     }
 
     fn survey(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
@@ -97,7 +94,9 @@ impl Policy {
         if !Self::may_look(job) {
             return None;
         }
-        let due = self.tick + (1 << region.looks.min(MOST_BACKOFF));
+        // A huge page that has stalled is dear to read, and `retraction` reads it anyway when its charge matters.
+        let can_wait = self.may_retract(params, &region) && region.looks >= STALLED - 1 && !job.is_watcher;
+        let due = self.tick + (1 << region.looks.saturating_add(if can_wait { 3 } else { 0 }).min(MOST_BACKOFF));
         self.regions
             .edit(region.span, &mut |region| (region.due, region.looks) = (due, region.looks.saturating_add(1)));
         if job.own.contains(region.span.start) {
@@ -113,8 +112,11 @@ impl Policy {
     /// Goes on through the blocks that wait, and mends the huge pages that writes since a fork may have broken up.
     fn sweep(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
         // A look costs a five-hundredth of a block's faults, so this keeps sweeps to 3% of the program's fault time.
-        let least =
-            || if job.is_idle { 1 } else { (self.regions.bytes(Span::ALL, Region::is_waiting) / 16).max(2 * PRICED) };
+        // While the program sleeps, all that a sweep can find is blocks to collapse.
+        let least = || match job.is_idle && self.allows_huge(params) {
+            true => 1,
+            false => (self.regions.bytes(Span::ALL, Region::is_waiting) / 16).max(2 * PRICED),
+        };
         // The text in use changes slowly, so it is swept each time that the process has run twice as long.
         let has_text = self.cpu >= TEXT_DELAY + 2 * self.text_swept && self.allows_huge(params);
         let is_due = if job.is_watcher {
@@ -356,21 +358,27 @@ impl Policy {
         is_over.then(|| self.holes.pop_at(0))?.map(|hole| hole.block)
     }
 
+    fn may_retract(&self, params: &Params, region: &Region) -> bool {
+        let is_whole = region.backing == Backing::Huge && region.span.len() == params.sizes.huge && !region.forked;
+        region.stage == Stage::Ahead && is_whole && region.kind != Kind::Shm && !self.splits_keep_zeroes
+    }
+
     /// A huge page that stays partly blank, if the allowance is running out. The split frees its blank pages, whether a
     /// front has stopped there or the program has written zeroes.
-    fn retraction(&mut self, params: &Params, job: &mut Job) -> Option<Span> {
-        if !self.starved || self.splits_keep_zeroes || job.has_retracted || self.balance <= 0 {
+    fn retraction(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
+        let is_stale =
+            |it: &&Region| self.may_retract(params, it) && it.looks >= STALLED && 4 * it.unused >= it.span.len();
+        if let Some(block) = job.suspect.take() {
+            return self.regions.at(block.start).filter(is_stale).map(|region| Action::Split(region.span));
+        } else if !self.starved || job.has_retracted || self.balance <= 0 {
             return None;
         }
-        let is_stale = |it: &&Region| {
-            let is_whole = it.backing == Backing::Huge && it.span.len() == params.sizes.huge && !it.forked;
-            it.stage == Stage::Ahead
-                && is_whole
-                && it.kind != Kind::Shm
-                && it.looks > 3
-                && 4 * it.unused >= it.span.len()
-        };
+        let blankest = self.regions.all().iter().filter(is_stale).max_by_key(|region| region.unused).copied();
         (self.starved, job.has_retracted) = (false, true);
-        self.regions.all().iter().filter(is_stale).max_by_key(|region| region.unused).map(|region| region.span)
+        // It may have filled since the last look, so it gets another first.
+        let region = blankest?;
+        self.regions.edit(region.span, &mut |region| region.looks = region.looks.saturating_add(1));
+        job.suspect = Some(region.span);
+        Some(Action::Look(Self::look_at(params, &region, region.span.start)))
     }
 }

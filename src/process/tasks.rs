@@ -73,7 +73,7 @@ pub fn note_signal_stack() {
     HAS_SIGNAL_STACK.store(true, SeqCst);
 }
 
-/// A handler may call us on a small signal stack, and a slow path takes about 6 KiB. The kernel is asked only if the
+/// A handler may call us on a small signal stack, and a slow path takes about 8 KiB. The kernel is asked only if the
 /// program has made the same call, which shows that no inherited filter forbids it.
 pub fn has_stack_to_spare() -> bool {
     !HAS_SIGNAL_STACK.load(SeqCst) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)

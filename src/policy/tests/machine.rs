@@ -52,6 +52,9 @@ pub struct Machine {
     /// The longest batch, and the bytes on huge pages that were made of dense blocks.
     pub longest_batch: usize,
     pub caught_up: usize,
+    pub looks: usize,
+    /// The bytes that each split has freed.
+    pub splits: Vec<usize>,
 }
 
 fn pages(span: Span) -> impl Iterator<Item = usize> {
@@ -80,6 +83,8 @@ impl Machine {
             served: [0; 3],
             longest_batch: 0,
             caught_up: 0,
+            looks: 0,
+            splits: Vec::new(),
         }
     }
 
@@ -115,6 +120,10 @@ impl Machine {
         self.run(Job::watching(), Event::Woke { faults, idle: false, slept: 0 });
     }
 
+    pub fn wake_watcher_while_asleep(&mut self, faults: usize) {
+        self.run(Job::watching(), Event::Woke { faults, idle: true, slept: 0 });
+    }
+
     fn run(&mut self, mut job: Job, mut event: Event) {
         let mut time = 0;
         for step in 0.. {
@@ -137,8 +146,12 @@ impl Machine {
             Action::ReadClock => (Event::Clock(self.work + self.bill), MICROSECOND),
             Action::Survey(_) => (Event::Surveyed { anonymous: self.resident(), room: Some(Room::UNLIMITED) }, LOOK),
             Action::TimeFaults => (Event::Timed { small: WARM.batch + TRAPS, batch: WARM.batch }, 10 * LOOK),
-            Action::Look(look) => (Event::Seen(look, self.count(look.span, |page| page.is_written)), LOOK),
+            Action::Look(look) => {
+                self.looks += 1;
+                (Event::Seen(look, self.count(look.span, |page| page.is_written)), LOOK)
+            }
             Action::Split(block) => {
+                self.splits.push(self.count(block, |page| !page.is_written));
                 pages(block).for_each(|address| {
                     self.pages
                         .remove(&address)

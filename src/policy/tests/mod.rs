@@ -148,6 +148,39 @@ fn a_process_below_the_floor_gets_batches_and_no_huge_page() {
 }
 
 #[test]
+fn a_sleeping_process_is_swept_only_past_the_floor() {
+    for (used, looks) in [(MIB, 0..10), (8 * MIB, 512..1024)] {
+        let mut machine = Machine::new(&History::default());
+        let span = machine.map(GIB, Kind::Mmap);
+        (span.start..span.end).step_by(GIB / used * PAGE).for_each(|address| machine.write(address));
+        (0..8).for_each(|round| machine.wake_watcher_while_asleep(if round == 0 { used / SIZES[0].page } else { 0 }));
+        assert!(looks.contains(&machine.looks), "{used}: {}", machine.looks);
+    }
+}
+
+/// Each block is left partly blank, and some are filled in long after the front has gone by.
+#[test]
+fn a_huge_page_is_split_only_if_it_is_still_blank() {
+    const BLOCKS: usize = 100;
+    for seed in 0..10 {
+        let (mut random, mut machine) = (Rng::with_seed(seed), Machine::new(&History::default()));
+        let mut blocks = Vec::new();
+        for _ in 0..BLOCKS {
+            let span = machine.map(BLOCK, Kind::Heap);
+            let blank = random.usize(BLOCK / 4..BLOCK / 2) / PAGE;
+            (span.start..span.end).step_by(PAGE).skip(blank).for_each(|address| machine.write(address));
+            blocks.push(span);
+            if let Some(late) = blocks.iter().nth_back(random.usize(8..64)) {
+                (late.start..late.end).step_by(PAGE).for_each(|address| machine.write(address));
+            }
+            machine.work += 10 * MILLISECOND;
+        }
+        assert!(machine.splits.len() > 10 && !machine.splits.contains(&0), "seed {seed}: {:?}", machine.splits);
+        assert!(machine.served[2] >= BLOCKS * BLOCK / 10 * 8, "seed {seed}: {:?}", machine.served);
+    }
+}
+
+#[test]
 fn the_table_agrees_with_a_map_of_pages() {
     let (mut random, mut regions, mut model) = (Rng::with_seed(2), Regions::new(), [None; 200]);
     for _ in 0..5_000 {
