@@ -59,6 +59,15 @@ fn mappings_that_are_unmapped_at_once_cost_few_calls() {
 }
 
 #[test]
+fn trimming_a_heap_with_no_huge_page_costs_no_calls() {
+    let _alone = alone();
+    let counted = |policy| counting_calls(&shape("trims_often", policy, 3));
+    let Some(plain) = oracle(&mut counted("stock")) else { return };
+    let outcome = run(&mut counted("auto"));
+    assert!(plain.get("calls") >= 1000 && outcome.get("calls") <= plain.get("calls") + 100, "{outcome:?}, {plain:?}");
+}
+
+#[test]
 fn switching_user_does_not_restart_a_thread_each_time() {
     assert_calls("switches_user", 64, |outcome, plain| {
         outcome.get("new_threads") <= 8 && outcome.get("calls") <= 3 * plain.get("calls")

@@ -16,7 +16,7 @@ mod spans;
 mod visit;
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 pub use backing::replace_by_copy;
 pub use batch::folio_bytes;
@@ -38,6 +38,12 @@ static UNVISITED: AtomicUsize = AtomicUsize::new(0);
 /// The bytes that have been given back without a visit, from blocks in which we have made pages.
 static UNSPLIT: AtomicUsize = AtomicUsize::new(0);
 static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
+static HAS_HUGE_HEAP: AtomicBool = AtomicBool::new(false);
+
+/// Whether a huge page has ever been ordered for a heap.
+pub fn has_huge_heap() -> bool {
+    HAS_HUGE_HEAP.load(Relaxed)
+}
 
 /// A count that rises whenever the process has grown. It is 0 in a process that never woke.
 pub fn activity() -> usize {

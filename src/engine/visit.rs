@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use spin::mutex::SpinMutex;
 
 use super::scanner::Scanner;
-use super::{ACTIVITY, CLAIM, REST, UNVISITED, backing, inbox, ledger, marks, notes};
+use super::{ACTIVITY, CLAIM, HAS_HUGE_HEAP, REST, UNVISITED, backing, inbox, ledger, marks, notes};
 use crate::policy::{Action, Backing, Event, History, Job, Kind, Method, Order, Params, Policy, Refusal};
 use crate::process::host::{self, Fact};
 use crate::process::{self, Permit, config, tasks};
@@ -166,6 +166,7 @@ impl Visit {
         let Action::Make(order) = action else { return Some((action, true)) };
         let span = self.reach(order);
         marks::set(span);
+        HAS_HUGE_HEAP.fetch_or(order.kind == Kind::Heap && order.how != Method::Batch, Relaxed);
         Some((action, !job.is_watcher || CLAIM.enter(span.start, span.end, || inbox::mentions(span))))
     }
 

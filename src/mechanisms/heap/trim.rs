@@ -15,7 +15,7 @@ static CREDIT: AtomicI64 = AtomicI64::new(0);
 /// Searches the heap's huge pages for holes afterwards. Some programs trim all the time, so the searches take no longer
 /// than the trims. `trim` returns whether it discarded anything.
 pub fn around(trim: impl FnOnce() -> bool) -> bool {
-    let start = process::is_active().then(task::wall_time);
+    let start = (process::is_active() && engine::has_huge_heap()).then(task::wall_time);
     let has_discarded = trim();
     if let Some((start, visit)) = start.filter(|_| has_discarded).and_then(|start| Some((start, engine::enter()?))) {
         let middle = task::wall_time();
