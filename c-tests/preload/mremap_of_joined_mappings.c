@@ -47,6 +47,27 @@ static void moves_whole_or_not_at_all(char *mapping, size_t size) {
     CHECK(status_bytes("VmSize:") < before + 4 * size);
 }
 
+static int is_done;
+
+static void *keep_forking(void *unused) {
+    while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED)) {
+        pid_t child = fork();
+        if (child == 0) _exit(0);
+        expect_success(child);
+    }
+    return unused;
+}
+
+static void grows_beside_forks(size_t size) {
+    pthread_t thread;
+    char *mappings[6];
+    for (int i = 0; i < 6; i++) mappings[i] = with_unseen_part(size), fill(mappings[i], size, 2);
+    CHECK(pthread_create(&thread, NULL, keep_forking, NULL) == 0);
+    for (int i = 0; i < 6; i++) grows(mappings[i], size);
+    __atomic_store_n(&is_done, 1, __ATOMIC_RELAXED);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
 int main(void) {
     warm_up();
     grow(16 * MIB);
@@ -94,4 +115,5 @@ int main(void) {
     refused_growth_leaves_nothing(64 * MIB);
     moves_whole_or_not_at_all(with_unseen_part(64 * MIB), 64 * MIB);
     moves_whole_or_not_at_all(map(64 * MIB), 64 * MIB);
+    grows_beside_forks(16 * MIB);
 }

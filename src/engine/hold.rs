@@ -32,11 +32,6 @@ pub fn overlaps(span: Span) -> bool {
     HELD.iter().any(|held| held.overlaps(span))
 }
 
-/// Whether some of `span` has advice of ours.
-pub fn concerns(span: Span) -> bool {
-    RANGES.iter().any(|(ranges, _)| ranges.iter().any(|it| it.overlaps(span)))
-}
-
 pub fn mark(span: Span) -> Result<()> {
     memory::advise(span, Advice::NoHuge).inspect(|()| MARKED.join(span))
 }

@@ -10,6 +10,7 @@ pub mod host;
 pub mod sandbox;
 pub mod tasks;
 
+use core::cell::Cell;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::SeqCst;
 
@@ -119,6 +120,16 @@ pub fn quiet_permit() -> Option<Permit> {
 /// holder of its lock, and then waits for us to take the signal too.
 pub fn interruptible_permit() -> Option<Permit> {
     is_active().then(|| enter_gate(None))?
+}
+
+/// The same, for a call of the program's that would fail without it. It waits for other threads' pauses to end.
+pub fn await_permit() -> Option<Permit> {
+    let permit = Cell::new(None);
+    task::wait_until(|| {
+        let is_given = interruptible_permit().map(|it| permit.set(Some(it))).is_some();
+        is_given || !is_active() || !tasks::is_threaded()
+    });
+    permit.take()
 }
 
 fn enter_gate(_blocked: Option<Blocked>) -> Option<Permit> {

@@ -4,10 +4,10 @@
 use libc::{MREMAP_DONTUNMAP, MREMAP_FIXED, MREMAP_MAYMOVE, c_int};
 
 use super::{Remap, pages};
-use crate::engine::{hold, scanner::Scanner};
-use crate::process;
 use crate::process::host::{self, Fact};
+use crate::process::{self, tasks};
 use crate::sys::memory;
+use crate::sys::pages::Inspector;
 use crate::sys::{Errno, Result};
 use crate::units::Span;
 
@@ -17,12 +17,16 @@ const SPARE_MAPPINGS: usize = 12;
 /// Forwards a request, as if our advice made no difference.
 pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Result<usize> {
     // A kernel may unmap a fixed target before it refuses the call, and another thread could then take the place.
-    if request.flags & MREMAP_FIXED != 0 && hold::concerns(pages(request.address, request.len)) {
+    if request.flags & MREMAP_FIXED != 0
+        && Fact::Holds.holds()
+        && !(host::is_confined() && tasks::is_threaded())
+        && let Some(_permit) = process::interruptible_permit().filter(|_| tasks::has_stack_to_spare())
+    {
         return by_pieces(request, forward).unwrap_or_else(|| forward(request));
     }
     match forward(request) {
         Err(Errno(libc::EFAULT)) if Fact::Holds.holds() && request.new_len >= request.len => {
-            by_pieces(request, forward).unwrap_or(Err(Errno(libc::EFAULT)))
+            process::await_permit().and_then(|_permit| by_pieces(request, forward)).unwrap_or(Err(Errno(libc::EFAULT)))
         }
         result => result,
     }
@@ -30,7 +34,8 @@ pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Resu
 
 /// The part of `span` in its first mapping, and that mapping's protection, if it is private and anonymous.
 fn first_piece(span: Span) -> Option<(Span, c_int)> {
-    let mapping = Scanner::default().mapping_at(span.start).filter(|it| it.inode == 0 && it.access.ends_with(b"p"))?;
+    let mapping = tasks::surely_with_files(|| Inspector::default().mapping_at(span.start, !host::is_confined()));
+    let mapping = mapping.filter(|it| it.inode == 0 && it.access.ends_with(b"p"))?;
     mapping.span.contains(span.start).then(|| (mapping.span.within(span), mapping.protection()))
 }
 
@@ -50,12 +55,12 @@ fn is_valid(request: Remap, old: Span, new_len: usize) -> bool {
     fits && !old.is_empty() && (request.flags & MREMAP_DONTUNMAP == 0 || new_len == old.len())
 }
 
-/// Returns `None`, with nothing changed, for a request that is the kernel's to answer.
+/// Returns `None`, with nothing changed, for a request that is the kernel's to answer. It needs a permit.
 #[cold]
 fn by_pieces(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Option<Result<usize>> {
     let old = pages(request.address, request.len);
     let new_len = request.new_len.checked_next_multiple_of(host::sizes().page)?;
-    let _permit = process::interruptible_permit().filter(|_| is_valid(request, old, new_len))?;
+    is_valid(request, old, new_len).then_some(())?;
     let kept = Span::at(old.start, old.len().min(new_len));
     let (last, protection) = last_piece(kept)?;
     let grown = Remap { address: last.start, len: last.len(), new_len: new_len - (last.start - old.start), ..request };
