@@ -37,6 +37,7 @@ macro_rules! covered {
 }
 
 covered!(advised_only, after_setuid, after_siglongjmp, after_undumpable, after_vfork, heap_and_mapping);
+covered!(gaps_after_setuid);
 
 #[test]
 fn without_sys() {

@@ -83,13 +83,12 @@ impl Scanner {
     pub fn used(&self, look: Look) -> Option<usize> {
         let (span, page) = (look.span, host::sizes().page);
         let written = || Some(self.census(span)?.written * page);
+        // A call that we did not see may have put a file here, and in tmpfs even a read fills a hole.
+        let is_anonymous = || self.mapping_at(span.start).is_some_and(|it| it.is_anonymous() && it.span.covers(span));
         if Fact::Userfaultfd.holds() {
             // Reading a missing page would call the program's handler.
             return None;
         } else if look.is_ahead {
-            // A call that we did not see may have put a file here, and in tmpfs even a read fills a hole.
-            let is_anonymous =
-                || self.mapping_at(span.start).is_some_and(|it| it.is_anonymous() && it.span.covers(span));
             let may_read = look.kind == Kind::Shm || self.resident(span, look.kind)? == span.len() || is_anonymous();
             return may_read.then(|| self.holding_data(span, true))?;
         } else if !self.is_direct() && look.kind != Kind::Text {
@@ -98,16 +97,17 @@ impl Scanner {
         let resident = self.resident(span, look.kind)?;
         if matches!(look.kind, Kind::Shm | Kind::Text) || resident < span.len() / WHOLE * DENSE_SHARE {
             return Some(resident);
-        } else if look.forked || resident < span.len() {
-            // A missing page may be a hole in such a file too.
-            return written();
+        }
+        let data = || Some(self.holding_data(span, true)?.min(resident));
+        if look.forked || resident < span.len() {
+            // A process that has changed its user cannot open pagemap.
+            return written().or_else(|| (!look.forked && is_anonymous()).then(data)?);
         }
         // Pages that were only read are resident too. Data rules that out, and otherwise pagemap must tell.
         if self.holding_data(span, false)? >= resident {
             return Some(resident);
         }
         // Whole pages are slower to read than pagemap, unless that takes a thread.
-        let data = || Some(self.holding_data(span, true)?.min(resident));
         let is_aside = !self.is_private.get() && tasks::is_threaded();
         is_aside.then(data).flatten().filter(|&data| data > 0).or_else(written).or_else(data)
     }
