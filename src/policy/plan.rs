@@ -113,7 +113,7 @@ impl Policy {
     fn sweep(&mut self, params: &Params, job: &mut Job) -> Option<Action> {
         // A look costs a five-hundredth of a block's faults, so this keeps sweeps to 3% of the program's fault time.
         // While the program sleeps, all that a sweep can find is blocks to collapse.
-        let least = || match job.is_idle && self.allows_huge(params) {
+        let least = || match job.is_idle && (self.allows_huge(params) || self.must_repair(params)) {
             true => 1,
             false => (self.regions.bytes(Span::ALL, Region::is_waiting) / 16).max(2 * PRICED),
         };
