@@ -2,6 +2,8 @@
 //!
 //! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
+use once_cell::race::OnceBool;
+
 use super::exec;
 use crate::mechanisms::{image, lifecycle, pool, small_pages, watcher};
 use crate::process::tasks;
@@ -111,11 +113,18 @@ jumping!(vmsplice: |_| pool::events::close());
 jumping!(pthread_mutexattr_setprotocol: |&[_, protocol, ..]: &[usize; 6]| {
     (protocol as i32 == libc::PTHREAD_PRIO_INHERIT).then(pool::events::close)
 });
+// It also writes to a robust one, and to the top of a thread's stack, as the thread exits.
+jumping!(pthread_mutexattr_setrobust pthread_mutexattr_setrobust_np: |&[_, robustness, ..]: &[usize; 6]| {
+    (robustness as i32 == libc::PTHREAD_MUTEX_ROBUST).then(pool::events::close)
+});
+jumping!(pthread_attr_setstack: |&[_, at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
 // A program that tests for it finds ours, even before glibc 2.34.
-routing!(_Fork: |next, _| {
+jumping!(_Fork => |_| {
+    static OWN: Next = Next::new(c"_Fork");
     static FORK: Next = Next::new(c"fork");
+    static EXISTS: OnceBool = OnceBool::new();
     pool::events::close();
-    if link::next_definition(c"_Fork").is_some() { next } else { FORK.address() }
+    if EXISTS.get_or_init(|| link::next_definition(c"_Fork").is_some()) { OWN.address() } else { FORK.address() }
 });
 jumping!(thrd_create: |_| lifecycle::before_thread());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));

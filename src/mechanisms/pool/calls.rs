@@ -22,8 +22,9 @@ fn make_way(address: usize, len: usize, purpose: Use) {
 
 /// The contents must survive a call that the kernel refuses, as it does any that reaches past the user's addresses.
 fn unmapping(address: usize, len: usize) -> Use {
-    const LEAST_END: usize = (1 << 47) - MIB;
-    if address.saturating_add(len) <= LEAST_END { Use::Unmap } else { Use::Change }
+    // Those end at a power of two, or a page short of it.
+    let least_end = (address | MIB | 1).checked_next_power_of_two().map_or(0, |end| end - MIB);
+    if address.saturating_add(len) <= least_end { Use::Unmap } else { Use::Change }
 }
 
 #[inline]

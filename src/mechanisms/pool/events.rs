@@ -44,11 +44,13 @@ pub fn leave_all() {
     is_on().then(|| leave(Miss::Calls, |entry| !entry.is_inherited));
 }
 
-/// For a call after which the originals of pages that cannot leave would cost memory, or count against a limit.
+/// For a call after which the originals of pages that cannot leave would cost memory, or count against a limit. Private
+/// pages keep theirs, since their discards still need us and they may be able to leave later.
 #[inline]
 pub fn drop_originals() {
+    leave_all();
     if is_on() && table::may_concern(Span::ALL) {
-        table::locked(|table| evict::vacate(table, Span::ALL));
+        table::locked(|table| evict::vacate(table, |entry| entry.kind == Kind::Shm && entry.is_displacing(Span::ALL)));
     }
 }
 

@@ -26,7 +26,7 @@ pub enum Use {
 pub fn make_way(span: Span, purpose: Use) {
     if !span.is_empty() && table::may_concern(span) {
         table::locked(|table| {
-            vacate(table, span);
+            vacate(table, |entry| entry.is_displacing(span));
             if purpose != Use::Probe {
                 evict(table, span, if purpose == Use::Unmap { span } else { Span::default() }, Miss::Calls);
             }
@@ -36,9 +36,9 @@ pub fn make_way(span: Span, purpose: Use) {
 
 /// Without us, the place of an original would be free. Pages that cannot leave lose theirs, and are then the kernel's
 /// business alone.
-pub fn vacate(table: &Table, span: Span) {
-    all_that(table, Miss::Calls, |entry| entry.is_displacing(span));
-    for entry in table::entries().filter(|entry| entry.is_displacing(span)) {
+pub fn vacate(table: &Table, is_chosen: impl Fn(Entry) -> bool) {
+    all_that(table, Miss::Calls, &is_chosen);
+    for entry in table::entries().filter(|&entry| is_chosen(entry)) {
         // SAFETY: the original is ours.
         unsafe { memory::unmap(entry.original_of(entry.span)) };
         table.cut(entry.span);
