@@ -4,7 +4,7 @@
 use core::ffi::{c_int, c_void};
 
 use super::keeping_errno;
-use crate::mechanisms::heap::{self, allocator, tuning};
+use crate::mechanisms::heap::{self, allocator, strays, tuning};
 use crate::mechanisms::pool;
 use crate::report;
 
@@ -57,12 +57,14 @@ pub extern "C" fn malloc(size: usize) -> Pointer {
 pub unsafe extern "C" fn free(pointer: Pointer) {
     #[inline(never)]
     unsafe extern "C" fn otherwise(pointer: Pointer) {
-        // SAFETY: the program passes null or a live allocation, and a length says that it is glibc's and mapped.
+        // SAFETY: the program passes null or a live allocation, and its header is read only if it is glibc's.
         unsafe {
             if let Some(len) = mapped_len(pointer) {
                 report::note_size(len);
                 pool::is_on().then(|| pool::heap::before_free(pointer));
                 heap::before_unmapping(pointer);
+            } else if let Some(chunk) = allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
+                strays::before_free(chunk);
             }
             allocator::free(pointer);
         }
@@ -70,7 +72,7 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
     // SAFETY: the program passes null or a live allocation, which is glibc's if `free` is steered.
     unsafe {
         match allocator::steered_free() {
-            Some(free) if !heap::may_be_mapped(pointer) => free(pointer),
+            Some(free) if !heap::is_large(pointer) => free(pointer),
             _ => otherwise(pointer),
         }
     }
@@ -86,7 +88,10 @@ pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
                 let in_pool = || pool::is_on().then(|| pool::heap::reallocate(pointer, size))?;
                 keeping_errno(|| in_pool().unwrap_or_else(|| heap::reallocate(pointer, size)), |moved| !moved.is_null())
             }
-            None => watched(size, || allocator::realloc(pointer, size)),
+            None => match allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
+                Some(chunk) => watched(size, || strays::reallocate(chunk, pointer, size)),
+                None => watched(size, || allocator::realloc(pointer, size)),
+            },
         }
     }
 }

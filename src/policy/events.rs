@@ -30,6 +30,8 @@ pub enum Event {
     /// A mapping has moved to this address, pages and all.
     Moved(Span, usize),
     Refused(Span, Refusal),
+    /// A heap has been padded by this range. `calloc` clears what it cuts from there, so it costs as if it were made.
+    Padded(Span),
     /// The watcher has woken: the program's page faults since last time, and whether that was asleep as well.
     Woke {
         faults: usize,

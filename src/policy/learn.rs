@@ -20,6 +20,7 @@ impl Policy {
             Event::Changed(span, change) => self.released(params, span, change),
             Event::Moved(from, to) => self.moved(params, from, to),
             Event::Refused(span, refusal) => self.regions.edit(span, &mut |region| region.refusal = Some(refusal)),
+            Event::Padded(span) => self.padded(params, span),
             Event::Woke { faults, idle, slept } => {
                 job.is_idle = idle;
                 self.woke(params, faults, idle, slept);
@@ -57,7 +58,7 @@ impl Policy {
         self.balance = (self.balance + time).min(MOST_SAVED.max(params.grant));
     }
 
-    /// Refunds are the evidence that faults were saved.
+    /// Refunds for pages that we made are the evidence that faults were saved.
     fn credit_faults(&mut self, params: &Params, bytes: usize) {
         // Faults count as cold only as far as what we have bought in their place was, since their price may be old.
         let price = self.prices.small().min(self.prices.batch.best.max(self.last_paid) + self.prices.per_fault);
@@ -82,6 +83,19 @@ impl Policy {
         }
     }
 
+    fn padded(&mut self, params: &Params, mut rest: Span) {
+        let due = self.tick + 1;
+        while !rest.is_empty() {
+            let piece = rest.within(params.stride_of(rest.start));
+            self.regions.edit(piece, &mut |region| {
+                if region.is_waiting() && region.backing == Backing::Small {
+                    (region.stage, region.unused, region.due, region.looks) = (Stage::Ahead, region.span.len(), due, 0);
+                }
+            });
+            rest.start = piece.end;
+        }
+    }
+
     fn clear_layout(&mut self, block: Span) {
         if self.regions.within(block).iter().any(|region| region.refusal == Some(Refusal::Layout)) {
             self.regions.edit(block, &mut |region| region.refusal = region.refusal.filter(|&it| it != Refusal::Layout));
@@ -92,8 +106,8 @@ impl Policy {
         let (mut refund, mut kind) = (0, None);
         self.regions.edit(span, &mut |region| {
             kind = kind.or(Some(region.kind).filter(|_| region.stage != Stage::Used));
-            refund += core::mem::take(&mut region.unused);
-            region.stage = Stage::Used;
+            refund += if region.backing == Backing::Small { 0 } else { region.unused };
+            (region.stage, region.unused) = (Stage::Used, 0);
         });
         self.credit_faults(params, refund);
         if let Some(kind) = kind {
@@ -228,7 +242,7 @@ impl Policy {
                 region.looks = if saved > 0 { 1 } else { region.looks };
                 region.stage = if is_settled && region.stage == Stage::Ahead { Stage::Used } else { region.stage };
             });
-            self.credit_faults(params, refund);
+            self.credit_faults(params, if region.backing == Backing::Small { 0 } else { refund });
             // A stall counts once, and not while its source has nothing newer to fill.
             let may_be_filling = span.contains(self.habit(look.kind).newest) && !job.is_watcher;
             if is_settled || is_last || has_stalled && region.looks == STALLED && !may_be_filling {

@@ -201,6 +201,11 @@ impl Policy {
         self.room(params).allowance.min(own).saturating_sub(self.stuck)
     }
 
+    /// What is left of the allowance.
+    pub fn spare(&self, params: &Params) -> usize {
+        self.allowance(params).saturating_sub(self.regions.unused())
+    }
+
     fn room(&self, params: &Params) -> Room {
         self.room.filter(|_| params.heeds_limits).unwrap_or(Room::UNLIMITED)
     }

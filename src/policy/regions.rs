@@ -45,7 +45,7 @@ pub enum Stage {
     /// Expected to fill, from its start upwards or from its end downwards.
     Rising,
     Falling,
-    /// Made ahead of use, and not yet seen full.
+    /// Made or padded ahead of use, and not yet seen full.
     Ahead,
     Used,
 }

@@ -58,6 +58,12 @@ impl Chunk {
         self.size_and_flags & IS_MAPPED != 0
     }
 
+    /// One test of the header. `len` is a power of two.
+    #[inline(always)]
+    pub fn is_mapped_or_at_least(self, len: usize) -> bool {
+        self.size_and_flags & (IS_MAPPED | !(len - 1)) != 0
+    }
+
     /// The mapping of a chunk that has its own.
     pub fn mapping(self) -> Span {
         // SAFETY: the header is part of the allocation.

@@ -8,7 +8,7 @@ use super::chunk::{Chunk, Heap, SMALLEST};
 use super::{LINE, padding, tuning};
 use crate::engine::{self, hold};
 use crate::mechanisms::{follow_up, settings};
-use crate::policy::{Backing, Change, Job, Kind, Params, Policy};
+use crate::policy::{Backing, Change, Event, Job, Kind, Params, Policy};
 use crate::process::{self, folios, host};
 use crate::settings::Mode;
 use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
@@ -76,9 +76,9 @@ impl Front {
         Span { start: low, end: self.served.swap(low, Relaxed) }
     }
 
-    /// What small chunks have filled below `end` since last time.
-    fn take_proven(&self, end: usize) -> Span {
-        let run = Span { start: self.small_from.load(Relaxed).saturating_sub(LINE), end };
+    /// What small chunks have filled since last time, if their run has reached `line`. It is taken to go on to `end`.
+    fn take_proven(&self, line: usize, end: usize) -> Span {
+        let run = Span { start: self.small_from.load(Relaxed).saturating_sub(LINE), end: line.min(end) };
         if run.len() < LINES_OF_PROOF * LINE {
             return Span::default();
         }
@@ -113,13 +113,16 @@ pub fn carved(chunk: Chunk) {
     }
     let is_small = is_below_floor && heap != Heap::Main;
     let permit = process::interruptible_permit();
-    let step = permit.as_ref().and_then(|_| engine::inspect(|policy, params| step(policy, params, size, is_small))?);
+    let ask = |policy: &Policy, params: &Params| (step(policy, params, size, is_small), policy.spare(params));
+    let (step, spare) = permit.as_ref().and_then(|_| engine::inspect(ask)).unwrap_or_default();
     let (untouched, goes_huge) = (align_up(heap.end(), sizes.huge), step == Some(sizes.huge));
-    let target = step.and_then(|step| match folio {
-        _ if goes_huge => pad(chunk, step, early),
-        Some(folio) => pad(chunk, step.max(folio), LINE),
-        None => pad(chunk, step, 0),
-    });
+    let (padding, target) = step
+        .and_then(|step| match folio {
+            _ if goes_huge => pad(chunk, step, early, spare),
+            Some(folio) => pad(chunk, step.max(folio), LINE, spare),
+            None => pad(chunk, step, 0, spare),
+        })
+        .unzip();
     front.goes_huge.store(goes_huge && target.is_some(), Relaxed);
     drop(permit);
     let Some(visit) = engine::enter() else { return };
@@ -130,7 +133,7 @@ pub fn carved(chunk: Chunk) {
 
     let new = align_down(span.start, sizes.page).max(served);
     engine::note(Span { start: served.max(start), end: new }, Change::Mapped(Kind::Heap));
-    engine::note(front.take_proven((line + early).min(new)), Change::Used);
+    engine::note(front.take_proven(line, (line + early).min(new)), Change::Used);
     let own = Span { start: new, end };
     engine::note(own, Change::Mapped(Kind::Heap));
     if is_below_floor && step.is_some() && !goes_huge {
@@ -143,6 +146,7 @@ pub fn carved(chunk: Chunk) {
         unadvised: Span { start: untouched, end },
         ..Job::owning(own)
     });
+    padding.and_then(|padding| visit.tell(Event::Padded(padding)));
     follow_up(&visit, own.len());
     drop(visit);
     target.inspect(|&target| padding::claim(chunk, target));
@@ -157,14 +161,18 @@ fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option
     }
 }
 
-/// Returns the heap's new end.
-fn pad(chunk: Chunk, step: usize, early: usize) -> Option<usize> {
+/// Returns the padding that is to be charged, which fits in `spare`, and the heap's new end. A larger pad that the user
+/// has asked for lies between the two.
+fn pad(chunk: Chunk, step: usize, early: usize, spare: usize) -> Option<(Span, usize)> {
     let (span, heap, huge) = (chunk.span(), chunk.heap(), host::sizes().huge);
     let extra = if step == huge { align_up(settings().top_pad, huge).saturating_sub(huge) } else { 0 };
-    let target = (align_up((span.end + SMALLEST).max(heap.end()) + early, step) + extra).min(heap.limit());
+    let end = align_up((span.end + SMALLEST).max(heap.end()) + early, step).min(heap.limit());
+    let (charged, target) =
+        (Span { start: align_down(heap.end(), host::sizes().page), end }, (end + extra).min(heap.limit()));
     // Padding would let `realloc` go on growing a block here that glibc should move while the copy is still small.
     let belongs_here = span.len() < tuning::mmap_threshold().max(huge);
     let len = step + extra + early;
-    let is_possible = target > heap.end() && belongs_here && chunk.is_below_top();
-    (is_possible && host::can_spare(len) && tuning::keep_top(len) && padding::open(chunk, target)).then_some(target)
+    let is_possible = target > heap.end() && charged.len() <= spare && belongs_here && chunk.is_below_top();
+    (is_possible && host::can_spare(len) && tuning::keep_top(len) && padding::open(chunk, target))
+        .then_some((charged, target))
 }

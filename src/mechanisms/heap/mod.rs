@@ -7,6 +7,7 @@ pub(super) mod chunk;
 mod growth;
 mod large;
 mod padding;
+pub mod strays;
 pub mod trim;
 pub mod tuning;
 
@@ -33,19 +34,33 @@ pub unsafe fn allocated(pointer: *mut c_void) {
     // SAFETY: the caller vouches for it.
     match unsafe { Chunk::of(pointer) }.filter(|_| !chunk::is_hooked()) {
         Some(chunk) if chunk.is_mapped() => large::mapped(chunk),
-        Some(chunk) => growth::carved(chunk),
+        Some(chunk) => {
+            strays::note(chunk);
+            growth::carved(chunk);
+        }
         None => {}
     }
 }
 
-/// The fast path of `free`.
+/// The fast path of `free`: whether it may have a mapping of its own, or be a stray.
 ///
 /// # Safety
 /// As for [`allocated`].
 #[inline(always)]
-pub unsafe fn may_be_mapped(pointer: *mut c_void) -> bool {
+pub unsafe fn is_large(pointer: *mut c_void) -> bool {
     // SAFETY: the caller vouches for it.
-    unsafe { Chunk::of(pointer) }.is_some_and(Chunk::is_mapped)
+    unsafe { Chunk::of(pointer) }.is_some_and(|chunk| chunk.is_mapped_or_at_least(LINE))
+}
+
+/// The chunk of `pointer`, if it is in a heap and large enough to be a stray.
+///
+/// # Safety
+/// As for [`allocated`].
+#[inline(always)]
+pub unsafe fn large_in_heap(pointer: *mut c_void) -> Option<Chunk> {
+    // SAFETY: the caller vouches for it.
+    unsafe { Chunk::of(pointer) }
+        .filter(|chunk| !chunk.is_mapped() && chunk.span().len() >= LINE && !chunk::is_hooked())
 }
 
 /// The length of the mapping that freeing `pointer` will unmap, if it has one.

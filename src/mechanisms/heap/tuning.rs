@@ -40,6 +40,10 @@ pub fn mmap_threshold() -> usize {
     LARGEST_FREED.load(Relaxed).max(least)
 }
 
+pub fn kept_top() -> usize {
+    KEPT_TOP.load(Relaxed)
+}
+
 fn apply() {
     set(M_MMAP_THRESHOLD, mmap_threshold());
     set(M_TRIM_THRESHOLD, (2 * LARGEST_FREED.load(Relaxed)).max(KEPT_TOP.load(Relaxed)).max(LEAST_MMAP_THRESHOLD));

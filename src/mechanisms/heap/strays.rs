@@ -1,0 +1,98 @@
+//! A *stray* is a chunk that glibc would have given a mapping of its own, but has cut from our padding. Freeing the
+//! mapping would have returned its memory and raised the mmap threshold, so freeing a stray does both.
+
+use core::ffi::c_void;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
+
+use super::chunk::{Chunk, HEADER, OVERHEAD};
+use super::{LINE, allocator, tuning};
+use crate::engine;
+use crate::mechanisms::{pool, settings};
+use crate::policy::Change;
+use crate::process::{self, host};
+use crate::sys::memory;
+use crate::units::{MIB, Span, align_down, align_up};
+
+/// Most programs free only a few before the threshold has risen, and a discard breaks up a huge page.
+const KEPT_BYTES: usize = MIB;
+const WORDS: usize = 4096;
+
+/// One bit for each line, since no two strays start between the same two. Lines 32 GiB apart share a bit, and a wrong
+/// bit only costs a discard of bytes that the program is giving up anyway.
+static BITS: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
+static GIVEN_UP: AtomicUsize = AtomicUsize::new(0);
+
+fn bit_of(chunk: Chunk) -> Option<(&'static AtomicU64, u64)> {
+    let line = chunk.span().start / LINE;
+    Some((BITS.get(line / 64 % WORDS)?, 1 << (line % 64)))
+}
+
+/// `chunk` has just been cut from a heap.
+pub fn note(chunk: Chunk) {
+    let owes_its_place = (tuning::mmap_threshold()..=tuning::kept_top()).contains(&chunk.span().len());
+    // A user who sets a larger pad wants the heap to keep its memory.
+    if owes_its_place && settings().top_pad <= host::sizes().huge && !pool::is_on() && chunk.is_below_top() {
+        mark(chunk);
+    }
+}
+
+fn mark(chunk: Chunk) {
+    bit_of(chunk).inspect(|&(word, mask)| _ = word.fetch_or(mask, Relaxed));
+}
+
+/// Whether `chunk` was a stray. It no longer is.
+fn take(chunk: Chunk) -> bool {
+    let bit = bit_of(chunk).filter(|&(word, mask)| word.load(Relaxed) & mask != 0);
+    bit.inspect(|&(word, mask)| _ = word.fetch_and(!mask, Relaxed)).is_some()
+}
+
+/// Returns the memory of the whole pages after the first `kept` bytes of an allocation.
+///
+/// # Safety
+/// The program is giving up those bytes, and glibc does not have them yet.
+unsafe fn discard(chunk: Chunk, kept: usize) {
+    let (span, page) = (chunk.span(), host::sizes().page);
+    let rest = Span { start: align_up(span.start + HEADER + kept, page), end: align_down(span.end, page) };
+    if !rest.is_empty() && GIVEN_UP.fetch_add(rest.len(), Relaxed) + rest.len() > KEPT_BYTES {
+        engine::release(rest, Change::Discarded);
+        // SAFETY: the range lies between this chunk's header and the next, and the caller vouches for its contents.
+        let _ = process::permit().map(|_permit| unsafe { memory::free(rest, libc::MADV_DONTNEED) });
+    }
+}
+
+/// # Safety
+/// `chunk` is in a heap, and is about to be freed.
+pub unsafe fn before_free(chunk: Chunk) {
+    if take(chunk) {
+        // SAFETY: the caller vouches for it.
+        unsafe { discard(chunk, 0) };
+        tuning::note_freed_mapping(align_up(chunk.span().len() + OVERHEAD, host::sizes().page));
+    }
+}
+
+/// Resizes a chunk in a heap. `mremap` would have left nothing behind, so a stray that changes by much does not either.
+///
+/// # Safety
+/// `chunk` is that of `pointer`, which the program has passed to `realloc`.
+pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mut c_void {
+    let len = chunk.span().len() - OVERHEAD;
+    if size < len - len / 4 && take(chunk) {
+        // SAFETY: glibc shrinks a chunk in place and cannot fail to, so the program is giving up the rest.
+        unsafe { discard(chunk, size) };
+        (size >= LINE).then(|| mark(chunk));
+    } else if size > len + len / 4 && !chunk.is_below_top() && take(chunk) {
+        let moved = allocator::malloc(size);
+        if !moved.is_null() {
+            // SAFETY: both allocations are live and hold `len` bytes, and the program is given the new one.
+            unsafe {
+                moved.copy_from_nonoverlapping(pointer, len);
+                discard(chunk, 0);
+                allocator::free(pointer);
+            }
+            return moved;
+        }
+    }
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { allocator::realloc(pointer, size) }
+}
