@@ -48,6 +48,15 @@ static void moves_whole_or_not_at_all(char *mapping, size_t size) {
 }
 
 static int is_done;
+static pthread_mutex_t allocator_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock(void) { CHECK(pthread_mutex_lock(&allocator_lock) == 0); }
+
+static void unlock(void) { CHECK(pthread_mutex_unlock(&allocator_lock) == 0); }
+
+/* An allocator registers its handlers before the shim, so a fork that has paused the shim then waits for its lock. */
+static void register_early(void) { CHECK(pthread_atfork(lock, unlock, unlock) == 0); }
+__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = register_early;
 
 static void *keep_forking(void *unused) {
     while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED)) {
@@ -63,7 +72,12 @@ static void grows_beside_forks(size_t size) {
     char *mappings[6];
     for (int i = 0; i < 6; i++) mappings[i] = with_unseen_part(size), fill(mappings[i], size, 2);
     CHECK(pthread_create(&thread, NULL, keep_forking, NULL) == 0);
-    for (int i = 0; i < 6; i++) grows(mappings[i], size);
+    for (int i = 0; i < 6; i++) {
+        lock();
+        usleep(5000);
+        grows(mappings[i], size);
+        unlock();
+    }
     __atomic_store_n(&is_done, 1, __ATOMIC_RELAXED);
     CHECK(pthread_join(thread, NULL) == 0);
 }

@@ -118,6 +118,7 @@ jumping!(pthread_mutexattr_setrobust pthread_mutexattr_setrobust_np: |&[_, robus
     (robustness as i32 == libc::PTHREAD_MUTEX_ROBUST).then(pool::events::close)
 });
 jumping!(pthread_attr_setstack: |&[_, at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
+jumping!(pthread_attr_setstackaddr: |_| pool::events::close());
 // A program that tests for it finds ours, even before glibc 2.34.
 jumping!(_Fork => |_| {
     static OWN: Next = Next::new(c"_Fork");

@@ -23,12 +23,11 @@ static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
 /// Runs a call that fails in a process with threads, such as `unshare`, or that would leave the watcher with
 /// privileges that the program has dropped, such as `setuid`. The next watcher inherits the new ones.
 pub fn without_watcher<T>(call: impl FnOnce() -> T) -> T {
-    process::pause();
-    process::await_permits();
+    process::exclude();
     pool::events::before_dropping_privileges();
     let was_watching = process::is_active() && watcher::stop();
     let result = call();
-    process::resume();
+    process::readmit();
     was_watching.then(watcher::resume);
     result
 }

@@ -66,7 +66,10 @@ impl State {
 #[allow(unsafe_code)]
 #[unsafe(link_section = ".data")]
 pub static STATE: AtomicU8 = AtomicU8::new(State::Unset as u8);
+/// It counts permits, and is closed by the pauses that wait for them.
 static GATE: Gate = Gate::new();
+/// It is closed by every pause, and nobody enters it.
+static PAUSES: Gate = Gate::new();
 
 #[inline]
 #[allow(unsafe_code)]
@@ -112,7 +115,7 @@ pub fn permit() -> Option<Permit> {
 
 /// A permit that holds even if the shim does nothing, as the report needs.
 pub fn quiet_permit() -> Option<Permit> {
-    let blocked = (is_active() && !host::is_filtered() && !GATE.is_closed()).then(Blocked::interruptions);
+    let blocked = (is_active() && !host::is_filtered() && !is_paused()).then(Blocked::interruptions);
     enter_gate(blocked.and_then(Result::ok))
 }
 
@@ -122,17 +125,21 @@ pub fn interruptible_permit() -> Option<Permit> {
     is_active().then(|| enter_gate(None))?
 }
 
-/// The same, for a call of the program's that would fail without it. It waits for other threads' pauses to end.
+/// The same, for a call of the program's that would fail without it. It waits only for an [`exclude`] to end: a thread
+/// that pauses for a fork may go on to wait for a lock that the caller holds.
 pub fn await_permit() -> Option<Permit> {
     let permit = Cell::new(None);
     task::wait_until(|| {
-        let is_given = interruptible_permit().map(|it| permit.set(Some(it))).is_some();
-        is_given || !is_active() || !tasks::is_threaded()
+        !is_active() || enter_in_pause(None).map(|it| permit.set(Some(it))).is_some() || !tasks::is_threaded()
     });
     permit.take()
 }
 
-fn enter_gate(_blocked: Option<Blocked>) -> Option<Permit> {
+fn enter_gate(blocked: Option<Blocked>) -> Option<Permit> {
+    (!is_paused()).then(|| enter_in_pause(blocked))?
+}
+
+fn enter_in_pause(_blocked: Option<Blocked>) -> Option<Permit> {
     GATE.enter().then(|| Permit { _blocked }).filter(|_| state() != State::Sealed)
 }
 
@@ -144,29 +151,37 @@ impl Drop for Permit {
 
 /// Long work checks this between steps, so that a pause does not wait for all of it.
 pub fn is_paused() -> bool {
-    GATE.is_closed()
+    PAUSES.is_closed()
 }
 
-/// Gives out no permit until [`resume`].
+/// Starts no work of ours until [`resume`].
 pub fn pause() {
-    GATE.close();
+    PAUSES.close();
 }
 
-/// Waits, during a pause, for the program's other threads to give up their permits.
-pub fn await_permits() {
+pub fn resume() {
+    PAUSES.open();
+}
+
+/// A pause, until [`readmit`], in which no thread holds a permit. It waits for the program's other threads.
+pub fn exclude() {
+    pause();
+    GATE.close();
     let may_wait = || state() != State::Sealed && tasks::is_threaded() && tasks::is_owner();
     if !GATE.is_empty() && may_wait() && !task::wait_until(|| GATE.is_empty()) {
         GATE.evict();
     }
 }
 
-pub fn resume() {
+pub fn readmit() {
     GATE.open();
+    resume();
 }
 
 /// The threads that held permits and pauses do not exist in a forked child.
 pub fn after_fork_in_child() {
     GATE.reset();
+    PAUSES.reset();
     change_state(State::Busy, State::Dormant);
     tasks::after_fork_in_child();
     heirs::after_fork_in_child();

@@ -94,13 +94,12 @@ pub fn after_fork_in_child() {
 /// The program is about to call `mallopt`. If it takes a hand in these settings, it gets them as glibc had them.
 pub fn before_mallopt(parameter: c_int) {
     if [M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX].contains(&parameter) {
-        process::pause();
-        process::await_permits();
+        process::exclude();
         PROGRAM_TUNES.store(true, Relaxed);
         pool::events::leave_heaps();
         if KEPT_TOP.swap(0, Relaxed) > 0 {
             apply();
         }
-        process::resume();
+        process::readmit();
     }
 }

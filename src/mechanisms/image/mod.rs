@@ -89,10 +89,7 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
     }
     // A copy must not be swapped in over whatever follows the object at its address.
     let copies = settings().text == Text::Copy;
-    if copies {
-        process::pause();
-        process::await_permits();
-    }
+    copies.then(process::exclude);
     let result = engine::while_moving(Span::ALL, || {
         let result = close();
         for (known, span) in [&TEXT, &BSS].into_iter().flat_map(|known| known.iter().map(move |span| (known, span))) {
@@ -108,6 +105,6 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
         }
         result
     });
-    copies.then(process::resume);
+    copies.then(process::readmit);
     result
 }

@@ -57,10 +57,9 @@ pub fn drop_originals() {
 /// For calls that pin or lock memory or handle its faults, and for tasks whose start we cannot follow.
 #[inline]
 pub fn close() {
-    if is_on() {
-        IS_CLOSED.store(true, SeqCst);
-        leave_all();
-    }
+    // A library's constructor may come before the settings are read.
+    IS_CLOSED.store(true, SeqCst);
+    leave_all();
 }
 
 /// Call it during a pause, before glibc may give back part of a heap.
