@@ -53,7 +53,7 @@ within! {
     freed_blocks: 32,
     freed_after_heap: 32,
     resized_after_heap: 32,
-    callocs_after_heap: 32,
+    callocs_in_a_row: 32,
     callocs_among_mallocs: 32,
     cleared_buffers: 32,
     shrunk_reallocs: 32,
