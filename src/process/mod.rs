@@ -136,7 +136,7 @@ pub fn await_permit() -> Option<Permit> {
 }
 
 fn enter_gate(blocked: Option<Blocked>) -> Option<Permit> {
-    (!is_paused()).then(|| enter_in_pause(blocked))?
+    enter_in_pause(blocked).filter(|_| !is_paused())
 }
 
 fn enter_in_pause(_blocked: Option<Blocked>) -> Option<Permit> {

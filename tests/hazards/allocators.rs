@@ -9,6 +9,7 @@ programs! {
     every_allocation_and_release,
     malloc_bad_arguments,
     mallopt_and_trim,
+    overwritten_size,
     own_malloc,
     own_sbrk,
     realloc_by_eight_bytes,

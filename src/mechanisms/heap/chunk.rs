@@ -12,6 +12,7 @@ pub const HEADER: usize = 16;
 pub const SMALLEST: usize = 32;
 /// A chunk is this much larger than the largest request that it can serve.
 pub const OVERHEAD: usize = 8;
+const FOLLOWS_USED: usize = 1;
 const IS_MAPPED: usize = 2;
 const IN_ARENA: usize = 4;
 const FLAGS: usize = 7;
@@ -77,6 +78,13 @@ impl Chunk {
             return Heap::Main;
         }
         Heap::Arena(Span::at(align_down(self.start, ARENA_HEAP), ARENA_HEAP))
+    }
+
+    /// Whether a chunk in a heap passes glibc's first checks on `free`. One that does not is for glibc to report.
+    pub fn is_intact(self) -> bool {
+        let next = self.span().end;
+        // SAFETY: the word lies between this header and the end of its heap.
+        next.saturating_add(HEADER) <= self.heap().end() && unsafe { word(next, 1) } & FOLLOWS_USED != 0
     }
 
     /// Whether the heap's unused top follows it, as it does just after the heap has grown.

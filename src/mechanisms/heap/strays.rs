@@ -18,8 +18,8 @@ use crate::units::{MIB, Span, align_down, align_up};
 const KEPT_BYTES: usize = MIB;
 const WORDS: usize = 4096;
 
-/// One bit for each line, since no two strays start between the same two. Lines 32 GiB apart share a bit, and a wrong
-/// bit only costs a discard of bytes that the program is giving up anyway.
+/// One bit for each line, since no two strays start between the same two. Lines 32 GiB apart share a bit. A wrong
+/// bit has another chunk treated as a mapping, which loses no data.
 static BITS: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
 static GIVEN_UP: AtomicUsize = AtomicUsize::new(0);
 
@@ -41,10 +41,10 @@ fn mark(chunk: Chunk) {
     bit_of(chunk).inspect(|&(word, mask)| _ = word.fetch_or(mask, Relaxed));
 }
 
-/// Whether `chunk` was a stray. It no longer is.
+/// Whether `chunk` was a stray whose header can be trusted. It no longer is one.
 fn take(chunk: Chunk) -> bool {
     let bit = bit_of(chunk).filter(|&(word, mask)| word.load(Relaxed) & mask != 0);
-    bit.inspect(|&(word, mask)| _ = word.fetch_and(!mask, Relaxed)).is_some()
+    bit.inspect(|&(word, mask)| _ = word.fetch_and(!mask, Relaxed)).is_some() && chunk.is_intact()
 }
 
 /// Returns the memory of the whole pages after the first `kept` bytes of an allocation.
@@ -54,10 +54,13 @@ fn take(chunk: Chunk) -> bool {
 unsafe fn discard(chunk: Chunk, kept: usize) {
     let (span, page) = (chunk.span(), host::sizes().page);
     let rest = Span { start: align_up(span.start + HEADER + kept, page), end: align_down(span.end, page) };
-    if !rest.is_empty() && GIVEN_UP.fetch_add(rest.len(), Relaxed) + rest.len() > KEPT_BYTES {
+    if !rest.is_empty()
+        && GIVEN_UP.fetch_add(rest.len(), Relaxed) + rest.len() > KEPT_BYTES
+        && let Some(_permit) = process::permit()
+    {
         engine::release(rest, Change::Discarded);
         // SAFETY: the range lies between this chunk's header and the next, and the caller vouches for its contents.
-        let _ = process::permit().map(|_permit| unsafe { memory::free(rest, libc::MADV_DONTNEED) });
+        let _ = unsafe { memory::free(rest, libc::MADV_DONTNEED) };
     }
 }
 
@@ -76,12 +79,15 @@ pub unsafe fn before_free(chunk: Chunk) {
 /// # Safety
 /// `chunk` is that of `pointer`, which the program has passed to `realloc`.
 pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mut c_void {
-    let len = chunk.span().len() - OVERHEAD;
-    if size < len - len / 4 && take(chunk) {
+    if size == 0 {
+        // SAFETY: glibc is about to free it.
+        unsafe { before_free(chunk) };
+    }
+    let (len, is_stray) = (chunk.span().len() - OVERHEAD, take(chunk));
+    if is_stray && size < len - len / 4 {
         // SAFETY: glibc shrinks a chunk in place and cannot fail to, so the program is giving up the rest.
         unsafe { discard(chunk, size) };
-        (size >= LINE).then(|| mark(chunk));
-    } else if size > len + len / 4 && !chunk.is_below_top() && take(chunk) {
+    } else if is_stray && size > len + len / 4 && !chunk.is_below_top() {
         let moved = allocator::malloc(size);
         if !moved.is_null() {
             // SAFETY: both allocations are live and hold `len` bytes, and the program is given the new one.
@@ -94,5 +100,7 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
         }
     }
     // SAFETY: the caller vouches for the pointer.
-    unsafe { allocator::realloc(pointer, size) }
+    let resized = unsafe { allocator::realloc(pointer, size) };
+    (is_stray && size >= LINE && (resized == pointer || resized.is_null())).then(|| mark(chunk));
+    resized
 }

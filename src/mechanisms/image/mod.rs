@@ -89,7 +89,12 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
     }
     // A copy must not be swapped in over whatever follows the object at its address.
     let copies = settings().text == Text::Copy;
-    copies.then(process::exclude);
+    if copies {
+        // Destructors are the program's code, so they must not run while permits are refused to it.
+        process::pause();
+        process::exclude();
+        process::readmit();
+    }
     let result = engine::while_moving(Span::ALL, || {
         let result = close();
         for (known, span) in [&TEXT, &BSS].into_iter().flat_map(|known| known.iter().map(move |span| (known, span))) {
@@ -105,6 +110,6 @@ pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
         }
         result
     });
-    copies.then(process::readmit);
+    copies.then(process::resume);
     result
 }

@@ -17,15 +17,14 @@ const SPARE_MAPPINGS: usize = 12;
 /// Forwards a request, as if our advice made no difference.
 pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Result<usize> {
     let may_be_pieces = Fact::Holds.holds() && request.len > host::sizes().page;
-    let in_pieces = || process::await_permit().and_then(|_permit| by_pieces(request, forward));
     // A kernel may unmap a fixed target before it refuses the call, and another thread could then take the place.
     if request.flags & MREMAP_FIXED != 0 {
-        let result = (may_be_pieces && tasks::has_stack_to_spare()).then(in_pieces);
-        return result.flatten().unwrap_or_else(|| forward(request));
+        let permit = may_be_pieces.then(process::await_permit).flatten().filter(|_| tasks::has_stack_to_spare());
+        return permit.and_then(|_permit| by_pieces(request, forward)).unwrap_or_else(|| forward(request));
     }
     match forward(request) {
         Err(Errno(libc::EFAULT)) if may_be_pieces && request.new_len >= request.len => {
-            in_pieces().unwrap_or(Err(Errno(libc::EFAULT)))
+            process::await_permit().and_then(|_permit| by_pieces(request, forward)).unwrap_or(Err(Errno(libc::EFAULT)))
         }
         result => result,
     }
