@@ -19,17 +19,34 @@ fn words(span: Span) -> impl Iterator<Item = (&'static AtomicU64, u64)> {
     })
 }
 
+fn is_vast(span: Span) -> bool {
+    span.len() / LEAST_HUGE >= 64 * WORDS / 4
+}
+
 /// A vast range is taken to be, since a visit costs less than the search.
 pub fn may_be_backed(span: Span) -> bool {
-    span.len() / LEAST_HUGE >= 64 * WORDS / 4 || words(span).any(|(word, mask)| word.load(Relaxed) & mask != 0)
+    is_vast(span) || words(span).any(|(word, mask)| word.load(Relaxed) & mask != 0)
 }
 
 pub fn set(span: Span) {
     words(span).for_each(|(word, mask)| _ = word.fetch_or(mask, Relaxed));
 }
 
+/// A vast range keeps its bits, since it shares them with much of the rest of the process.
 pub fn clear(span: Span) {
-    words(span)
-        .filter(|(word, mask)| word.load(Relaxed) & mask != 0)
-        .for_each(|(word, mask)| _ = word.fetch_and(!mask, Relaxed));
+    if !is_vast(span) {
+        words(span)
+            .filter(|(word, mask)| word.load(Relaxed) & mask != 0)
+            .for_each(|(word, mask)| _ = word.fetch_and(!mask, Relaxed));
+    }
+}
+
+#[test]
+fn a_block_stays_marked_when_a_vast_range_elsewhere_is_cleared() {
+    let block = Span::at(1 << 30, LEAST_HUGE);
+    set(block);
+    clear(Span::at(1 << 40, 64 << 30));
+    assert!(may_be_backed(block));
+    clear(block);
+    assert!(!may_be_backed(block));
 }
