@@ -125,22 +125,30 @@ impl Scanner {
         let sources = sources.get(..count)?;
         self.read(sources, heads.get_mut(..count)?.as_flattened_mut())?;
         let (mut found, mut empty) = (heads.iter().filter(|head| **head != [0; HEAD]).count(), 0);
+        let mut buffer = None;
         for (&[address, _], _) in sources.iter().zip(&heads).filter(|(_, head)| **head == [0; HEAD] && past_heads) {
             // A range that is wholly untouched is the usual case, and three pages show that well enough.
             if found == 0 && empty == 3 {
                 break;
             }
-            *if self.is_zero(address)? { &mut empty } else { &mut found } += 1;
+            #[expect(clippy::unnecessary_lazy_evaluations, reason = "the value takes 4 KiB of stores")]
+            let is_zero = self.reads_as_zero(address, buffer.get_or_insert_with(|| [0; _]))?;
+            *if is_zero { &mut empty } else { &mut found } += 1;
         }
         Some(if found == count { span.len() } else { span.len() / count.max(1) * found })
     }
 
     /// Whether a page holds only zeroes.
     pub fn is_zero(&self, page: usize) -> Option<bool> {
-        let mut bytes = [0; 4 * KIB];
-        for address in (page..page + host::sizes().page).step_by(bytes.len()) {
-            self.read(&[[address, bytes.len()]], &mut bytes)?;
-            if bytes.as_chunks().0.iter().any(|word| u128::from_ne_bytes(*word) != 0) {
+        self.reads_as_zero(page, &mut [0; _])
+    }
+
+    /// Clearing a buffer costs about as much as testing a page, so one serves all the pages of a look.
+    fn reads_as_zero(&self, page: usize, buffer: &mut [u8; 4 * KIB]) -> Option<bool> {
+        for address in (page..page + host::sizes().page).step_by(buffer.len()) {
+            self.read(&[[address, buffer.len()]], buffer)?;
+            // With no early exit, this is vectorised.
+            if buffer.as_chunks().0.iter().fold(0, |all, word| all | u64::from_ne_bytes(*word)) != 0 {
                 return Some(false);
             }
         }
