@@ -53,6 +53,7 @@ within! {
     freed_blocks: 32,
     freed_after_heap: 32,
     resized_after_heap: 32,
+    grown_after_heap: 32,
     callocs_in_a_row: 32,
     callocs_among_mallocs: 32,
     cleared_buffers: 32,
@@ -111,6 +112,16 @@ fn interleaved_memory_stays_on_small_pages() {
             let outcome = run(command.arg("100"));
             assert!(outcome.huge() <= 2 * MIB, "{command:?}: {outcome:?}");
         }
+    }
+}
+
+#[test]
+fn interleaving_puts_no_advice_on_memory_that_is_not_served() {
+    let command = |policy| shape("interleaved_after_vast", policy, 64 << 10);
+    let Some(plain) = oracle(&mut command("stock")) else { return };
+    assert_eq!(plain.get("allowed"), 1);
+    for policy in POLICIES {
+        assert_eq!(run(&mut command(policy)).get("allowed"), 1, "{policy}");
     }
 }
 

@@ -148,8 +148,12 @@ pub fn before_mbind(address: usize, len: usize, mode: c_int) {
     if !host::interleaves(mode) {
         return;
     }
-    if engine::may_be_backed(span) && settings().mode == Mode::Always {
-        process::permit().inspect(|_permit| _ = memory::advise(span, Advice::NoHuge));
+    if engine::may_be_backed(span)
+        && settings().mode == Mode::Always
+        && let Some(_permit) = process::permit()
+    {
+        // A mark may be stale or another block's, and only the table tells which memory we serve.
+        engine::regions(span).for_each(|region| _ = memory::advise(region.span.within(span), Advice::NoHuge));
     }
     engine::release(span, Change::Forbidden);
 }

@@ -52,15 +52,15 @@ pub unsafe fn is_large(pointer: *mut c_void) -> bool {
     unsafe { Chunk::of(pointer) }.is_some_and(|chunk| chunk.is_mapped_or_at_least(LINE))
 }
 
-/// The chunk of `pointer`, if it is in a heap and of a size that a stray can have.
+/// The chunk of `pointer`, if it is in a heap and large enough to be a stray.
 ///
 /// # Safety
 /// As for [`allocated`].
 #[inline(always)]
 pub unsafe fn large_in_heap(pointer: *mut c_void) -> Option<Chunk> {
-    let fits = |chunk: &Chunk| !chunk.is_mapped() && (LINE..=tuning::MOST_MMAP_THRESHOLD).contains(&chunk.span().len());
     // SAFETY: the caller vouches for it.
-    unsafe { Chunk::of(pointer) }.filter(|chunk| fits(chunk) && !chunk::is_hooked())
+    unsafe { Chunk::of(pointer) }
+        .filter(|chunk| !chunk.is_mapped() && chunk.span().len() >= LINE && !chunk::is_hooked())
 }
 
 /// The length of the mapping that freeing `pointer` will unmap, if it has one.

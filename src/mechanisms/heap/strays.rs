@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::chunk::{Chunk, HEADER, OVERHEAD};
-use super::{LINE, allocator, tuning};
+use super::{LINE, allocator, large_in_heap, tuning};
 use crate::engine;
 use crate::mechanisms::{pool, settings};
 use crate::policy::Change;
@@ -39,6 +39,17 @@ pub fn note(chunk: Chunk) {
 
 fn mark(chunk: Chunk) {
     bit_of(chunk).inspect(|&(word, mask)| _ = word.fetch_or(mask, Relaxed));
+}
+
+/// A mapping would have stayed one when resized, wherever it went.
+///
+/// # Safety
+/// `pointer` is a live allocation of glibc's.
+unsafe fn mark_resized(pointer: *mut c_void) {
+    // SAFETY: the caller vouches for it.
+    if let Some(chunk) = unsafe { large_in_heap(pointer) } {
+        mark(chunk);
+    }
 }
 
 /// Whether `chunk` was a stray whose header can be trusted. It no longer is one.
@@ -95,12 +106,16 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
                 moved.copy_from_nonoverlapping(pointer, len);
                 discard(chunk, 0);
                 allocator::free(pointer);
+                mark_resized(moved);
             }
             return moved;
         }
     }
     // SAFETY: the caller vouches for the pointer.
     let resized = unsafe { allocator::realloc(pointer, size) };
-    (is_stray && size >= LINE && (resized == pointer || resized.is_null())).then(|| mark(chunk));
+    if is_stray && size >= LINE {
+        // SAFETY: a failed realloc of that size leaves the old allocation live.
+        unsafe { mark_resized(if resized.is_null() { pointer } else { resized }) };
+    }
     resized
 }

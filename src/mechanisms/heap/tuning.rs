@@ -18,7 +18,7 @@ use crate::units::{KIB, MIB};
 
 /// glibc's defaults.
 pub const LEAST_MMAP_THRESHOLD: usize = 128 * KIB;
-pub const MOST_MMAP_THRESHOLD: usize = 32 * MIB;
+const MOST_MMAP_THRESHOLD: usize = 32 * MIB;
 const TOP_PAD: usize = 128 * KIB;
 /// As padding, it keeps all of every heap, and has every block cut from one that can be.
 pub const WHOLE_HEAP: usize = isize::MAX as usize;
