@@ -67,6 +67,18 @@ fn trimming_a_heap_with_no_huge_page_costs_no_calls() {
     assert!(plain.get("calls") >= 1000 && outcome.get("calls") <= plain.get("calls") + 100, "{outcome:?}, {plain:?}");
 }
 
+/// A copy in each round would take about 150,000 faults.
+#[test]
+fn a_block_that_grows_and_shrinks_is_not_copied_each_time() {
+    let _alone = alone();
+    let faults = |policy| run(&mut shape("reserves_and_trims", policy, 16)).get("faults");
+    let plain = faults("stock");
+    for policy in POLICIES {
+        let faults = faults(policy);
+        assert!(faults <= 2 * plain, "{policy}: {faults} against {plain}");
+    }
+}
+
 #[test]
 fn switching_user_does_not_restart_a_thread_each_time() {
     assert_calls("switches_user", 64, |outcome, plain| {

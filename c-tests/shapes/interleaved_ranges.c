@@ -9,4 +9,9 @@ static void shape(size_t total) {
         REQUIRE(!interleave_range(memory, size));
         fill(memory, size);
     }
+    /* This one is a reservation within another mapping at the time. */
+    char *outer = map(64 * MIB), *inner = map_with(outer + 16 * MIB, 16 * MIB, PROT_NONE, MAP_PRIVATE | MAP_FIXED);
+    REQUIRE(!interleave_range(outer, 16 * MIB) && !interleave_range(inner + 16 * MIB, 32 * MIB));
+    REQUIRE(!interleave_range(inner, 16 * MIB) && !mprotect(inner, 16 * MIB, PROT_READ | PROT_WRITE));
+    fill(inner, 16 * MIB);
 }

@@ -32,6 +32,11 @@ pub fn overlaps(span: Span) -> bool {
     HELD.iter().any(|held| held.overlaps(span))
 }
 
+/// Whether some of `span` has our lasting MADV_HUGEPAGE.
+pub fn is_advised(span: Span) -> bool {
+    ADVISED.iter().any(|advised| advised.overlaps(span))
+}
+
 pub fn mark(span: Span) -> Result<()> {
     memory::advise(span, Advice::NoHuge).inspect(|()| MARKED.join(span))
 }

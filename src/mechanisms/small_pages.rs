@@ -148,12 +148,16 @@ pub fn before_mbind(address: usize, len: usize, mode: c_int) {
     if !host::interleaves(mode) {
         return;
     }
-    if engine::may_be_backed(span)
+    // Or what `mprotect` commits there would be served as new memory.
+    mapping::forget_reservation(span);
+    // A mark may be stale or another block's. Either record of what is ours can have gaps, so both are asked.
+    let is_served = || engine::inspect(|policy, _| policy.regions.within(span).is_empty()) != Some(true);
+    if process::is_active()
         && settings().mode == Mode::Always
         && let Some(_permit) = process::permit()
+        && (engine::hold::is_advised(span) || engine::may_be_backed(span) && is_served())
     {
-        // A mark may be stale or another block's, and only the table tells which memory we serve.
-        engine::regions(span).for_each(|region| _ = memory::advise(region.span.within(span), Advice::NoHuge));
+        let _ = memory::advise(span, Advice::NoHuge);
     }
     engine::release(span, Change::Forbidden);
 }

@@ -41,17 +41,6 @@ fn mark(chunk: Chunk) {
     bit_of(chunk).inspect(|&(word, mask)| _ = word.fetch_or(mask, Relaxed));
 }
 
-/// A mapping would have stayed one when resized, wherever it went.
-///
-/// # Safety
-/// `pointer` is a live allocation of glibc's.
-unsafe fn mark_resized(pointer: *mut c_void) {
-    // SAFETY: the caller vouches for it.
-    if let Some(chunk) = unsafe { large_in_heap(pointer) } {
-        mark(chunk);
-    }
-}
-
 /// Whether `chunk` was a stray whose header can be trusted. It no longer is one.
 fn take(chunk: Chunk) -> bool {
     let bit = bit_of(chunk).filter(|&(word, mask)| word.load(Relaxed) & mask != 0);
@@ -99,6 +88,7 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
         // SAFETY: glibc shrinks a chunk in place and cannot fail to, so the program is giving up the rest.
         unsafe { discard(chunk, size) };
     } else if is_stray && size > len + len / 4 && !chunk.is_below_top() {
+        // The mark does not follow, or a block that grows and shrinks would be copied each time.
         let moved = allocator::malloc(size);
         if !moved.is_null() {
             // SAFETY: both allocations are live and hold `len` bytes, and the program is given the new one.
@@ -106,16 +96,14 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
                 moved.copy_from_nonoverlapping(pointer, len);
                 discard(chunk, 0);
                 allocator::free(pointer);
-                mark_resized(moved);
             }
             return moved;
         }
     }
     // SAFETY: the caller vouches for the pointer.
     let resized = unsafe { allocator::realloc(pointer, size) };
-    if is_stray && size >= LINE {
-        // SAFETY: a failed realloc of that size leaves the old allocation live.
-        unsafe { mark_resized(if resized.is_null() { pointer } else { resized }) };
-    }
+    let live = if resized.is_null() { pointer } else { resized };
+    // SAFETY: a failed realloc of that size leaves the old allocation live.
+    (is_stray && size >= LINE).then(|| unsafe { large_in_heap(live) }.map(mark));
     resized
 }

@@ -11,6 +11,7 @@ mod scatter;
 pub mod shared;
 mod slab;
 
+pub use commit::unmapping as forget_reservation;
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, c_int,
 };
