@@ -1,18 +1,6 @@
 /* Advice about huge pages that is given before memory is committed is still there once it has been used. */
 #include "hazard.h"
-
-static bool has_flag(const char *address, const char *flag) {
-    FILE *smaps = fopen("/proc/self/smaps", "r");
-    CHECK(smaps != NULL);
-    bool is_inside = false, has = false;
-    for (char line[512]; fgets(line, sizeof line, smaps) != NULL;) {
-        uintptr_t start, end;
-        if (sscanf(line, "%lx-%lx ", &start, &end) == 2) is_inside = start <= (uintptr_t)address && (uintptr_t)address < end;
-        has |= is_inside && strncmp(line, "VmFlags:", 8) == 0 && strstr(line, flag) != NULL;
-    }
-    fclose(smaps);
-    return has;
-}
+#include "vm_flags.h"
 
 int main(void) {
     warm_up();
