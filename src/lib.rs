@@ -8,6 +8,7 @@
 
 pub mod units;
 
+#[macro_use]
 mod sys;
 pub use sys::pages::Census;
 pub use sys::room::Limit;

@@ -2,60 +2,12 @@
 //!
 //! `dlopen` and `dlsym` take their search path from the return address, `vfork` returns twice, and others are variadic.
 
-use once_cell::race::OnceBool;
-
 use super::exec;
-use crate::mechanisms::{image, lifecycle, pool, small_pages, watcher};
+use crate::mechanisms::{image, lifecycle, small_pages, watcher};
 use crate::process::tasks;
 use crate::report::{self, End};
 use crate::sys::file;
 use crate::sys::link::{self, Next};
-
-/// Exports `$name`. It calls `$route` with its first six arguments, which that may change, and jumps to the address that comes back.
-macro_rules! jumping {
-    ($name:ident => $route:expr) => {
-        #[unsafe(no_mangle)]
-        #[unsafe(naked)]
-        pub unsafe extern "C" fn $name() {
-            #[cfg(target_arch = "x86_64")]
-            core::arch::naked_asm!(
-                // Seven pushes keep the stack aligned. `rax` counts a variadic call's vector arguments.
-                "push rax", "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
-                "mov rdi, rsp", "call {}", "mov r11, rax",
-                "pop rdi", "pop rsi", "pop rdx", "pop rcx", "pop r8", "pop r9", "pop rax",
-                "jmp r11",
-                sym $name::route,
-            );
-            #[cfg(target_arch = "aarch64")]
-            core::arch::naked_asm!(
-                "stp x0, x1, [sp, #-80]!", "stp x2, x3, [sp, #16]", "stp x4, x5, [sp, #32]",
-                "stp x6, x7, [sp, #48]", "stp x29, x30, [sp, #64]",
-                "mov x0, sp", "bl {}", "mov x16, x0",
-                "ldp x29, x30, [sp, #64]", "ldp x6, x7, [sp, #48]",
-                "ldp x4, x5, [sp, #32]", "ldp x2, x3, [sp, #16]", "ldp x0, x1, [sp], #80",
-                "br x16",
-                sym $name::route,
-            );
-        }
-
-        #[allow(non_snake_case, reason = "C names it")]
-        mod $name {
-            #[allow(unused_imports, reason = "the routes use what they need")]
-            use super::*;
-
-            pub extern "C" fn route(arguments: &mut [usize; 6]) -> usize {
-                $route(arguments)
-            }
-        }
-    };
-    ($($name:ident)+: $before:expr) => {$(
-        jumping!($name => |arguments: &[usize; 6]| {
-            static NEXT: Next = Next::new(c_name!($name));
-            $before(arguments);
-            NEXT.address()
-        });
-    )+};
-}
 
 /// Before glibc 2.15, these ran a file of unknown format with the shell.
 macro_rules! spawning {
@@ -105,28 +57,8 @@ jumping!(dlopen: |_| image::before_dlopen());
 jumping!(dlsym: |_| image::after_dlopen());
 jumping!(sigaltstack: |_| tasks::note_signal_stack());
 jumping!(ioctl: |&[_, request, argument, ..]: &[usize; 6]| small_pages::before_ioctl(request as u32, argument));
-jumping!(setrlimit setrlimit64: |&[resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
-jumping!(prlimit prlimit64: |&[_, resource, new, ..]: &[usize; 6]| lifecycle::before_limit(resource, new));
-jumping!(mlock mlock2 pkey_mprotect posix_madvise: |&[at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
-jumping!(vmsplice: |_| pool::events::close());
-// The kernel writes to the futex of a mutex that inherits priority.
-jumping!(pthread_mutexattr_setprotocol: |&[_, protocol, ..]: &[usize; 6]| {
-    (protocol as i32 == libc::PTHREAD_PRIO_INHERIT).then(pool::events::close)
-});
-// It also writes to a robust one, and to the top of a thread's stack, as the thread exits.
-jumping!(pthread_mutexattr_setrobust pthread_mutexattr_setrobust_np: |&[_, robustness, ..]: &[usize; 6]| {
-    (robustness as i32 == libc::PTHREAD_MUTEX_ROBUST).then(pool::events::close)
-});
-jumping!(pthread_attr_setstack: |&[_, at, len, ..]: &[usize; 6]| pool::calls::before_change(at, len));
-jumping!(pthread_attr_setstackaddr: |_| pool::events::close());
-// A program that tests for it finds ours, even before glibc 2.34.
-jumping!(_Fork => |_| {
-    static OWN: Next = Next::new(c"_Fork");
-    static FORK: Next = Next::new(c"fork");
-    static EXISTS: OnceBool = OnceBool::new();
-    pool::events::close();
-    if EXISTS.get_or_init(|| link::next_definition(c"_Fork").is_some()) { OWN.address() } else { FORK.address() }
-});
+jumping!(setrlimit setrlimit64: |_| crate::process::host::forget_limits());
+jumping!(prlimit prlimit64: |_| crate::process::host::forget_limits());
 jumping!(thrd_create: |_| lifecycle::before_thread());
 jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));
 jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));

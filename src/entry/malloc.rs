@@ -5,7 +5,6 @@ use core::ffi::{c_int, c_void};
 
 use super::keeping_errno;
 use crate::mechanisms::heap::{self, allocator, strays, tuning};
-use crate::mechanisms::pool;
 use crate::report;
 
 type Pointer = *mut c_void;
@@ -26,9 +25,6 @@ extern "C" fn notice(pointer: Pointer) -> Pointer {
     report::note_size(0);
     // SAFETY: the allocator is glibc, and the program has not been given the pointer yet.
     let serve = || unsafe {
-        if pool::is_on() {
-            return pool::heap::allocated(pointer);
-        }
         heap::allocated(pointer);
         pointer
     };
@@ -61,7 +57,6 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
         unsafe {
             if let Some(len) = mapped_len(pointer) {
                 report::note_size(len);
-                pool::is_on().then(|| pool::heap::before_free(pointer));
                 heap::before_unmapping(pointer);
             } else if let Some(chunk) = allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
                 strays::before_free(chunk);
@@ -85,8 +80,7 @@ pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
         match mapped_len(pointer) {
             Some(len) => {
                 report::note_size(len.saturating_sub(size));
-                let in_pool = || pool::is_on().then(|| pool::heap::reallocate(pointer, size))?;
-                keeping_errno(|| in_pool().unwrap_or_else(|| heap::reallocate(pointer, size)), |moved| !moved.is_null())
+                keeping_errno(|| heap::reallocate(pointer, size), |moved| !moved.is_null())
             }
             None => match allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
                 Some(chunk) => watched(size, || strays::reallocate(chunk, pointer, size)),
@@ -156,5 +150,5 @@ pub extern "C" fn malloc_trim(pad: usize) -> c_int {
     report::note_size(usize::MAX);
     // SAFETY: the signature is C's, and it takes any pad.
     let trim = || unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) != 0 };
-    heap::trim::around(|| pool::events::around_trim(trim)).into()
+    heap::trim::around(trim).into()
 }

@@ -5,7 +5,6 @@ use core::ffi::c_int;
 use super::{errno, keeping_errno, set_errno};
 use crate::mechanisms::lifecycle;
 use crate::mechanisms::mapping::{self, Remap, Request, shared};
-use crate::mechanisms::pool::calls as pool;
 use crate::process::host::Fact;
 use crate::report;
 use crate::sys::Errno;
@@ -30,7 +29,6 @@ macro_rules! mapping {
                 next!(c_name!($name), fn(usize, usize, usize, usize, c_int, i64) -> usize)(at, len, wide(protection), wide(flags), file, offset)
             });
             report::note_size(if flags & libc::MAP_FIXED == 0 { 0 } else { len });
-            pool::before_map(at, len, flags, Some(offset));
             let request = Request { address: at, len, protection, flags, offset };
             keeping_errno(|| mapping::map(request, &forward), Option::is_some).unwrap_or(FAILED)
         }
@@ -44,7 +42,7 @@ pub unsafe extern "C" fn munmap(at: usize, len: usize) -> c_int {
     report::note_size(len);
     mapping::before_unmap(at, len);
     // SAFETY: the signature is C's, and the range is the program's, or a part of it.
-    pool::unmap(at, len, |at, len| unsafe { next!(c"munmap", fn(usize, usize) -> c_int)(at, len) })
+    unsafe { next!(c"munmap", fn(usize, usize) -> c_int)(at, len) }
 }
 
 /// It is variadic in C. On both architectures the fifth argument is in the same register either way.
@@ -58,7 +56,6 @@ pub unsafe extern "C" fn mremap(at: usize, len: usize, new_len: usize, flags: c_
         address(result).ok_or_else(|| Errno(errno()))
     };
     report::note_size(len.saturating_sub(new_len));
-    pool::before_remap(at, len, new_len, flags, new_address);
     let request = Remap { address: at, len, new_len, flags, new_address };
     remapping(|| mapping::remap(request, forward))
 }
@@ -70,7 +67,6 @@ pub(super) fn remapping(work: impl FnOnce() -> Result<usize, Errno>) -> usize {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mprotect(at: usize, len: usize, protection: c_int) -> c_int {
-    pool::before_protect(at, len, protection);
     mapping::before_use(at, len);
     // SAFETY: the signature is C's, and the arguments are the program's.
     let result = unsafe { next!(c"mprotect", fn(usize, usize, c_int) -> c_int)(at, len, protection) };
@@ -85,13 +81,12 @@ pub unsafe extern "C" fn madvise(at: usize, len: usize, advice: c_int) -> c_int 
     report::note_size(len);
     // SAFETY: the signature is C's, and the range is the program's, or a part of it.
     let forward = |at, len| unsafe { next!(c"madvise", fn(usize, usize, c_int) -> c_int)(at, len, advice) };
-    mapping::around_advice(at, len, advice, || pool::advise(at, len, advice, forward))
+    mapping::around_advice(at, len, advice, || forward(at, len))
 }
 
 /// Programs use these two to test whether a range is mapped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mincore(at: usize, len: usize, pages: *mut u8) -> c_int {
-    pool::before_probe(at, len);
     mapping::before_use(at, len);
     // SAFETY: the signature is C's, and the arguments are the program's.
     unsafe { next!(c"mincore", fn(usize, usize, *mut u8) -> c_int)(at, len, pages) }
@@ -99,22 +94,13 @@ pub unsafe extern "C" fn mincore(at: usize, len: usize, pages: *mut u8) -> c_int
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn msync(at: usize, len: usize, flags: c_int) -> c_int {
-    pool::before_probe(at, len);
     mapping::before_use(at, len);
     // SAFETY: the signature is C's, and the arguments are the program's.
     unsafe { next!(c"msync", fn(usize, usize, c_int) -> c_int)(at, len, flags) }
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn shmget(key: c_int, len: usize, flags: c_int) -> c_int {
-    // SAFETY: the signature is C's, and it takes any arguments.
-    let forward = || unsafe { next!(c"shmget", fn(c_int, usize, c_int) -> c_int)(key, len, flags) };
-    pool::create_segment(key, len, flags).unwrap_or_else(forward)
-}
-
-#[unsafe(no_mangle)]
 pub unsafe extern "C" fn shmat(id: c_int, at: usize, flags: c_int) -> usize {
-    pool::before_attach(id, at, flags);
     // SAFETY: the signature is C's. The address is the program's, or one that fails if it is taken.
     let forward = |at| address(unsafe { next!(c"shmat", fn(c_int, usize, c_int) -> usize)(id, at, flags) });
     keeping_errno(|| shared::attach(id, at, flags, forward), Option::is_some).unwrap_or(FAILED)

@@ -1,25 +1,6 @@
 //! The C entry points. Each forwards to the next definition, and leaves errno as that left it.
 #![allow(unsafe_code, clippy::missing_safety_doc, reason = "each function has the contract of its C namesake")]
 
-/// Calls the next definition of a C function: `next!(c"name", fn(A, B) -> R)(a, b)`. It must be in an unsafe block
-/// that vouches for the signature.
-macro_rules! next {
-    ($name:expr, fn $($signature:tt)*) => {{
-        static NEXT: $crate::sys::link::Next = $crate::sys::link::Next::new($name);
-        core::mem::transmute::<usize, unsafe extern "C" fn $($signature)*>(NEXT.address())
-    }};
-}
-
-/// A function's name as a C string.
-macro_rules! c_name {
-    ($name:ident) => {
-        match core::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
-            Ok(name) => name,
-            Err(_) => c"",
-        }
-    };
-}
-
 mod exec;
 mod jump;
 mod malloc;

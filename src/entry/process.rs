@@ -6,7 +6,7 @@ use super::errno;
 use super::mmap::remapping;
 use super::{end, exec};
 use crate::mechanisms::mapping::Remap;
-use crate::mechanisms::{image, lifecycle, mapping, pool, small_pages};
+use crate::mechanisms::{image, lifecycle, mapping, small_pages};
 use crate::process;
 use crate::process::host::{self, Fact};
 use crate::report::{self, End};
@@ -96,7 +96,6 @@ static SYSCALL: Next = Next::new(c"syscall");
 pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     use libc::*;
     let [number, a, b, c, d, e] = *arguments;
-    pool::calls::before_syscall(arguments);
     let mut execute = |at| exec::with_list(SYSCALL.address(), arguments, at, || report::write(End::Exec));
     match number as c_long {
         SYS_madvise
@@ -120,8 +119,7 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         SYS_io_uring_register => small_pages::before_io_uring_register(b as u32, c, d as u32),
         SYS_mbind => small_pages::before_mbind(a, b, c as c_int),
         SYS_set_mempolicy => Fact::Interleaves.set(host::interleaves(a as c_int)),
-        SYS_setrlimit => lifecycle::before_limit(a, b),
-        SYS_prlimit64 => lifecycle::before_limit(b, c),
+        SYS_setrlimit | SYS_prlimit64 => host::forget_limits(),
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
         SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),

@@ -7,10 +7,10 @@ use libc::{sock_filter, sock_fprog};
 
 use super::heap::tuning;
 use super::mapping::{self, shared};
-use super::{pool, watcher};
+use super::watcher;
 use crate::engine::{self, ledger};
 use crate::policy::Change;
-use crate::process::host::{self, Fact};
+use crate::process::host::Fact;
 use crate::process::sandbox::{self, Filter};
 use crate::process::{self, State, tasks};
 use crate::sys::pages::Inspector;
@@ -24,7 +24,6 @@ static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
 /// privileges that the program has dropped, such as `setuid`. The next watcher inherits the new ones.
 pub fn without_watcher<T>(call: impl FnOnce() -> T) -> T {
     process::exclude();
-    pool::events::before_dropping_privileges();
     let was_watching = process::is_active() && watcher::stop();
     let result = call();
     process::readmit();
@@ -43,7 +42,6 @@ pub fn before_child() {
 }
 
 pub fn before_clone(flags: i32) {
-    pool::events::before_clone(flags);
     if flags & libc::CLONE_FILES != 0 {
         tasks::before_thread();
     }
@@ -55,7 +53,6 @@ pub fn before_clone(flags: i32) {
 }
 
 pub fn before_thread() {
-    pool::events::before_thread();
     tasks::before_thread();
 }
 
@@ -75,7 +72,6 @@ pub fn before_fork() {
     engine::note(Span::ALL, Change::Forked);
     process::pause();
     process::is_active().then(watcher::stop);
-    pool::events::before_fork();
 }
 
 pub fn after_fork_in_parent() {
@@ -86,7 +82,6 @@ pub fn after_fork_in_child() {
     let was_threaded = tasks::is_threaded();
     engine::after_fork_in_child();
     process::after_fork_in_child();
-    pool::events::after_fork_in_child();
     if process::is_active() {
         was_threaded.then(tuning::after_fork_in_child);
         watcher::after_fork_in_child();
@@ -112,7 +107,6 @@ pub fn entering_sandbox(program: usize, install: impl FnOnce() -> bool) {
         let is_sealed = before == State::Sealed;
         if !is_sealed {
             mapping::drop_slabs();
-            pool::events::leave_all();
         }
         // Under a filter we cannot safely read the next one, so it counts as lethal.
         let verdict = match (program, is_sealed) {
@@ -156,12 +150,5 @@ pub fn may_call() -> bool {
 /// Locked memory counts against a limit, so none is mapped that the program did not ask for.
 pub fn before_mlockall() {
     Fact::LocksMemory.set(true);
-    pool::events::close();
-    pool::events::drop_originals();
     mapping::drop_slabs();
-}
-
-pub fn before_limit(resource: usize, new_limit: usize) {
-    host::forget_limits();
-    pool::events::before_limit(resource, new_limit);
 }

@@ -5,7 +5,6 @@ pub mod heap;
 pub mod image;
 pub mod lifecycle;
 pub mod mapping;
-pub mod pool;
 pub mod small_pages;
 pub mod watcher;
 

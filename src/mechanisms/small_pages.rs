@@ -3,7 +3,7 @@
 use core::cell::OnceCell;
 use core::ffi::c_int;
 
-use super::{lifecycle, mapping, pool, settings};
+use super::{lifecycle, mapping, settings};
 use crate::engine::{self, Visit};
 use crate::policy::{Backing, Change, Kind};
 use crate::process::host::{self, Fact};
@@ -29,7 +29,6 @@ pub fn before_userfaultfd() {
     if !process::configure() || Fact::Userfaultfd.holds() {
         return;
     }
-    pool::events::close();
     lifecycle::without_watcher(|| Fact::Userfaultfd.set(true));
     mapping::drop_slabs();
     // Another process may do the registering. Threads would make a pass over everything slow.
@@ -105,7 +104,6 @@ fn remove_page(
 /// io_uring charges all of a huge page that a buffer touches to RLIMIT_MEMLOCK, so a buffer's ends get small pages.
 pub fn before_pinning(vectors: usize, count: u32) {
     Fact::PinsMemory.set(true);
-    pool::events::close();
     let Some(visit) = process::is_active().then(engine::enter).flatten() else { return };
     let sizes = host::sizes();
     let buffers = (0..count as usize).map_while(|index| words(&visit, vectors.wrapping_add(16 * index)));
@@ -130,7 +128,6 @@ pub fn before_io_uring_register(opcode: u32, argument: usize, count: u32) {
     const BUFFERS_UPDATE: u32 = 16;
     const USE_REGISTERED_RING: u32 = 1 << 31;
     Fact::PinsMemory.set(true);
-    pool::events::close();
     let request = || words::<4>(&process::is_active().then(engine::enter)??, argument);
     let buffers = match opcode & !USE_REGISTERED_RING {
         BUFFERS => Some((argument, count)),

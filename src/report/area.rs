@@ -112,7 +112,7 @@ impl Sorter {
     pub fn sort(&mut self, area: &mut Area, next: Mapping, subject: &dyn Subject) -> Kind {
         let Mapping { span, access, inode, .. } = area.mapping;
         let (follows_object, follows_guard) = (span.start == self.object_end, span.start == self.guard_end);
-        let source = if area.name == Name::Pooled { subject.pooled_kind(span) } else { main_kind(subject, span) };
+        let source = main_kind(subject, span);
         if inode == 0 && access == *b"---p" && span.len() <= LONGEST_GUARD {
             self.guard_end = span.end;
         }

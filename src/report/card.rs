@@ -8,14 +8,14 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use super::subject::Choices;
 use crate::engine::inbox;
 use crate::engine::notes::{NOTES, Notes};
-use crate::mechanisms::pool;
 use crate::policy::Region;
 use crate::process::{self, config, host};
 use crate::settings::program_name;
+use crate::sys::pool_tally;
 
 /// Raise it when a release changes the meaning of anything that the card leads to: the order of an enum's variants, a
 /// structure's fields, or the words of the inbox.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// It starts the card. The compiler chooses the layout of a region, so that is part of the format.
 pub const HEADER: [[u8; 8]; 3] = [
@@ -41,7 +41,8 @@ pub struct Card {
     pub huge: &'static AtomicUsize,
     pub notes: &'static Notes,
     pub inbox: &'static inbox::Inbox,
-    pub pool_missed: &'static [AtomicUsize; pool::tally::NAMES.len()],
+    /// The address of the pool's tally, or 0.
+    pub pool_tally: AtomicUsize,
     pub choices: AtomicUsize,
     pub floor: AtomicUsize,
     /// As the program was started, since servers rewrite their titles. Zeroes follow it.
@@ -57,7 +58,7 @@ static CARD: Card = Card {
     huge: &host::HUGE,
     notes: &NOTES,
     inbox: &inbox::RING,
-    pool_missed: &pool::tally::MISSED,
+    pool_tally: AtomicUsize::new(0),
     choices: AtomicUsize::new(0),
     floor: AtomicUsize::new(0),
     program: [const { AtomicU8::new(0) }; _],
@@ -69,6 +70,7 @@ pub fn fill_in() {
     // Nothing in this process reads the card, so the compiler would drop the stores.
     let (card, config) = (core::hint::black_box(&CARD), config::get());
     card.choices.store(Choices::of(config).0, Relaxed);
+    card.pool_tally.store(pool_tally::find().map_or(0, |tally| core::ptr::from_ref(tally).addr()), Relaxed);
     card.floor.store(config.settings.floor, Relaxed);
     for (slot, &byte) in card.program.iter().zip(program_name(config::argv0())).take(255) {
         slot.store(byte, Relaxed);

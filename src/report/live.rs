@@ -9,11 +9,11 @@ use super::card::{Card, HEADER};
 use super::snapshot::Snapshot;
 use super::subject::{Choice, Choices, Outlook, Subject};
 use crate::engine::inbox::{self, Inbox};
-use crate::mechanisms::pool::tally::NAMES as POOL_CAUSES;
 use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, Stage};
 use crate::process::State;
 use crate::settings::Mode;
 use crate::sys::pages::Census;
+use crate::sys::pool_tally::CAUSES as POOL_CAUSES;
 use crate::units::{GIB, LEAST_HUGE, Nanos, Sizes, Span};
 
 // Each is in the order of its enum.
@@ -70,7 +70,9 @@ impl Live {
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
         live.state = *STATES.get(usize::from(state))?;
         live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
-        live.pool_missed = fetch_words(memory, word(card, offset_of!(Card, pool_missed))?)?;
+        if let Some(tally) = word(card, offset_of!(Card, pool_tally)).filter(|&address| address != 0) {
+            live.pool_missed = fetch_words(memory, tally)?;
+        }
         for _ in 0..READINGS {
             let earlier = core::mem::replace(&mut live.policy, Policy::new());
             live.read_table(card, memory)?;

@@ -19,13 +19,12 @@ use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
 
 use crate::engine;
-use crate::mechanisms::pool;
 use crate::process::config::{self, ORIGIN, Origin};
 use crate::process::{self, State, heirs, host, tasks};
 use crate::settings::PIPE_SUFFIX;
 use crate::sys::file::File;
 use crate::sys::text::Buffer;
-use crate::sys::{Errno, room, task};
+use crate::sys::{Errno, pool_tally, room, task};
 use crate::units::LEAST_HUGE;
 
 static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
@@ -44,12 +43,16 @@ pub fn is_wanted() -> bool {
     !matches!(process::state(), State::Unset | State::Busy | State::Sealed) && config::get().reporting
 }
 
+fn pooled() -> usize {
+    pool_tally::find().map_or(0, |tally| tally.held.load(Relaxed))
+}
+
 fn activity() -> usize {
-    engine::activity() + pool::tally::activity()
+    engine::activity() + pooled()
 }
 
 fn resident() -> Option<usize> {
-    Some(room::footprint(host::sizes())?.resident + pool::tally::held())
+    Some(room::footprint(host::sizes())?.resident + pooled())
 }
 
 /// Reads smaps if the process has grown by an eighth. Call it before the slow paths, with the size of any memory

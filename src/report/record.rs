@@ -1,6 +1,7 @@
 //! The line itself.
 
 use core::fmt::{Display, Write};
+use core::sync::atomic::Ordering::Relaxed;
 
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
@@ -10,13 +11,12 @@ use super::reasons::{HELD_BACK, REFUSED, Reasons};
 use super::snapshot::Snapshot;
 use crate::engine;
 use crate::mechanisms::heap::allocator;
-use crate::mechanisms::pool;
 use crate::process::config::{self, Origin};
 use crate::process::{self, host};
 use crate::settings;
 use crate::sys::link;
 use crate::sys::text::Buffer;
-use crate::sys::{file, parse, task};
+use crate::sys::{file, parse, pool_tally, task};
 use crate::units::{KIB, is_aligned};
 
 const VERSION: u32 = 1;
@@ -68,8 +68,9 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
     let mut line = LINE.try_lock()?;
     write!(line.clear(), "{{\"version\":{VERSION}").ok()?;
     fields.iter().try_for_each(|(name, value)| write!(line, ",\"{name}\":{value}")).ok()?;
-    if pool::is_on() {
-        write!(line, ",\"pool_missed\":{}", Object(pool::tally::missed())).ok()?;
+    if let Some(tally) = pool_tally::find() {
+        let missed = pool_tally::CAUSES.into_iter().zip(tally.missed.each_ref().map(|bytes| bytes.load(Relaxed)));
+        write!(line, ",\"pool_missed\":{}", Object(missed)).ok()?;
     }
     line.push(b",\"text_copies\":[");
     if config::get().settings.text == settings::Text::Copy {

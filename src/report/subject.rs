@@ -4,7 +4,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::engine;
 use crate::engine::scanner::Scanner;
-use crate::mechanisms::pool;
 use crate::policy::{Kind, Region};
 use crate::process::config::{self, Config};
 use crate::process::host::{self, Fact};
@@ -17,10 +16,6 @@ pub trait Subject {
     /// The first region of the policy's table that overlaps `span`.
     fn first_region(&self, span: Span) -> Option<Region>;
     fn census(&self, span: Span) -> Option<Census>;
-    /// What a range on a pool's pages was, if that is known.
-    fn pooled_kind(&self, _: Span) -> Option<Kind> {
-        None
-    }
 }
 
 /// What holds for the whole process.
@@ -130,9 +125,5 @@ impl Subject for Own {
 
     fn census(&self, span: Span) -> Option<Census> {
         self.1.census(span)
-    }
-
-    fn pooled_kind(&self, span: Span) -> Option<Kind> {
-        pool::tally::kind_at(span.start)
     }
 }

@@ -70,14 +70,6 @@ pub fn map(hint: usize, len: usize, protection: c_int, flags: c_int) -> Result<S
     Ok(Span::at(start, len))
 }
 
-/// Maps shared anonymous memory, which is not charged until it is touched.
-pub fn map_shared(len: usize) -> Result<Span> {
-    let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: without MAP_FIXED no existing mapping is affected.
-    let start = unsafe { syscall(libc::SYS_mmap, [0, len, READ_WRITE as usize, flags as usize, usize::MAX, 0]) }?;
-    Ok(Span::at(start, len))
-}
-
 /// Maps exactly `span`, or nothing.
 pub fn map_at(span: Span, protection: c_int, flags: c_int) -> Result<Span> {
     let mapped = map(span.start, span.len(), protection, flags)?;
@@ -131,17 +123,6 @@ pub unsafe fn duplicate(from: Span, to: usize) -> Result<()> {
     let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP) as usize;
     // SAFETY: the caller vouches for it.
     unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
-}
-
-/// Like [`duplicate`], to an address that the kernel chooses.
-///
-/// # Safety
-/// Nothing relies on the pages at `from`.
-pub unsafe fn set_aside(from: Span) -> Result<Span> {
-    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP) as usize;
-    // SAFETY: the caller vouches for it.
-    let start = unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, 0]) }?;
-    Ok(Span::at(start, from.len()))
 }
 
 /// Whether the pages on both sides of `address` belong to one mapping. The page after them must be mapped.

@@ -4,13 +4,13 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::chunk::{Chunk, Heap, SMALLEST};
 use super::{LINE, padding, tuning};
 use crate::engine::{self, hold};
 use crate::mechanisms::{follow_up, settings};
 use crate::policy::{Backing, Change, Event, Job, Kind, Params, Policy};
 use crate::process::{self, folios, host};
 use crate::settings::Mode;
+use crate::sys::chunk::{ARENA_HEAP, Chunk, Heap, SMALLEST};
 use crate::units::{KIB, LEAST_HUGE, MIB, Span, align_down, align_up};
 
 /// A smaller heap does not repay the reading of the host.
@@ -48,7 +48,7 @@ impl Front {
         static MAIN: Front = Front::new();
         static ARENAS: [Front; 256] = [const { Front::new() }; _];
         let (front, start) = match heap {
-            Heap::Arena(reserved) => (ARENAS.get(reserved.start / reserved.len() % ARENAS.len())?, reserved.start),
+            Heap::Arena(reserved) => (ARENAS.get(reserved.start / ARENA_HEAP % ARENAS.len())?, reserved.start),
             // When brk fails, glibc carries on with the main heap in mappings elsewhere.
             Heap::Main if span.end > heap.end() => return None,
             Heap::Main => (&MAIN, Some(MAIN.start.load(Relaxed)).filter(|&start| start != 0).unwrap_or(span.start)),
@@ -87,7 +87,7 @@ impl Front {
 }
 
 pub fn carved(chunk: Chunk) {
-    let (span, heap, sizes) = (chunk.span(), chunk.heap(), host::sizes());
+    let (span, Some(heap), sizes) = (chunk.span(), chunk.heap(), host::sizes()) else { return };
     let Some(front) = Front::of(heap, span) else { return };
     let (end, line) = (align_down(heap.end(), sizes.page), align_down(span.end + SMALLEST, LINE));
     if end < front.served.load(Relaxed) {
@@ -164,7 +164,7 @@ fn step(policy: &Policy, params: &Params, size: usize, is_small: bool) -> Option
 /// Returns the padding that is to be charged, which fits in `spare`, and the heap's new end. A larger pad that the user
 /// has asked for lies between the two.
 fn pad(chunk: Chunk, step: usize, early: usize, spare: usize) -> Option<(Span, usize)> {
-    let (span, heap, huge) = (chunk.span(), chunk.heap(), host::sizes().huge);
+    let (span, heap, huge) = (chunk.span(), chunk.heap()?, host::sizes().huge);
     let extra = if step == huge { align_up(settings().top_pad, huge).saturating_sub(huge) } else { 0 };
     let end = align_up((span.end + SMALLEST).max(heap.end()) + early, step).min(heap.limit());
     let (charged, target) =

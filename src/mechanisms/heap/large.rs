@@ -7,16 +7,16 @@ use core::ffi::c_void;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{allocator, tuning};
 use crate::engine::{self, hold};
 use crate::mechanisms::{forget, is_worth_waking, offer, resized};
 use crate::policy::{Backing, Change, Job, Kind};
 use crate::process::{self, host};
+use crate::sys::chunk::{Chunk, HEADER, OVERHEAD};
 use crate::units::{LEAST_HUGE, Span, align_up};
 
 pub fn mapped(chunk: Chunk) {
-    let mapping = chunk.mapping();
+    let mapping = chunk.mapping(host::sizes().page);
     forget(mapping);
     hold::forget(mapping);
     if is_worth_waking(mapping.len()) {
@@ -25,8 +25,8 @@ pub fn mapped(chunk: Chunk) {
 }
 
 pub fn unmapping(chunk: Chunk) {
-    engine::release(chunk.mapping(), Change::Unmapped);
-    hold::unmapping(chunk.mapping());
+    engine::release(chunk.mapping(host::sizes().page), Change::Unmapped);
+    hold::unmapping(chunk.mapping(host::sizes().page));
     tuning::note_freed_mapping(chunk.span().len());
 }
 
@@ -50,7 +50,7 @@ fn may_round() -> bool {
 pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
     // SAFETY: the caller vouches for it.
     let Some(chunk) = (unsafe { Chunk::of(pointer) }) else { return pointer };
-    let (sizes, old) = (host::sizes(), chunk.mapping());
+    let (sizes, old) = (host::sizes(), chunk.mapping(host::sizes().page));
     let overhead = pointer as usize - old.start + HEADER - OVERHEAD;
     let needed = size.saturating_add(overhead);
     let (rounded, end) = (align_up(needed, sizes.huge), old.start.saturating_add(needed));
@@ -71,7 +71,7 @@ pub unsafe fn reallocate(pointer: *mut c_void, size: usize) -> *mut c_void {
         // SAFETY: it is null or live.
         match unsafe { Chunk::of(moved) } {
             Some(chunk) if chunk.is_mapped() => {
-                let whole = chunk.mapping();
+                let whole = chunk.mapping(host::sizes().page);
                 first.and(request_end(whole)).inspect(|last| last.store(whole.start + needed, Relaxed));
                 resized(old, whole, Some(Kind::Chunk));
             }

@@ -3,7 +3,6 @@
 //! glibc's own `brk` and `mmap` calls cannot be interposed, so growth is noticed from the pointers that it returns.
 
 pub mod allocator;
-pub(super) mod chunk;
 mod growth;
 mod large;
 mod padding;
@@ -13,8 +12,10 @@ pub mod tuning;
 
 use core::ffi::c_void;
 
-use chunk::Chunk;
 pub use large::reallocate;
+
+use crate::process::{self, host};
+use crate::sys::chunk::{self, Chunk};
 
 /// Heaps are followed by the allocations that cross a multiple of this. Any that has its own mapping does.
 const LINE: usize = tuning::LEAST_MMAP_THRESHOLD;
@@ -35,6 +36,11 @@ pub unsafe fn allocated(pointer: *mut c_void) {
     match unsafe { Chunk::of(pointer) }.filter(|_| !chunk::is_hooked()) {
         Some(chunk) if chunk.is_mapped() => large::mapped(chunk),
         Some(chunk) => {
+            if chunk.needs_check()
+                && let Some(_permit) = process::permit().filter(|_| !host::is_confined())
+            {
+                chunk.check_layout();
+            }
             strays::note(chunk);
             growth::carved(chunk);
         }

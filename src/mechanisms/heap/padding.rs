@@ -6,9 +6,9 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
-use super::chunk::{Chunk, HEADER, Heap, OVERHEAD, SMALLEST};
 use super::{allocator, tuning};
 use crate::process::host;
+use crate::sys::chunk::{Chunk, HEADER, Heap, OVERHEAD, SMALLEST};
 use crate::sys::memory::{self, READ_WRITE};
 use crate::units::{KIB, Span};
 
@@ -19,7 +19,7 @@ const PIECE: usize = tuning::LEAST_MMAP_THRESHOLD - 4 * KIB;
 
 /// Makes the heap's memory usable up to `target`. `chunk` lies just below the top.
 pub fn open(chunk: Chunk, target: usize) -> bool {
-    let (heap, top) = (chunk.heap(), chunk.span().end);
+    let (Some(heap), top) = (chunk.heap(), chunk.span().end) else { return false };
     match heap {
         Heap::Arena(_) => {
             let reserve = Span { start: heap.end().min(target), end: target };
@@ -40,7 +40,7 @@ pub fn open(chunk: Chunk, target: usize) -> bool {
 /// Brings an arena's own record of its size up to `target`. Arenas ignore the pad and grow a page at a time, so this
 /// also saves hundreds of `mprotect` calls.
 pub fn claim(chunk: Chunk, target: usize) {
-    let heap @ Heap::Arena(reserved) = chunk.heap() else { return };
+    let Some(heap @ Heap::Arena(reserved)) = chunk.heap() else { return };
     let (mut top, mut pieces) = (chunk.span().end, null_mut::<c_void>());
     while heap.end() < target {
         let size = target.saturating_sub(top + SMALLEST + host::sizes().page / 4).min(PIECE);

@@ -5,12 +5,12 @@ use core::ffi::c_void;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::chunk::{Chunk, HEADER, OVERHEAD};
 use super::{LINE, allocator, large_in_heap, tuning};
 use crate::engine;
-use crate::mechanisms::{pool, settings};
+use crate::mechanisms::settings;
 use crate::policy::Change;
 use crate::process::{self, host};
+use crate::sys::chunk::{Chunk, HEADER, OVERHEAD};
 use crate::sys::memory;
 use crate::units::{MIB, Span, align_down, align_up};
 
@@ -32,7 +32,7 @@ fn bit_of(chunk: Chunk) -> Option<(&'static AtomicU64, u64)> {
 pub fn note(chunk: Chunk) {
     let owes_its_place = (tuning::mmap_threshold()..=tuning::kept_top()).contains(&chunk.span().len());
     // A user who sets a larger pad wants the heap to keep its memory.
-    if owes_its_place && settings().top_pad <= host::sizes().huge && !pool::is_on() && chunk.is_below_top() {
+    if owes_its_place && settings().top_pad <= host::sizes().huge && chunk.is_below_top() {
         mark(chunk);
     }
 }

@@ -11,7 +11,6 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::{M_MMAP_MAX, M_MMAP_THRESHOLD, M_TOP_PAD, M_TRIM_THRESHOLD};
 
 use super::allocator;
-use crate::mechanisms::pool;
 use crate::process::host::Fact;
 use crate::process::{self, config};
 use crate::units::{KIB, MIB};
@@ -20,8 +19,6 @@ use crate::units::{KIB, MIB};
 pub const LEAST_MMAP_THRESHOLD: usize = 128 * KIB;
 const MOST_MMAP_THRESHOLD: usize = 32 * MIB;
 const TOP_PAD: usize = 128 * KIB;
-/// As padding, it keeps all of every heap, and has every block cut from one that can be.
-pub const WHOLE_HEAP: usize = isize::MAX as usize;
 
 /// The largest mapped chunk freed so far, within the bounds above.
 static LARGEST_FREED: AtomicUsize = AtomicUsize::new(0);
@@ -36,8 +33,7 @@ fn set(parameter: c_int, value: usize) {
 }
 
 pub fn mmap_threshold() -> usize {
-    let least = if KEPT_TOP.load(Relaxed) >= WHOLE_HEAP { MOST_MMAP_THRESHOLD } else { LEAST_MMAP_THRESHOLD };
-    LARGEST_FREED.load(Relaxed).max(least)
+    LARGEST_FREED.load(Relaxed).max(LEAST_MMAP_THRESHOLD)
 }
 
 pub fn kept_top() -> usize {
@@ -96,7 +92,6 @@ pub fn before_mallopt(parameter: c_int) {
     if [M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX].contains(&parameter) {
         process::exclude();
         PROGRAM_TUNES.store(true, Relaxed);
-        pool::events::leave_heaps();
         if KEPT_TOP.swap(0, Relaxed) > 0 {
             apply();
         }

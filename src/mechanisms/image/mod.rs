@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use segments::Segment;
 
-use super::{follow_up, offer, pool, settings};
+use super::{follow_up, offer, settings};
 use crate::engine::Spans;
 use crate::engine::{self, hold};
 use crate::policy::{Change, Job, Kind};
@@ -53,9 +53,7 @@ fn note_segment(segment: Segment, span: Span, is_start: bool) {
     let is_new = |known: &Spans| !known.iter().any(|known| known == span) && known.add(span);
     match segment {
         Segment::Text if settings().text != Text::Off && is_new(&TEXT) => HAS_NEW_TEXT.store(true, Relaxed),
-        Segment::Bss if settings().data && is_new(&BSS) && !(is_start && pool::serve_bss(span)) => {
-            offer(Kind::Data, Job::fresh(span))
-        }
+        Segment::Bss if settings().data && is_new(&BSS) => offer(Kind::Data, Job::fresh(span)),
         Segment::Data if settings().data && is_start && settings().mode == Mode::Always => data::promote(span),
         _ => {}
     }

@@ -19,7 +19,7 @@ pub use remap::{Remap, remap, remap_unchanged};
 pub use slab::drop_slabs;
 
 use super::image::data;
-use super::{forget, is_worth_waking, lifecycle, offer, pool, settings};
+use super::{forget, is_worth_waking, lifecycle, offer, settings};
 use crate::engine::{self, hold};
 use crate::policy::{Change, Job, Kind};
 use crate::process;
@@ -102,14 +102,13 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
             Some(piece) => return Some(piece),
             None => forward(request),
         },
-        Some(kind) => pool::calls::place(request, kind, forward).or_else(|| placement::aligned(request, kind, forward)),
+        Some(kind) => placement::aligned(request, kind, forward),
         None if sort == Sort::Reservation && settings().pack => scatter::gathered(request, forward),
         None => forward(request),
     };
     // Under an address-space limit, our slabs must not be the reason for a failure.
     let span = Span::at(placed.or_else(|| drop_slabs().then(|| forward(request))?)?, len);
     forget(span);
-    pool::calls::after_map(span);
     commit::mapped(span, sort);
     let unadvised = match kind {
         _ if inherits_advice(request, span) => Span::default(),
@@ -118,8 +117,6 @@ pub fn map(request: Request, forward: Forward) -> Option<usize> {
         _ => Span::default(),
     };
     match kind {
-        // SAFETY: each kind is writable and anonymous, and this mapping has only just been made.
-        Some(kind) if unsafe { pool::calls::serve(span, kind) } => {}
         Some(Kind::Shm) => shared::mapped(span),
         Some(kind) => offer(kind, Job { is_certain: populates, unadvised, ..Job::owning(span) }),
         None => {}

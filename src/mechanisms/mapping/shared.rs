@@ -11,7 +11,7 @@ use libc::c_int;
 use super::{before_unmap, commit, pages, placement, slab};
 use crate::engine;
 use crate::engine::Spans;
-use crate::mechanisms::{forget, offer, pool, settings};
+use crate::mechanisms::{forget, offer, settings};
 use crate::policy::{Change, Job, Kind};
 use crate::process::{self, host};
 use crate::sys::{memory, task};
@@ -75,7 +75,6 @@ pub fn attach(id: c_int, address: usize, flags: c_int, forward: impl Fn(usize) -
     let hint = (address == 0 && settings().shm && flags & libc::SHM_REMAP == 0).then(|| placement::hint(len, 0));
     let span = pages(hint.flatten().and_then(&forward).or_else(|| forward(address))?, len);
     forget(span);
-    pool::calls::after_attach(span);
     commit::unmapping(span);
     if settings().shm && len >= host::sizes().huge && flags & libc::SHM_RDONLY == 0 {
         mapped(span);

@@ -1,10 +1,15 @@
-//! What we read of glibc's own structures. This layout is the same in every 64-bit glibc since 2.17. We never write it.
+//! What we read of glibc's malloc structures. We never write them.
+//!
+//! A chunk's header is the same in every 64-bit glibc since 2.17. The size of an arena's heaps is not, since a tunable
+//! can change it, so a heap's header is read only once the kernel has shown that it is there.
 
 use core::ffi::c_void;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::process::host;
-use crate::sys::link::weak;
-use crate::units::{MIB, Span, align_down, align_up};
+use super::link::weak;
+use super::{memory, task};
+use crate::units::{KIB, MIB, Span, align_down, align_up, is_aligned};
 
 /// Two words stand before each allocation: the offset within a mapping, and the size with three flag bits.
 pub const HEADER: usize = 16;
@@ -12,13 +17,17 @@ pub const HEADER: usize = 16;
 pub const SMALLEST: usize = 32;
 /// A chunk is this much larger than the largest request that it can serve.
 pub const OVERHEAD: usize = 8;
+/// By default, a thread arena is a chain of heaps of this size and alignment. Each starts with the arena, the previous
+/// heap and the size in use.
+pub const ARENA_HEAP: usize = 64 * MIB;
 const FOLLOWS_USED: usize = 1;
 const IS_MAPPED: usize = 2;
 const IN_ARENA: usize = 4;
 const FLAGS: usize = 7;
-/// A thread arena is a chain of heaps of this size and alignment. Each starts with the arena, the previous heap and
-/// the size in use.
-const ARENA_HEAP: usize = 64 * MIB;
+
+/// Arenas' heaps are known to reserve at least this much. Their size is a power of two, and the same for all.
+static LEAST_RESERVED: AtomicUsize = AtomicUsize::new(0);
+static HAS_OTHER_LAYOUT: AtomicBool = AtomicBool::new(false);
 
 /// # Safety
 /// The word is mapped. Another thread may be changing it, so it is only a hint.
@@ -41,13 +50,19 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// There is none for a tagged pointer, whose header has another tag.
+    ///
     /// # Safety
     /// `pointer` is null, or a live allocation of glibc's.
     #[inline(always)]
     pub unsafe fn of(pointer: *mut c_void) -> Option<Self> {
+        let is_tagged = cfg!(target_arch = "aarch64") && pointer as usize >> 56 != 0;
+        if pointer.is_null() || is_tagged {
+            return None;
+        }
         let start = (pointer as usize).wrapping_sub(HEADER);
         // SAFETY: the header is part of the allocation.
-        (!pointer.is_null()).then(|| Self { start, size_and_flags: unsafe { word(start, 1) } })
+        Some(Self { start, size_and_flags: unsafe { word(start, 1) } })
     }
 
     pub fn span(self) -> Span {
@@ -66,32 +81,53 @@ impl Chunk {
     }
 
     /// The mapping of a chunk that has its own.
-    pub fn mapping(self) -> Span {
+    pub fn mapping(self, page: usize) -> Span {
         // SAFETY: the header is part of the allocation.
-        let (offset, page) = (unsafe { word(self.start, 0) } & !FLAGS, host::sizes().page);
+        let offset = unsafe { word(self.start, 0) } & !FLAGS;
         Span { start: align_down(self.start.wrapping_sub(offset), page), end: align_up(self.span().end, page) }
     }
 
-    /// The heap of a chunk that has no mapping of its own.
-    pub fn heap(self) -> Heap {
+    /// The heap of a chunk that has no mapping of its own. In an arena it may take [`Chunk::check_layout`] first.
+    pub fn heap(self) -> Option<Heap> {
         if self.size_and_flags & IN_ARENA == 0 {
-            return Heap::Main;
+            return Some(Heap::Main);
         }
-        Heap::Arena(Span::at(align_down(self.start, ARENA_HEAP), ARENA_HEAP))
+        let reserved = Span::at(align_down(self.start, ARENA_HEAP), LEAST_RESERVED.load(Relaxed));
+        reserved.contains(self.span().end).then_some(Heap::Arena(reserved))
+    }
+
+    /// Whether [`Chunk::check_layout`] may yet find its heap.
+    pub fn needs_check(self) -> bool {
+        self.heap().is_none() && !HAS_OTHER_LAYOUT.load(Relaxed)
+    }
+
+    /// Has the kernel read the place where this chunk's heap would start. A process does so a dozen times at most.
+    pub fn check_layout(self) {
+        let (start, mut header) = (align_down(self.start, ARENA_HEAP), [[0; 8]; 3]);
+        let is_read = memory::gather(task::tid(), &[[start, 24]], header.as_flattened_mut()) == Ok(24);
+        let [arena, previous, size] = header.map(usize::from_ne_bytes);
+        let has_arena = if previous == 0 { Span::at(start, KIB).contains(arena) } else { arena != 0 };
+        let is_plausible = has_arena && is_aligned(previous, ARENA_HEAP) && is_aligned(size, 4 * KIB);
+        if is_read && is_plausible && size <= ARENA_HEAP && Span::at(start, size).contains(self.span().end) {
+            LEAST_RESERVED.fetch_max(size.next_power_of_two(), Relaxed);
+        } else {
+            HAS_OTHER_LAYOUT.store(true, Relaxed);
+        }
     }
 
     /// Whether a chunk in a heap passes glibc's first checks on `free`. One that does not is for glibc to report.
     pub fn is_intact(self) -> bool {
         let next = self.span().end;
+        let is_inside = self.heap().is_some_and(|heap| next.saturating_add(HEADER) <= heap.end());
         // SAFETY: the word lies between this header and the end of its heap.
-        next.saturating_add(HEADER) <= self.heap().end() && unsafe { word(next, 1) } & FOLLOWS_USED != 0
+        is_inside && unsafe { word(next, 1) } & FOLLOWS_USED != 0
     }
 
     /// Whether the heap's unused top follows it, as it does just after the heap has grown.
     pub fn is_below_top(self) -> bool {
         let next = self.span().end;
         // SAFETY: a chunk in a heap is always followed by another's header.
-        next.wrapping_add(unsafe { word(next, 1) } & !FLAGS) == self.heap().end()
+        self.heap().is_some_and(|heap| next.wrapping_add(unsafe { word(next, 1) } & !FLAGS) == heap.end())
     }
 }
 
@@ -99,7 +135,7 @@ impl Chunk {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Heap {
     Main,
-    /// With the whole range that it has reserved.
+    /// With the range that it is known to have reserved.
     Arena(Span),
 }
 
@@ -114,7 +150,7 @@ impl Heap {
         }
     }
 
-    /// The furthest that it can grow.
+    /// The furthest that it is known to be able to grow.
     pub fn limit(self) -> usize {
         if let Self::Arena(reserved) = self { reserved.end } else { usize::MAX }
     }
