@@ -44,11 +44,7 @@ impl Scanner {
 
     /// Runs `work`, which opens files.
     pub fn with_files<T>(&self, work: impl FnOnce(&Inspector) -> Option<T>) -> Option<T> {
-        if self.is_private.get() || !tasks::is_threaded() {
-            return work(&self.inspector);
-        }
-        self.time_aside.set(self.time_aside.get() + THREAD_COST);
-        tasks::with_files(|| work(&Inspector::default()))
+        if self.is_private.get() || tasks::is_threaded() { None } else { work(&self.inspector) }
     }
 
     /// Whether to use `mincore` and `process_vm_readv`, and not /proc. A filter that only looks like a container's may

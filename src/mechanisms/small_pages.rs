@@ -31,73 +31,12 @@ pub fn before_userfaultfd() {
     }
     lifecycle::without_watcher(|| Fact::Userfaultfd.set(true));
     mapping::drop_slabs();
-    // Another process may do the registering. Threads would make a pass over everything slow.
-    if process::is_active() && !tasks::is_threaded() {
-        engine::enter().inspect(|visit| remove_blank_pages(visit, Span::ALL, false));
-    }
 }
 
-pub fn before_ioctl(request: u32, argument: usize) {
+pub fn before_ioctl(request: u32, _: usize) {
     const USERFAULTFD_IOC_NEW: u32 = 0xaa00;
-    const UFFDIO_REGISTER: u32 = 0xc020_aa00;
-    const MODE_MISSING: usize = 1;
-    if request == USERFAULTFD_IOC_NEW || request == UFFDIO_REGISTER {
+    if request == USERFAULTFD_IOC_NEW {
         before_userfaultfd();
-    }
-    if let Some(visit) = (request == UFFDIO_REGISTER && process::is_active()).then(engine::enter).flatten()
-        && let Some([start, len, _]) = words::<3>(&visit, argument).filter(|[.., mode]| mode & MODE_MISSING != 0)
-    {
-        remove_blank_pages(&visit, mapping::pages(start, len), true);
-    }
-}
-
-/// Where we have made pages, one that holds only zeroes is taken never to have been touched.
-fn remove_blank_pages(visit: &Visit, span: Span, is_registered: bool) {
-    let (sizes, scanner) = (host::sizes(), &visit.scanner);
-    let is_unpinned = || !Fact::PinsMemory.holds() && sandbox::status().is_some_and(|status| status.fixed == 0);
-    let (is_only_writer, is_alone) = (|| !tasks::is_threaded() && is_unpinned(), OnceCell::new());
-    let is_ours = |kind| kind != Kind::Text && (kind != Kind::Shm || is_registered && !tasks::is_threaded());
-    for region in engine::regions(span).filter(|it| it.backing != Backing::Small && is_ours(it.kind)) {
-        let blocks = (align_down(region.span.start, sizes.huge)..region.span.end.min(span.end)).step_by(sizes.huge);
-        let is_present = |part: &Span| scanner.resident(*part, region.kind) != Some(0);
-        let is_blank = |page: &Span| is_present(page) && scanner.is_zero(page.start) == Some(true);
-        for part in blocks.map(|start| sizes.block_of(start).within(region.span).within(span)).filter(is_present) {
-            for page in (part.start..part.end).step_by(sizes.page).map(|start| Span::at(start, sizes.page)) {
-                // An attempt may only split a huge page, or find the kernel busy with the page.
-                for _ in (0..8).take_while(|_| is_blank(&page)) {
-                    let _ = remove_page(page, region.kind, || is_present(&page), || is_blank(&page));
-                }
-                // A page can sit in another CPU's LRU cache, where reclaim does not reach it.
-                if region.kind != Kind::Shm && is_blank(&page) && *is_alone.get_or_init(is_only_writer) {
-                    let is_anonymous = scanner.mapping_at(page.start).is_some_and(|it| it.is_anonymous());
-                    // SAFETY: the page reads as zeroes afterwards too, and no thread or pin can write to it meanwhile.
-                    is_anonymous.then(|| unsafe { memory::free(page, libc::MADV_DONTNEED) });
-                }
-            }
-        }
-    }
-}
-
-/// A plain discard would lose another thread's write, or a device's. The kernel drops a lazily freed page only if it
-/// has not been written since and is not pinned, and it does not free a file's page in that way.
-fn remove_page(
-    page: Span,
-    kind: Kind,
-    is_present: impl Fn() -> bool,
-    is_blank: impl Fn() -> bool,
-) -> crate::sys::Result<()> {
-    // SAFETY: a blank page reads as zeroes afterwards too. One that was written just before it was freed is written
-    // again at once, which takes that back. In shared memory, the only thread is taking charge of the first touch.
-    unsafe {
-        if kind == Kind::Shm {
-            return memory::free(page, libc::MADV_REMOVE);
-        }
-        memory::free(page, libc::MADV_FREE)?;
-        if is_blank() {
-            memory::advise(page, Advice::PageOut)?;
-        }
-        // This also replaces the shared zero page, which cannot be freed, for the next attempt.
-        if is_present() { memory::touch(page.start) } else { Ok(()) }
     }
 }
 

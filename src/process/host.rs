@@ -166,10 +166,8 @@ pub(super) fn read() -> State {
         Fact::Interleaves.set(interleaves(task::memory_policy()));
     }
     note_thp_disable(Fact::ThpDisabled.holds());
-    // Without a thread to spare, these few files are worth the moment in which another thread could meet them.
-    let read_files = || (read_thp(), file::find(c"/etc/tunables.conf", config::tunes_malloc).is_some());
-    let (mode, is_tuned) = tasks::surely_with_files(read_files);
-    Fact::MallocTuned.set(is_tuned);
+    let mode = read_thp();
+    Fact::MallocTuned.set(file::find(c"/etc/tunables.conf", config::tunes_malloc).is_some());
     Fact::ThpUnavailable.set(mode.is_none());
     Fact::ThpNever.set(mode == Some(ThpMode::Never));
     Fact::HugeUnasked.set(mode == Some(ThpMode::Always));

@@ -8,7 +8,7 @@ use once_cell::race::OnceNonZeroUsize;
 
 use super::State;
 use super::host::{self, Fact};
-use crate::sys::{link, task, thread};
+use crate::sys::{link, task};
 use crate::units::KIB;
 
 static THREADED: AtomicBool = AtomicBool::new(false);
@@ -34,9 +34,7 @@ pub fn is_threaded() -> bool {
 /// Call it before a task starts that shares our descriptors. This is the last moment to open a file unseen.
 pub fn before_thread() {
     if !THREADED.load(SeqCst) {
-        (super::configure() && super::quiet_permit().is_some()).then(host::read_filter);
-        // There will be no thread of ours to read the rest of the host on.
-        Fact::Confined.holds().then(super::permit);
+        super::permit();
         THREADED.store(true, SeqCst);
     }
 }
@@ -79,18 +77,7 @@ pub fn has_stack_to_spare() -> bool {
     !HAS_SIGNAL_STACK.load(SeqCst) || task::signal_stack_size().is_none_or(|size| size >= 32 * KIB)
 }
 
-/// Runs `work`, which opens files, where no thread of the program can meet the descriptors. The caller holds a permit.
-/// It is not run if that takes a thread which we cannot have.
+/// Runs `work`, which opens files, unless a thread of the program could meet the descriptors.
 pub fn with_files<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
-    if !is_threaded() {
-        return work();
-    }
-    let (mut work, mut result) = (Some(work).filter(|_| !host::is_confined()), None);
-    work.is_some().then(|| thread::aside(&mut || result = work.take().and_then(|work| work())));
-    result
-}
-
-/// Like [`with_files`], for work that is worth the moment in which another thread could meet its descriptors.
-pub fn surely_with_files<T>(work: impl Fn() -> T) -> T {
-    with_files(|| Some(work())).unwrap_or_else(work)
+    if is_threaded() { None } else { work() }
 }

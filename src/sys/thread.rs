@@ -5,7 +5,6 @@ use core::sync::atomic::AtomicU32;
 use libc::c_int;
 
 use super::raw::{self, Main, Result, syscall};
-use super::task;
 
 const THREAD: c_int = libc::CLONE_VM | libc::CLONE_FS | libc::CLONE_FILES | libc::CLONE_SIGHAND | libc::CLONE_THREAD;
 
@@ -48,23 +47,6 @@ pub unsafe fn spawn(stack_top: usize, tid: &'static AtomicU32, main: Main) -> Re
     unsafe { raw::clone(flags as usize, stack_top, tid.as_ptr(), main, 0) }
 }
 
-/// Runs `work` on a thread with a descriptor table of its own, and returns once that thread is gone.
-pub fn aside(mut work: &mut dyn FnMut()) -> Result<()> {
-    extern "C" fn main(work: usize) -> ! {
-        if leave_descriptors().is_ok() {
-            // SAFETY: it is the caller's closure, and the caller is suspended.
-            unsafe { (*(work as *mut &mut dyn FnMut()))() };
-        }
-        exit(0)
-    }
-    let (flags, _blocked) = ((THREAD | libc::CLONE_VFORK) as usize, Blocked::all()?);
-    // SAFETY: CLONE_VFORK suspends this thread until the other has ended, so that one may use the rest of its stack.
-    let tid = unsafe { raw::clone(flags, 0, core::ptr::null_mut(), main, &raw mut work as usize) }?;
-    let pid = task::pid();
-    task::wait_until(|| !task::thread_exists(pid, tid as u32));
-    Ok(())
-}
-
 /// Runs `work` on another stack. The caller's is written only before it starts and after it has returned.
 ///
 /// # Safety
@@ -80,12 +62,6 @@ pub unsafe fn on_stack<T>(stack_top: usize, work: impl FnOnce() -> T) -> Option<
     // SAFETY: the caller vouches for the stack.
     unsafe { raw::call_on_stack(stack_top, main, &raw mut once as usize) };
     result
-}
-
-/// Gives the calling thread an empty descriptor table of its own. It needs Linux 5.9.
-pub fn leave_descriptors() -> Result<()> {
-    // SAFETY: the table is unshared first, so the other threads' descriptors stay open.
-    unsafe { syscall(libc::SYS_close_range, [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize]) }.map(drop)
 }
 
 /// Whether another task, a thread or not, uses this address space. The kernel refuses to unshare it then.

@@ -32,7 +32,7 @@ pub fn as_one(request: Remap, forward: &impl Fn(Remap) -> Result<usize>) -> Resu
 
 /// The part of `span` in its first mapping, and that mapping's protection, if it is private and anonymous.
 fn first_piece(span: Span) -> Option<(Span, c_int)> {
-    let mapping = tasks::surely_with_files(|| Inspector::default().mapping_at(span.start, !host::is_confined()));
+    let mapping = tasks::with_files(|| Inspector::default().mapping_at(span.start, !host::is_confined()));
     let mapping = mapping.filter(|it| it.inode == 0 && it.access.ends_with(b"p"))?;
     mapping.span.contains(span.start).then(|| (mapping.span.within(span), mapping.protection()))
 }

@@ -34,7 +34,6 @@ static PHASE: Phase = Phase::new();
 /// The kernel clears this when the thread no longer uses its stack.
 static LIVE_TID: AtomicU32 = AtomicU32::new(0);
 static LAST_TID: AtomicU32 = AtomicU32::new(0);
-static HAS_OWN_FILES: AtomicU32 = AtomicU32::new(0);
 static ENDED_AT: AtomicI64 = AtomicI64::new(0);
 static NEXT_START: AtomicI64 = AtomicI64::new(0);
 static UNAVAILABLE: AtomicBool = AtomicBool::new(false);
@@ -93,15 +92,12 @@ pub fn retire() {
 
 fn start(visit: &Visit) {
     visit.start_clock();
-    HAS_OWN_FILES.store(0, SeqCst);
     // The last watcher may be in its final system call.
     let stack_is_free = task::wait_until(|| LIVE_TID.load(SeqCst) == 0);
     // SAFETY: the phase lets in one starter, the last thread has left the stack, and `main` uses no thread-local.
     match stack_is_free.then(|| unsafe { thread::spawn(STACK.0.get().add(1) as usize, &LIVE_TID, main) }) {
         Some(Ok(tid)) => {
             LAST_TID.store(tid as u32, SeqCst);
-            // For a moment it holds copies of the program's descriptors, and a `close` would not be the last.
-            task::wait(&HAS_OWN_FILES, 0, SECOND);
         }
         _ => {
             retire();
@@ -141,16 +137,7 @@ pub fn after_fork_in_child() {
 
 extern "C" fn main(_: usize) -> ! {
     thread::set_name(c"hugeshim");
-    let is_private = thread::leave_descriptors().is_ok();
-    HAS_OWN_FILES.store(1, SeqCst);
-    task::wake(&HAS_OWN_FILES);
-    let status = if is_private {
-        watch()
-    } else {
-        retire();
-        PHASE.end();
-        0
-    };
+    let status = watch();
     ENDED_AT.store(task::wall_time(), SeqCst);
     thread::exit(status)
 }

@@ -26,10 +26,37 @@ __attribute__((flatten)) static void either_free(void *block) {
     if (!mi_cfree(block) && block != NULL) glibc_free(block);
 }
 
+/* glibc aligns every block so. mimalloc aligns a block only as far as its size class is. */
+enum { LEAST_ALIGNMENT = 16 };
+
+static size_t aligning(size_t size) { return size < LEAST_ALIGNMENT ? LEAST_ALIGNMENT : size; }
+
+__attribute__((flatten)) static void *glibcs_malloc(size_t size) { return mi_malloc(aligning(size)); }
+
+static void *glibcs_calloc(size_t count, size_t size) {
+    size_t total;
+    if (!__builtin_mul_overflow(count, size, &total)) return mi_zalloc(aligning(total));
+    errno = ENOMEM;
+    return NULL;
+}
+
+/* glibc rounds any alignment up to a power of two. */
+static void *glibcs_memalign(size_t alignment, size_t size) {
+    size_t power = LEAST_ALIGNMENT;
+    while (power != 0 && power < alignment) power <<= 1;
+    if (power != 0) return mi_memalign(power, aligning(size));
+    errno = EINVAL;
+    return NULL;
+}
+
+static int glibcs_posix_memalign(void **block, size_t alignment, size_t size) {
+    return mi_posix_memalign(block, alignment, aligning(size));
+}
+
 static void *either_realloc(void *block, size_t size) {
-    if (block == NULL) return mi_malloc(size);
+    if (block == NULL) return glibcs_malloc(size);
     if (!mi_is_in_heap_region(block)) return glibc_realloc(block, size);
-    if (size != 0) return mi_realloc(block, size);
+    if (size != 0) return mi_realloc(block, aligning(size));
     /* Programs written for glibc count on this. */
     mi_free(block);
     return NULL;
@@ -44,11 +71,11 @@ static const struct function {
     const char *name;
     void *address;
 } FAMILY[] = {
-    {"malloc", mi_malloc},
-    {"calloc", mi_calloc},
-    {"memalign", mi_memalign},
-    {"aligned_alloc", mi_aligned_alloc},
-    {"posix_memalign", mi_posix_memalign},
+    {"malloc", glibcs_malloc},
+    {"calloc", glibcs_calloc},
+    {"memalign", glibcs_memalign},
+    {"aligned_alloc", glibcs_memalign},
+    {"posix_memalign", glibcs_posix_memalign},
     {"valloc", mi_valloc},
     {"pvalloc", mi_pvalloc},
     {"free", either_free},
