@@ -30,6 +30,8 @@ mod mechanisms;
 
 mod report;
 #[cfg(not(preload))]
+pub use engine::board::Figures;
+#[cfg(not(preload))]
 pub use report::live::Live;
 pub use report::reasons::{HELD_BACK, REFUSED};
 

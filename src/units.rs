@@ -8,7 +8,7 @@ pub const GIB: usize = 1 << 30;
 pub const LEAST_HUGE: usize = 2 * MIB;
 pub const LARGEST_PAGE: usize = if cfg!(target_arch = "x86_64") { 4 * KIB } else { 64 * KIB };
 
-/// A time or a duration. It is signed because the time account can be overdrawn.
+/// A time or a duration.
 pub type Nanos = i64;
 pub const MICROSECOND: Nanos = 1_000;
 pub const MILLISECOND: Nanos = 1_000_000;
@@ -55,18 +55,13 @@ impl Span {
         self.within(other).len()
     }
 
-    /// Whether they overlap or lie side by side.
-    pub fn touches(self, other: Self) -> bool {
-        self.start <= other.end && other.start <= self.end
-    }
-
     pub fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end
     }
 }
 
 /// The kernel's two page sizes, both powers of two. A *block* is an aligned range the size of a huge page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sizes {
     pub page: usize,
     pub huge: usize,
@@ -87,6 +82,18 @@ impl Sizes {
 
     pub fn block_of(self, address: usize) -> Span {
         Span::at(align_down(address, self.huge), self.huge)
+    }
+
+    /// The whole blocks inside `span`, which may be none.
+    pub fn inside(self, span: Span) -> Span {
+        Span { start: align_up(span.start, self.huge), end: align_down(span.end, self.huge) }
+    }
+
+    /// The parts of `span` that are less than a block.
+    pub fn edges(self, span: Span) -> impl Iterator<Item = Span> {
+        let head = Span { end: align_up(span.start, self.huge).min(span.end), ..span };
+        let tail = Span { start: align_down(span.end, self.huge).max(head.end), ..span };
+        [head, tail].into_iter().filter(|edge| !edge.is_empty())
     }
 
     /// The blocks that start inside `span`.

@@ -1,152 +1,228 @@
-//! Runs the policy: brings it the mechanisms' notices, and carries out its actions.
+//! Runs the policy: brings it the mechanisms' notices, and lets it act on the kernel.
 //!
-//! A mechanism calls [`mapped`] or [`release`]. The notice goes into the inbox, and unless the policy is resting, a
-//! [`Visit`] follows: it steps the policy, performs the action through `backing` or `scanner`, and steps it again
-//! with the outcome. The policy's lock is held only during a step, and never across a system call.
+//! A hook's notice is taken in at once if it matters and the workspace is free. Otherwise it waits in the inbox for the
+//! next visit. Each file uses only those listed before it.
 
-mod backing;
-mod batch;
-pub mod hold;
-pub mod inbox;
-pub mod ledger;
-mod marks;
-pub mod notes;
-pub mod scanner;
-mod spans;
+mod inbox;
+
+pub mod board;
+
+mod scanner;
+
+mod pages;
+
+mod limits;
+
+mod ledger;
+
+pub mod watcher;
+
+mod linux;
+
 mod visit;
 
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-pub use backing::replace_by_copy;
-pub use batch::folio_bytes;
-pub use marks::may_be_backed;
-pub use spans::Spans;
-pub use visit::{Visit, after_fork_in_child, enter, inspect};
+pub use inbox::Change;
+use inbox::Notice;
+pub use pages::FOLIO_BYTES;
+pub use scanner::is_direct;
+pub use visit::{ACTIVITY, inspect};
 
-use crate::policy::params::{LEAST_LARGE, LEAST_SPAN, LEAST_WATCHED};
-use crate::policy::{Change, Event, Job, Kind, Region};
-use crate::process::{self, State, tasks};
-use crate::sync::Claim;
-use crate::sys::task;
-use crate::units::{LEAST_HUGE, Span};
+use crate::policy::params::{LARGE, LEAST_SPAN};
+use crate::policy::{Backing, Kind};
+use crate::process::{self, State, tasks, workspace};
+use crate::units::{LEAST_HUGE, MIB, Span};
 
-static CLAIM: Claim = Claim::new();
-/// The notices that may still go without a visit, and the bytes that have been mapped in that way and not given back.
-static REST: AtomicU32 = AtomicU32::new(0);
-static UNVISITED: AtomicUsize = AtomicUsize::new(0);
-/// The bytes that have been given back without a visit, from blocks in which we have made pages.
-static UNSPLIT: AtomicUsize = AtomicUsize::new(0);
-static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
-static HAS_HUGE_HEAP: AtomicBool = AtomicBool::new(false);
+/// The bytes given back since that last led to a visit.
+static RELEASED: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether a huge page has ever been ordered for a heap.
-pub fn has_huge_heap() -> bool {
-    HAS_HUGE_HEAP.load(Relaxed)
+/// Whether the policy knows of some memory, or will. Nothing else needs to be told that memory goes.
+#[inline]
+pub fn is_following() -> bool {
+    process::is_active() || process::state() == State::Dormant && inbox::len() > 0
 }
 
-/// A count that rises whenever the process has grown. It is 0 in a process that never woke.
-pub fn activity() -> usize {
-    ACTIVITY.load(Relaxed)
+/// Gives notice of something that needs no action now. It does not wake a small process.
+#[inline]
+pub fn note(span: Span, change: Change, kind: Kind) -> bool {
+    let is_news = inbox::push(Notice { span, change, kind });
+    if is_news && inbox::len() >= inbox::SLOTS / 4 {
+        catch_up();
+    }
+    is_news
 }
 
-/// Whether this notice is to go without a visit, since the latest ones came to nothing.
-pub fn is_resting() -> bool {
-    REST.load(Relaxed) > 0 && REST.fetch_update(Relaxed, Relaxed, |rest| rest.checked_sub(1)).is_ok()
-}
-
-/// Gives notice of a change that needs no action now.
-pub fn note(span: Span, change: Change) {
-    if process::is_active() && !span.is_empty() && inbox::push(span, change) {
-        enter().map(|visit| visit.run(Job::default()));
+/// Takes in the notices, and lets the policy act on them.
+#[inline(never)]
+pub fn catch_up() {
+    if process::wake() {
+        visit::catch_up();
     }
 }
 
-/// Gives notice of the new memory that `job` owns, and serves it. Returns the visit, if there was one.
-pub fn mapped(kind: Kind, job: Job) -> Option<Visit> {
-    let span = job.own;
-    if process::state() == State::Dormant {
-        process::permit();
-    }
-    note(span, Change::Mapped(kind));
-    // A program that maps and unmaps without using the memory is not worth a visit each time. One that keeps it is.
-    let is_little = || UNVISITED.fetch_add(span.len(), Relaxed) < LEAST_WATCHED;
-    if !job.is_certain && REST.load(Relaxed) > 0 && is_little() && is_resting() {
-        return None;
-    }
-    let visit = enter()?;
-    if job.unadvised.len() >= LEAST_LARGE {
-        hold::take(job.unadvised);
-    }
-    visit.run(job);
-    Some(visit)
-}
-
-/// Call it before the kernel is told, while the memory can still be read and nobody else can have been given it.
-pub fn release(span: Span, change: Change) {
-    if !process::is_active() || span.is_empty() {
+/// Serves new memory that the program has not been given yet, and that it asked for at `site`.
+#[inline(never)]
+pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
+    let notice = Notice { span, change, kind };
+    if !process::wake() || visit::visit(|policy, linux| visit::apply(policy, linux, notice, Some(site))).is_some() {
         return;
     }
-    let _ = UNVISITED.fetch_update(Relaxed, Relaxed, |bytes| (bytes > 0).then(|| bytes.saturating_sub(span.len())));
-    let ends_use = matches!(change, Change::Unmapped | Change::Discarded);
-    let needs_visit = if marks::may_be_backed(span) {
-        // A hole in a huge page can wait for the next visit while it is small.
-        !ends_use || UNSPLIT.fetch_add(span.len(), Relaxed) + span.len() >= LEAST_HUGE / 4 || !is_resting()
+    // Advice must come before the first touch, so it cannot wait for the thread that is at work.
+    let is_whole = if matches!(kind, Kind::Heap | Kind::Pack) {
+        !process::host::sizes().inside(span).is_empty()
     } else {
-        ends_use && span.len() >= LEAST_SPAN && !is_resting()
+        span.len() >= LARGE
     };
-    let visit = needs_visit.then(enter).flatten().inspect(|_| UNSPLIT.store(0, Relaxed));
-    if let Some(visit) = visit.as_ref().filter(|_| ends_use) {
-        visit.run(Job::leaving(span));
-    }
-    note(span, change);
-    await_watcher(span);
-    if let Some(visit) = visit {
-        visit.after_release(span, if change == Change::Unmapped { span } else { Span::default() });
+    let is_wanted = is_whole && change == Change::Mapped && kind != Kind::Shm && board::backing() == Backing::Huge;
+    let span = if is_wanted && kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
+    inbox::await_clear(span);
+    let is_advised = is_wanted && inbox::len() < inbox::SLOTS / 2 && advise(span);
+    inbox::push(Notice { span, change: if is_advised { Change::Advised } else { change }, kind });
+    visit::catch_up();
+}
+
+fn advise(span: Span) -> bool {
+    board::take_spare(span.len()) && process::permit().is_some_and(|_permit| linux::advise(span, true))
+}
+
+/// Advises a mapping that the program has asked to have filled, so that nothing is at risk.
+pub fn advise_for_filling(span: Span, kind: Kind) {
+    if visit::visit(|policy, linux| policy.filling(linux, span, kind)).is_none() {
+        note(span, Change::Mapped, kind);
     }
 }
 
-/// Like [`release`], for memory that has gone already.
+/// Call it before a call that takes `span` away from the program, or changes its advice.
+#[inline]
+pub fn release(span: Span, change: Change) {
+    if is_following() && !span.is_empty() {
+        let is_seen = span.len() >= MIB && change == Change::Unmapped && last_look(span);
+        if !is_seen {
+            released(span, change);
+            inbox::await_clear(span);
+        }
+    }
+}
+
+/// Whether memory was used can be seen only before it goes.
+#[inline(never)]
+fn last_look(span: Span) -> bool {
+    let notice = Notice { span, change: Change::Unmapped, kind: Kind::Mmap };
+    let is_repeat = board::rest(span.len()) > 0;
+    process::is_active()
+        && !is_repeat
+        && visit::visit(|policy, linux| visit::apply(policy, linux, notice, Some(0))).is_some()
+}
+
+/// Gives notice of a change that has been made. Holes in huge pages can wait while they are few.
+#[inline]
 pub fn released(span: Span, change: Change) {
-    note(span, change);
-    if let Some(visit) = marks::may_be_backed(span).then(enter).flatten() {
-        visit.after_release(span, Span::default());
+    if is_following() && note(span, change, Kind::Mmap) && process::is_active() {
+        let is_many = RELEASED.load(Relaxed) + span.len() >= LEAST_HUGE && board::rest(span.len()) == 0;
+        // Threads may race here, and only put a visit off.
+        RELEASED.store(if is_many { 0 } else { RELEASED.load(Relaxed) + span.len().min(LEAST_HUGE) }, Relaxed);
+        if is_many || change == Change::Interleaved {
+            catch_up();
+        }
     }
 }
 
-/// Gives notice that the pages of `from` are now at `to`.
-pub fn moved(from: Span, to: usize) {
-    let target = Span::at(to, from.len());
-    if marks::may_be_backed(from) && enter().and_then(|visit| visit.tell(Event::Moved(from, to))).is_some() {
-        marks::set(target);
-    } else {
-        [from, target].into_iter().for_each(|span| note(span, Change::Unmapped));
+/// Drops what the table remembers of an earlier use of a new mapping's range, which a call that we cannot see has ended.
+#[inline]
+pub fn forget(span: Span) {
+    if span.len() >= LEAST_SPAN && is_following() {
+        note(span, Change::Unmapped, Kind::Mmap);
     }
 }
 
-/// The regions that overlap `span`, each as it stands when its turn comes. The caller holds a permit.
-pub fn regions(mut span: Span) -> impl Iterator<Item = Region> {
-    core::iter::from_fn(move || {
-        let region = inspect(|policy, _| policy.regions.within(span).first().copied())??;
-        let start = core::mem::replace(&mut span.start, region.span.end);
-        Some(Region { span: Span { start: region.span.start.max(start), ..region.span }, ..region })
-    })
+/// Runs a call that resizes or moves the mapping `old`, and returns where that ends up. The call is told the mapping's
+/// kind if it is ours, or else `kind`.
+pub fn remapping(old: Span, kind: Option<Kind>, call: impl FnOnce(Option<Kind>) -> Option<Span>) {
+    if !process::wake() {
+        call(None);
+        return;
+    }
+    workspace::pause();
+    let known = visit::visit_in_pause(Span::default(), |policy, linux| policy.before_remap(linux, old)).flatten();
+    if let Some(whole) = call(known.or(kind)) {
+        let moved = if whole.start == old.start { Span::default() } else { old };
+        visit::visit_in_pause(moved, |policy, linux| policy.remapped(linux, old, whole, known.or(kind)));
+    }
+    workspace::resume();
+    visit::catch_up();
 }
 
-/// The wait is for one system call on the same range, which the caller's own would have had to queue behind. A
-/// child that was forked with no handlers may have a copy of the claim, and no watcher.
-fn await_watcher(span: Span) {
-    task::wait_until(|| !CLAIM.overlaps(span.start, span.end) || !tasks::is_owner());
-}
-
-/// Runs a call that may move or unmap `span`, and that gives its notices afterwards.
-pub fn while_moving<T>(span: Span, call: impl FnOnce() -> T) -> T {
+/// The kernel would refuse the program's own MADV_COLLAPSE where we have withdrawn.
+pub fn around_collapse<T>(span: Span, call: impl FnOnce() -> T) -> T {
     if !process::is_active() {
         return call();
     }
-    CLAIM.hold();
-    await_watcher(span);
+    workspace::pause();
+    visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, true));
     let result = call();
-    CLAIM.unhold();
+    visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, false));
+    workspace::resume();
     result
+}
+
+/// Reads the last files. Call it before the program's first thread.
+pub fn before_first_thread() {
+    if process::wake() {
+        workspace::pause();
+        visit::visit_in_pause(Span::default(), |policy, linux| {
+            linux.limits.read(policy.regions.totals.touched, linux.unused_ram())
+        });
+        workspace::resume();
+    }
+}
+
+/// Whether a new process needs the watcher gone: programs count their threads round a fork, and a limit on tasks may
+/// have one place left. A program with threads has no such expectations, and shared memory is filled by its children.
+pub fn is_in_a_childs_way() -> bool {
+    watcher::is_running() && !tasks::is_threaded() && !board::has_shared()
+}
+
+/// Call it in a pause. With `shares_pages`, the child is a copy of this process.
+pub fn before_child(shares_pages: bool) {
+    let is_stopped = is_in_a_childs_way() && watcher::stop();
+    if process::is_active() && (is_stopped || shares_pages) {
+        visit::visit_in_pause(Span::default(), |policy, linux| {
+            if is_stopped {
+                policy.do_without_watcher(linux);
+            }
+            if shares_pages {
+                policy.forking(linux);
+                watcher::note_fork();
+            }
+        });
+    }
+}
+
+/// Call it in a pause, when the watcher can have no more rounds.
+pub fn stand_down() {
+    watcher::stop();
+    visit::visit_in_pause(Span::default(), |policy, linux| policy.do_without_watcher(linux));
+}
+
+/// A child has no watcher, so it cannot keep the advice that its parent's guarded.
+pub fn after_fork_in_child() {
+    if process::is_active() {
+        let was_watched = watcher::is_running();
+        watcher::after_fork_in_child();
+        visit::after_fork_in_child();
+        if was_watched {
+            visit::visit_in_pause(Span::default(), |policy, linux| policy.withdraw_excess(linux));
+        }
+    }
+}
+
+/// Call it in a pause, as the process ends.
+pub fn write_ledger() {
+    if !tasks::is_threaded() && !tasks::is_forked() && process::config::has_ledger() && tasks::is_owner() {
+        visit::visit_in_pause(Span::default(), |policy, _| {
+            ledger::write(policy.peak.max(policy.regions.totals.touched))
+        });
+    }
 }

@@ -1,243 +1,207 @@
-//! One thread's stay in the slow path.
+//! One thread's stay in the workspace: it brings the policy up to date, does its own work, and posts the results.
 
-use core::cell::Cell;
-use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use spin::mutex::SpinMutex;
 
+use super::board::{self, Figures};
+use super::inbox::{self, Change, Notice};
+use super::limits::Limits;
+use super::linux::Linux;
 use super::scanner::Scanner;
-use super::{ACTIVITY, CLAIM, HAS_HUGE_HEAP, REST, UNVISITED, backing, inbox, ledger, marks, notes};
-use crate::policy::{Action, Backing, Event, History, Job, Kind, Method, Order, Params, Policy, Refusal};
+use super::{ledger, watcher};
+use crate::policy::{Kind, Params, Policy};
 use crate::process::host::{self, Fact};
-use crate::process::{self, Permit, config, tasks};
-use crate::settings::Mode;
+use crate::process::{self, config, workspace};
+use crate::settings::{Mode, Text};
 use crate::sys::task;
-use crate::units::{LEAST_HUGE, Nanos, Span, align_down, align_up};
+use crate::units::{LEAST_HUGE, MILLISECOND, Nanos, Span};
 
-static POLICY: SpinMutex<Policy> = SpinMutex::new(Policy::new());
-static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+/// With nothing to watch, the watcher stays this long, since programs that free a large block often allocate another.
+const LINGER: Nanos = 100 * MILLISECOND;
 
-/// A step takes a few microseconds. If the lock is held for longer, its holder is not running, and we go without.
-const LOCK_ATTEMPTS: usize = 1000;
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Hook,
+    /// A hook that got in during a pause, and so starts no watcher.
+    Guest,
+    Watcher,
+}
+
+struct Engine {
+    policy: Policy,
+    limits: Limits,
+    has_begun: bool,
+    spent: Nanos,
+    /// The watcher's clock at the end of its last round, and how long it has had nothing to do.
+    watcher_time: Nanos,
+    unwanted_for: Nanos,
+}
+
+/// Only the thread in the workspace takes this lock, so it is always free.
+static ENGINE: SpinMutex<Engine> = SpinMutex::new(Engine {
+    policy: Policy::new(),
+    limits: Limits::new(),
+    has_begun: false,
+    spent: 0,
+    watcher_time: 0,
+    unwanted_for: 0,
+});
+/// A hook has found the workspace taken, and has left a notice that should not wait.
+static IS_OWED: AtomicBool = AtomicBool::new(false);
+/// It rises whenever the table has grown.
+pub static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
 
 fn params() -> Params {
-    let (settings, sizes) = (&config::get().settings, host::sizes());
-    let preset =
-        if settings.mode == Mode::Always { Params::always(sizes) } else { Params::auto(sizes, settings.floor) };
-    let batch = settings.prefault && Fact::Populates.holds() && !Fact::Userfaultfd.holds();
-    Params { huge: host::allows_huge(), collapse: Fact::Collapses.holds(), batch, ..preset }
+    let settings = &config::get().settings;
+    let is_on = board::IS_SWITCHED_OFF.load(Relaxed) == 0 && !Fact::Userfaultfd.holds() && !Fact::LocksMemory.holds();
+    Params {
+        sizes: host::sizes(),
+        is_eager: settings.mode == Mode::Always,
+        huge: is_on && host::allows_huge(),
+        collapse: Fact::Collapses.holds(),
+        batch: is_on && settings.prefault && Fact::Populates.holds(),
+        is_unasked: Fact::HugeUnasked.holds(),
+        frees_zeroes: Fact::FreesZeroes.holds(),
+        copies_text: settings.text == Text::Copy,
+        floor: settings.floor,
+        risk: settings.risk,
+    }
 }
 
-fn lock() -> Option<spin::mutex::SpinMutexGuard<'static, Policy>> {
-    (0..LOCK_ATTEMPTS).find_map(|_| {
-        (!POLICY.is_locked()).then(|| POLICY.try_lock()).flatten().or_else(|| {
-            core::hint::spin_loop();
-            None
+/// A `site` says that the notice is the caller's own, and that the program's call has not returned.
+pub fn apply(policy: &mut Policy, linux: &mut Linux, Notice { span, change, kind }: Notice, site: Option<usize>) {
+    match change {
+        Change::Mapped => policy.mapped(linux, span, kind, site),
+        Change::Advised => policy.advised(span, kind),
+        Change::Placed => policy.placed(linux, span, kind, site),
+        Change::Found => policy.found(linux, span, kind),
+        Change::Reserved => policy.reserved(span),
+        Change::Committed => policy.committed(linux, span, site),
+        Change::Unmapped => policy.unmapped(linux, span, site.is_some()),
+        Change::Detached => policy.detached(span.start),
+        Change::Discarded => policy.discarded(linux, span),
+        Change::Trimmed => policy.trimmed(linux),
+        Change::WantsHuge | Change::WantsSmall => policy.advised_by_program(span, change == Change::WantsHuge),
+        Change::Claimed | Change::Interleaved => policy.claimed(linux, span, change == Change::Interleaved),
+    }
+}
+
+/// Takes in a bounded number of notices, so that other threads cannot keep it at work. It stops at one about `moved`,
+/// which can only be news of that range's next user, and returns it.
+fn read_inbox(policy: &mut Policy, linux: &mut Linux, moved: Span) -> Option<Notice> {
+    for notice in core::iter::from_fn(inbox::pop).take(2 * inbox::SLOTS) {
+        if notice.span.overlaps(moved) {
+            return Some(notice);
+        }
+        apply(policy, linux, notice, None);
+    }
+    let (is_lost, mut rest) = (inbox::take_lost()?, Span::ALL);
+    while let Some(region) = policy.regions.next(&mut rest, |it| it.kind != Kind::Text) {
+        let blocks = (region.span.start / LEAST_HUGE..region.span.end.div_ceil(LEAST_HUGE)).take(1 << 16);
+        for start in blocks.map(|index| index * LEAST_HUGE).filter(|&start| is_lost(start)) {
+            policy.lost(linux, Span::at(start, LEAST_HUGE));
+        }
+    }
+    None
+}
+
+/// The caller is in the workspace. Its `work` concerns a mapping that has `moved` away from there, if one has.
+fn stay<T>(role: Role, moved: Span, work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
+    let mut engine = ENGINE.try_lock().filter(|_| process::is_active())?;
+    let Engine { policy, limits, has_begun, spent, watcher_time, unwanted_for } = &mut *engine;
+    let is_watcher = role == Role::Watcher;
+    let (scanner, started) = (Scanner::new(is_watcher), is_watcher.then_some(*watcher_time));
+    if !*has_begun && scanner.may_open() {
+        policy.history = ledger::read();
+    }
+    let mut linux =
+        Linux { scanner, limits, round: (role == Role::Hook).then_some(round), spent: *spent, started, now: None };
+    (policy.params, policy.is_watched, *has_begun) = (params(), watcher::is_running(), true);
+    IS_OWED.store(false, SeqCst);
+    let before = policy.regions.totals;
+
+    let later = read_inbox(policy, &mut linux, moved);
+    let result = work(policy, &mut linux);
+    if let Some(notice) = later {
+        apply(policy, &mut linux, notice, None);
+    }
+
+    if let Some(started) = linux.started {
+        let now = task::thread_time();
+        *spent += (now - started).max(0);
+        *watcher_time = if is_watcher { now } else { *watcher_time };
+    }
+    if !policy.is_watched {
+        // The next watcher's clock starts again.
+        (*watcher_time, *unwanted_for) = (0, 0);
+    }
+    let after = policy.regions.totals;
+    ACTIVITY.fetch_add(usize::from(after.mapped > before.mapped || after.touched > before.touched), Relaxed);
+    board::update(policy, *spent);
+    Some(result)
+}
+
+/// Does `work` and then the guard's, unless another thread is at work.
+pub fn visit<T>(work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
+    let result = workspace::enter(|| {
+        stay(Role::Hook, Span::default(), |policy, linux| {
+            let result = work(policy, linux);
+            policy.settle(linux);
+            result
         })
-    })
+    });
+    if result.is_some() && IS_OWED.load(SeqCst) {
+        catch_up();
+    }
+    result?
 }
 
-/// Brings the policy up to date.
-fn read_inbox(policy: &mut Policy, params: &Params) {
-    inbox::drain().for_each(|(span, change)| policy.learn(params, &mut Job::default(), Event::Changed(span, change)));
-    if inbox::has_overflowed() {
-        policy.regions.clear();
-    }
-    notes::update(policy, params);
-}
-
-/// Asks the policy, as it now stands. `ask` must be brief, and make no system call.
-pub fn inspect<T>(ask: impl FnOnce(&Policy, &Params) -> T) -> Option<T> {
-    let (mut policy, params) = (HAS_BEGUN.load(Relaxed).then(lock)??, params());
-    read_inbox(&mut policy, &params);
-    Some(ask(&policy, &params))
-}
-
-/// From its first action on, its time is charged to the time account.
-pub struct Visit {
-    params: Params,
-    pub scanner: Scanner,
-    /// The thread's CPU time when the charge began.
-    started: Cell<Option<Nanos>>,
-    /// Its latest reading, if nothing has been done since.
-    latest: Cell<Option<Nanos>>,
-    // Dropped last, so that a pause also waits for the scanner's files to close.
-    _permit: Permit,
-}
-
-/// A visit, if the shim may work now.
-pub fn enter() -> Option<Visit> {
-    let _permit = process::permit()?;
-    let visit = Visit {
-        params: params(),
-        scanner: Scanner::default(),
-        started: Cell::new(None),
-        latest: Cell::new(None),
-        _permit,
-    };
-    if !HAS_BEGUN.load(Relaxed) {
-        visit.start_clock();
-        let history = visit.params.samples.then(ledger::read).flatten().unwrap_or(History::default());
-        let mut policy = lock()?;
-        if !HAS_BEGUN.swap(true, Relaxed) {
-            policy.begin(&visit.params, &history);
-            ACTIVITY.fetch_add(1, Relaxed);
-        }
-    }
-    Some(visit)
-}
-
-impl Visit {
-    /// Call it before a system call that is to be charged.
-    pub fn start_clock(&self) -> Nanos {
-        self.latest.set(None);
-        self.started.get().unwrap_or_else(|| {
-            let now = task::thread_time();
-            self.started.set(Some(now));
-            now
-        })
-    }
-
-    /// Charges the time since the thread's clock read `start` instead.
-    pub fn charge_from(&self, start: Nanos) {
-        self.started.set(Some(start));
-    }
-
-    /// Tells the policy of something that needs no action.
-    pub fn tell(&self, event: Event) -> Option<()> {
-        let mut policy = lock()?;
-        read_inbox(&mut policy, &self.params);
-        policy.learn(&self.params, &mut Job::default(), event);
-        notes::update(&policy, &self.params);
-        Some(())
-    }
-
-    pub fn run(&self, job: Job) -> Job {
-        self.run_after(Event::Nothing, job)
-    }
-
-    pub fn run_after(&self, event: Event, job: Job) -> Job {
-        self.drive(event, job, Span::default())
-    }
-
-    /// Splits the huge pages that must not wait, now that `span` is given back. `doomed` is about to be unmapped.
-    pub(super) fn after_release(&self, span: Span, doomed: Span) {
-        self.drive(Event::Nothing, Job::splitting(), doomed);
-        let blocks = Span { start: align_down(span.start, LEAST_HUGE), end: align_up(span.end, LEAST_HUGE) };
-        marks::clear(blocks);
-        inspect(|policy, _| {
-            let edges = [Span::at(blocks.start, LEAST_HUGE), Span::at(blocks.end - LEAST_HUGE, LEAST_HUGE)];
-            let is_backed = |&edge: &Span| policy.regions.bytes(edge, |region| region.backing != Backing::Small) > 0;
-            edges.into_iter().filter(is_backed).for_each(marks::set);
-        });
-    }
-
-    fn drive(&self, mut event: Event, mut job: Job, doomed: Span) -> Job {
-        while let Some((action, is_clear)) = self.step(&mut job, event) {
-            event = match action {
-                Action::Make(order) if !is_clear => Event::Failed(order, None),
-                _ => self.perform(action, &job, doomed),
-            };
-        }
-        if job.is_watcher {
-            CLAIM.leave();
-        }
-        job
-    }
-
-    /// The next action, and whether it may still be taken.
-    fn step(&self, job: &mut Job, event: Event) -> Option<(Action, bool)> {
-        let (mut policy, params) = (lock()?, &self.params);
-        // An outcome comes before the notices that arrived while it was under way.
-        policy.learn(params, job, event);
-        read_inbox(&mut policy, params);
-        let action = (!process::is_paused()).then(|| policy.step(params, job, Event::Nothing)).flatten();
-        notes::update(&policy, params);
-        if job.is_watcher {
-            CLAIM.leave();
-        }
-        if action.is_none() && job.has_begun {
-            REST.store(policy.rest(), Relaxed);
-            UNVISITED.store(0, Relaxed);
-            ACTIVITY.fetch_add(usize::from(job.progress > 0 || job.own.len() >= LEAST_HUGE), Relaxed);
-        }
-        let action = action?;
-        let Action::Make(order) = action else { return Some((action, true)) };
-        let span = self.reach(order);
-        marks::set(span);
-        HAS_HUGE_HEAP.fetch_or(order.kind == Kind::Heap && order.how != Method::Batch, Relaxed);
-        Some((action, !job.is_watcher || CLAIM.enter(span.start, span.end, || inbox::mentions(span))))
-    }
-
-    fn reach(&self, order: Order) -> Span {
-        match order.how {
-            Method::Batch | Method::Advise => order.span,
-            Method::Ahead | Method::CatchUp => self.params.sizes.block_of(order.span.start),
-        }
-    }
-
-    fn perform(&self, action: Action, job: &Job, doomed: Span) -> Event {
-        let (is_first, latest) = (self.started.get().is_none(), self.latest.get());
-        let started = self.start_clock();
-        let reading = latest.or(is_first.then_some(started));
-        match action {
-            Action::ReadClock => Event::Clock(task::process_time()),
-            Action::Survey(least) => self.scanner.survey(least),
-            Action::TimeFaults => backing::time_faults(),
-            Action::Look(look) => Event::Seen(look, self.scanner.used(look).unwrap_or(0)),
-            Action::Split(block) => Event::Split(block, backing::split(&self.scanner, block, doomed)),
-            Action::Make(order) => {
-                self.make(order, job, reading).unwrap_or_else(|refusal| Event::Failed(order, refusal))
-            }
-        }
-    }
-
-    /// `reading` is the thread's clock, if that has only just been read.
-    fn make(&self, order: Order, job: &Job, reading: Option<Nanos>) -> Result<Event, Option<Refusal>> {
-        let added = backing::check(&self.scanner, order, job)?;
-        let start = reading.filter(|_| job.own.covers(self.reach(order))).unwrap_or_else(task::thread_time);
-        // Text may have to be read or written back, and the thread then waits with no CPU time to show for it.
-        let wall_start = (order.kind == Kind::Text).then(task::wall_time);
-        let made = backing::make(&self.scanner, order, job, added);
-        let end = task::thread_time();
-        let waited = wall_start.map_or(0, |wall_start| (task::wall_time() - wall_start - (end - start)).max(0));
-        self.started.set(self.started.get().map(|started| started - waited));
-        self.latest.set(Some(end));
-        made.map(|()| Event::Made { order, added, cost: end - start + waited })
-    }
-}
-
-impl Drop for Visit {
-    fn drop(&mut self) {
-        if let Some(started) = self.started.get() {
-            self.tell(Event::Spent(
-                (self.latest.get().unwrap_or_else(task::thread_time) - started).max(0) + self.scanner.time_aside(),
-            ));
+/// Has the notices taken in: now, or by the thread that is at work.
+#[inline(never)]
+pub fn catch_up() {
+    const MOST_STAYS: usize = 4;
+    IS_OWED.store(true, SeqCst);
+    for _ in (0..MOST_STAYS).take_while(|_| IS_OWED.load(SeqCst)) {
+        if workspace::enter(|| stay(Role::Hook, Span::default(), |policy, linux| policy.settle(linux))).is_none() {
+            return;
         }
     }
 }
 
-/// Call it before `process` has forgotten the parent's threads.
-#[allow(unsafe_code)]
+/// Does `work` in a pause of the caller's own. It starts no watcher.
+pub fn visit_in_pause<T>(moved: Span, work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
+    workspace::enter_in_pause(|| stay(Role::Guest, moved, work))?
+}
+
+/// Shows the policy to a caller that is in the workspace already.
+pub fn inspect<T>(ask: impl FnOnce(&Policy, Figures) -> T) -> Option<T> {
+    stay(Role::Guest, Span::default(), |policy, linux| policy.refresh(linux));
+    ENGINE.try_lock().map(|engine| ask(&engine.policy, Figures::of(&engine.policy, engine.spent)))
+}
+
+fn round(must_leave: bool) -> Option<Nanos> {
+    let next = workspace::enter(|| {
+        let (nap, is_wanted) =
+            stay(Role::Watcher, Span::default(), |policy, linux| (policy.round(linux), policy.wants_watcher()))?;
+        let mut engine = ENGINE.try_lock()?;
+        engine.unwanted_for = if is_wanted { 0 } else { engine.unwanted_for + nap };
+        if engine.unwanted_for < LINGER && !must_leave {
+            return Some(if IS_OWED.load(SeqCst) { 0 } else { nap });
+        }
+        drop(engine);
+        watcher::leave();
+        stay(Role::Watcher, Span::default(), |policy, linux| policy.do_without_watcher(linux));
+        None
+    });
+    next.unwrap_or(Some(MILLISECOND))
+}
+
+/// No other thread was at work during the fork.
 pub fn after_fork_in_child() {
-    if !HAS_BEGUN.load(Relaxed) {
-        return;
-    }
-    CLAIM.reset();
-    // With signals blocked in every step, this thread is not the holder. Otherwise it may be, and goes on to finish.
-    if POLICY.is_locked() && tasks::is_threaded() && !host::is_filtered() {
-        // SAFETY: the holder did not come along through the fork, and what it may have left half done is overwritten.
-        unsafe {
-            POLICY.as_mut_ptr().write_bytes(0, 1);
-            POLICY.force_unlock();
-        }
-        inbox::reset();
-        HAS_BEGUN.store(false, Relaxed);
-    } else if let Some(mut policy) = POLICY.try_lock() {
-        let params = params();
-        read_inbox(&mut policy, &params);
-        policy.become_child(&params);
-        notes::update(&policy, &params);
+    if let Some(mut engine) = ENGINE.try_lock().filter(|engine| engine.has_begun) {
+        (engine.spent, engine.watcher_time) = (0, 0);
+        engine.policy.become_child();
     }
 }

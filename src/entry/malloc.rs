@@ -4,8 +4,11 @@
 use core::ffi::{c_int, c_void};
 
 use super::keeping_errno;
-use crate::mechanisms::heap::{self, allocator, strays, tuning};
+use crate::engine::{self, Change};
+use crate::mechanisms::heap::{self, allocator, large, strays, tuning};
 use crate::report;
+use crate::sys::chunk::{self, Chunk};
+use crate::units::Span;
 
 type Pointer = *mut c_void;
 
@@ -31,11 +34,11 @@ extern "C" fn notice(pointer: Pointer) -> Pointer {
     keeping_errno(serve, |_| true)
 }
 
-/// The length of the pointer's own mapping, if glibc has given it one.
+/// The pointer's chunk, if it is glibc's, ours to follow and large.
 #[inline(always)]
-unsafe fn mapped_len(pointer: Pointer) -> Option<usize> {
+unsafe fn large_chunk(pointer: Pointer) -> Option<Chunk> {
     // SAFETY: the allocator is glibc, and the program passes null or a live allocation.
-    allocator::is_steered().then(|| unsafe { heap::mapped_len(pointer) })?
+    if allocator::is_steered() { unsafe { heap::large_chunk(pointer) }.filter(|_| !chunk::is_hooked()) } else { None }
 }
 
 #[unsafe(no_mangle)]
@@ -55,11 +58,13 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
     unsafe extern "C" fn otherwise(pointer: Pointer) {
         // SAFETY: the program passes null or a live allocation, and its header is read only if it is glibc's.
         unsafe {
-            if let Some(len) = mapped_len(pointer) {
-                report::note_size(len);
-                heap::before_unmapping(pointer);
-            } else if let Some(chunk) = allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
-                strays::before_free(chunk);
+            match large_chunk(pointer) {
+                Some(chunk) if chunk.is_mapped() => {
+                    report::note_size(chunk.span().len());
+                    large::unmapping(chunk);
+                }
+                Some(chunk) => strays::before_free(chunk),
+                None => {}
             }
             allocator::free(pointer);
         }
@@ -67,7 +72,7 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
     // SAFETY: the program passes null or a live allocation, which is glibc's if `free` is steered.
     unsafe {
         match allocator::steered_free() {
-            Some(free) if !heap::is_large(pointer) => free(pointer),
+            Some(free) if heap::large_chunk(pointer).is_none() => free(pointer),
             _ => otherwise(pointer),
         }
     }
@@ -77,24 +82,17 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
 pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
     // SAFETY: the program passes null or a live allocation.
     unsafe {
-        match mapped_len(pointer) {
-            Some(len) => {
-                report::note_size(len.saturating_sub(size));
-                keeping_errno(|| heap::reallocate(pointer, size), |moved| !moved.is_null())
+        match large_chunk(pointer) {
+            Some(chunk) if chunk.is_mapped() => {
+                report::note_size(chunk.span().len().saturating_sub(size));
+                keeping_errno(|| large::reallocate(chunk, pointer, size), |moved| !moved.is_null())
             }
-            None => match allocator::is_steered().then(|| heap::large_in_heap(pointer)).flatten() {
-                Some(chunk) => watched(size, || strays::reallocate(chunk, pointer, size)),
-                None => watched(size, || allocator::realloc(pointer, size)),
-            },
+            Some(chunk) if strays::is_stray(chunk) => watched(size, || strays::reallocate(chunk, pointer, size)),
+            // A block that does not grow takes no new ground.
+            Some(chunk) if size < chunk.span().len() => allocator::realloc(pointer, size),
+            _ => watched(size, || allocator::realloc(pointer, size)),
         }
     }
-}
-
-/// glibc's own goes on to call `realloc`, and so comes back through the hook above.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn reallocarray(pointer: Pointer, count: usize, size: usize) -> Pointer {
-    // SAFETY: the signature is C's, and the arguments are the program's.
-    unsafe { next!(c"reallocarray", fn(Pointer, usize, usize) -> Pointer)(pointer, count, size) }
 }
 
 macro_rules! allocating {
@@ -141,7 +139,7 @@ pub unsafe extern "C" fn malloc_usable_size(pointer: Pointer) -> usize {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn mallopt(parameter: c_int, value: c_int) -> c_int {
-    tuning::before_mallopt(parameter);
+    tuning::before_mallopt(parameter, value);
     allocator::mallopt(parameter, value)
 }
 
@@ -149,6 +147,9 @@ pub extern "C" fn mallopt(parameter: c_int, value: c_int) -> c_int {
 pub extern "C" fn malloc_trim(pad: usize) -> c_int {
     report::note_size(usize::MAX);
     // SAFETY: the signature is C's, and it takes any pad.
-    let trim = || unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) != 0 };
-    heap::trim::around(trim).into()
+    let has_trimmed = unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) };
+    if has_trimmed != 0 && engine::board::has_huge_pages() {
+        engine::released(Span::at(0, crate::units::LEAST_HUGE), Change::Trimmed);
+    }
+    has_trimmed
 }

@@ -2,7 +2,6 @@
 #![allow(unsafe_code, clippy::missing_safety_doc, reason = "each function has the contract of its C namesake")]
 
 mod exec;
-mod jump;
 mod malloc;
 mod mmap;
 mod process;

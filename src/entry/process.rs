@@ -2,16 +2,46 @@
 
 use core::ffi::{c_int, c_long, c_void};
 
-use super::errno;
-use super::mmap::remapping;
-use super::{end, exec};
+use super::mmap::{advised_ranges, remapping};
+use super::{end, exec, keeping_errno};
 use crate::mechanisms::mapping::Remap;
-use crate::mechanisms::{image, lifecycle, mapping, small_pages};
-use crate::process;
+use crate::mechanisms::{image, lifecycle, mapping};
 use crate::process::host::{self, Fact};
-use crate::report::{self, End};
-use crate::sys::Errno;
+use crate::process::{self, tasks};
 use crate::sys::link::Next;
+
+jumping!(syscall => route_syscall);
+jumping!(dlopen: |_| image::before_dlopen());
+jumping!(dlsym: |_| image::after_dlopen());
+jumping!(thrd_create: |_| lifecycle::before_thread());
+jumping!(vfork: |_| lifecycle::before_clone(libc::CLONE_VM | libc::CLONE_VFORK));
+jumping!(clone: |&[_, _, flags, ..]: &[usize; 6]| lifecycle::before_clone(flags as i32));
+jumping!(sigaction: |&[_, action, ..]: &[usize; 6]| tasks::note_handler(action != 0));
+jumping!(signal __sysv_signal: |&[_, handler, ..]: &[usize; 6]| tasks::note_handler(handler > libc::SIG_IGN));
+
+/// Each takes at most four integers or pointers, so passing on four registers passes on its arguments.
+macro_rules! waiting {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> c_int {
+            // SAFETY: see above. The arguments are the program's.
+            let child = unsafe { next!(c_name!($name), fn(usize, usize, usize, usize) -> c_int)(a, b, c, d) };
+            if child > 0 {
+                lifecycle::after_wait();
+            }
+            child
+        }
+    )*};
+}
+
+waiting!(wait waitpid);
+
+/// With its flag for unsharing, it would leave the closed descriptors open in the watcher.
+#[unsafe(no_mangle)]
+pub extern "C" fn close_range(first: u32, last: u32, flags: c_int) -> c_int {
+    // SAFETY: the arguments are the program's.
+    unsafe { wrapped_syscall(libc::SYS_close_range, first as usize, last as usize, flags as usize, 0, 0) as c_int }
+}
 
 /// Each takes at most three integers or pointers, so passing on three registers passes on its arguments.
 macro_rules! without_watcher {
@@ -93,12 +123,16 @@ static SYSCALL: Next = Next::new(c"syscall");
 
 /// Chooses where `syscall` goes on to. Most calls, `clone` among them, must reach libc with the caller's own frame.
 #[allow(non_upper_case_globals, reason = "libc names them so")]
-pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
+fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     use libc::*;
-    let [number, a, b, c, d, e] = *arguments;
-    let mut execute = |at| exec::with_list(SYSCALL.address(), arguments, at, || report::write(End::Exec));
+    let [number, a, b, c, ..] = *arguments;
+    let mut execute = |at| exec::exec(SYSCALL.address(), arguments, at, 0);
     match number as c_long {
         SYS_madvise
+        | SYS_process_madvise
+        | SYS_mremap
+        | SYS_mlockall
+        | SYS_close_range
         | SYS_seccomp
         | SYS_prctl
         | SYS_unshare
@@ -114,44 +148,21 @@ pub fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         | SYS_setgroups => {
             return wrapped_syscall as *const () as usize;
         }
-        SYS_userfaultfd => small_pages::before_userfaultfd(),
-        SYS_ioctl => small_pages::before_ioctl(b as u32, c),
-        SYS_io_uring_register => small_pages::before_io_uring_register(b as u32, c, d as u32),
-        SYS_mbind => small_pages::before_mbind(a, b, c as c_int),
+        SYS_userfaultfd => lifecycle::before_userfaultfd(),
+        SYS_mbind => mapping::before_mbind(a, b, c as c_int),
         SYS_set_mempolicy => Fact::Interleaves.set(host::interleaves(a as c_int)),
-        SYS_setrlimit | SYS_prlimit64 => host::forget_limits(),
+        SYS_rt_sigaction => tasks::note_handler(b != 0),
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
         SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),
-        SYS_mremap => {
-            [(a, b.max(c)), (e, c)].into_iter().for_each(|(at, len)| mapping::before_use(at, len));
-            return wrapped_mremap as *const () as usize;
-        }
-        SYS_mprotect | SYS_mincore | SYS_msync => mapping::before_use(a, b),
-        SYS_mlockall => lifecycle::before_mlockall(),
+        SYS_mprotect => mapping::before_use(a, b),
+        SYS_exit => lifecycle::before_thread_exit(),
         SYS_exit_group => end(),
         SYS_execve => return execute(3),
         SYS_execveat => return execute(4),
         _ => {}
     }
     SYSCALL.address()
-}
-
-unsafe extern "C" fn wrapped_mremap(
-    number: c_long,
-    address: usize,
-    len: usize,
-    new_len: usize,
-    flags: c_int,
-    new_address: usize,
-) -> usize {
-    let forward = |Remap { address, len, new_len, flags, new_address }| {
-        // SAFETY: the signature is C's. The request is the program's, or a piece of it.
-        let result = unsafe { next_syscall()(number, address, len, new_len, flags as usize, new_address) };
-        usize::try_from(result).map_err(|_| Errno(errno()))
-    };
-    let request = Remap { address, len, new_len, flags, new_address };
-    remapping(|| mapping::remap_unchanged(request, forward))
 }
 
 fn next_syscall() -> unsafe extern "C" fn(c_long, ...) -> c_long {
@@ -165,6 +176,20 @@ unsafe extern "C" fn wrapped_syscall(number: c_long, a: usize, b: usize, c: usiz
     let call = || unsafe { next_syscall()(number, a, b, c, d, e) };
     match (number, a as u32) {
         (libc::SYS_madvise, _) => mapping::around_advice(a, b, c as c_int, call),
+        // SAFETY: they are that call's arguments and result.
+        (libc::SYS_process_madvise, _) => unsafe { advised_ranges(call(), b, c, d as c_int) },
+        (libc::SYS_mremap, _) => {
+            // SAFETY: the signature is C's. The request is the program's, or a piece of it.
+            let call = |it: Remap| unsafe {
+                next_syscall()(number, it.address, it.len, it.new_len, it.flags as usize, it.new_address) as usize
+            };
+            remapping(Remap { address: a, len: b, new_len: c, flags: d as c_int, new_address: e }, false, &call)
+                as c_long
+        }
+        (libc::SYS_mlockall, _) => {
+            c_long::from(keeping_errno(|| lifecycle::around_mlockall(a as c_int, || call() == 0), |&it| it)) - 1
+        }
+        (libc::SYS_close_range, _) if c as u32 & libc::CLOSE_RANGE_UNSHARE == 0 => call(),
         (libc::SYS_prctl, _) => around_prctl(a as c_int, b, c, &call),
         (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_STRICT) => around_seccomp(0, &call),
         (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER) => around_seccomp(c, &call),

@@ -14,7 +14,7 @@ ctor::declarative::ctor! {
         crate::process::configure();
         report::card::fill_in();
         register_fork_handlers();
-        image::note_objects(true);
+        image::note_objects();
     }
 }
 
@@ -47,7 +47,8 @@ fn register_fork_handlers() {
     // SAFETY: this is glibc's signature, and an optional function pointer is null where the symbol is missing.
     let register: Option<extern "C" fn(Handler, Handler, Handler, usize) -> c_int> =
         unsafe { core::mem::transmute(address) };
-    if let Some(register) = register.filter(|_| crate::process::state().is_live() || report::is_wanted()) {
+    if let Some(register) = register.filter(|_| crate::process::state().is_live() || crate::process::heirs::is_wanted())
+    {
         register(before, in_parent, in_child, 0);
     }
 }

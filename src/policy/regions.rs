@@ -1,20 +1,19 @@
-//! The table of regions: sorted, disjoint address ranges, each with a kind, a backing and a stage.
+//! The one table of the address space: sorted, disjoint ranges, with running totals.
 
 use core::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::params::LEAST_LARGE;
-use super::prices::scaled;
-use crate::units::{Nanos, Span};
+use super::params::WHOLE;
+use crate::units::Span;
 
 const CAPACITY: usize = 1024;
 
-/// The mechanism that found a region. Density is estimated for each kind by itself.
+/// How the program got the memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Heap,
-    /// Large malloc blocks.
+    /// A malloc block with a mapping of its own.
     Chunk,
     Mmap,
     Pack,
@@ -30,24 +29,33 @@ impl Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backing {
-    /// Only pages that the program has touched.
+pub enum State {
+    Reserved,
+    /// No page has been seen.
+    Fresh,
+    /// Small pages, whose presence shows use.
     Small,
-    /// Small pages, some of which we may have made.
-    Batch,
-    Huge,
+    /// Small pages that a batch, a split or a read has made present, so that only their contents show use.
+    Thin,
+    /// Small pages in use, which are worth a collapse when there is time.
+    Dense,
+    /// Small pages to be collapsed at once.
+    Due,
+    /// A huge page that has not been seen in use.
+    Blank,
+    /// A huge page of which a part has been given back. The kernel keeps that part until the page is split.
+    Holed,
+    /// A huge page in use.
+    Used,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Not known to be in use.
-    Waiting,
-    /// Expected to fill, from its start upwards or from its end downwards.
-    Rising,
-    Falling,
-    /// Made or padded ahead of use, and not yet seen full.
-    Ahead,
-    Used,
+pub enum Advice {
+    None,
+    Given,
+    Withdrawn,
+    /// The program has asked for small pages.
+    Program,
 }
 
 /// Why a region stays on small pages, other than by the policy's choice. `docs/report.md` explains each.
@@ -67,78 +75,131 @@ pub enum Refusal {
 pub struct Region {
     pub span: Span,
     pub kind: Kind,
-    pub backing: Backing,
-    pub stage: Stage,
+    pub state: State,
+    pub advice: Advice,
     pub refusal: Option<Refusal>,
     /// Its pages were there at a fork.
     pub forked: bool,
-    /// Its charge in the memory account.
-    pub unused: usize,
-    /// The tick of its next look, and the looks in a row that found nothing new.
-    pub due: usize,
+    /// The program was seen to fill it with zeroes.
+    pub is_zeroed: bool,
+    /// The regions of one large mapping share a number. That of any other is 0.
+    pub mapping: u8,
+    /// How often its contents were sampled since it took its state.
     pub looks: u8,
+    /// The share that is ours and not in use. Of `Small` pages, it is the share that was present at the last look.
+    pub share: u16,
+    /// When it took its state, in milliseconds.
+    pub since: u32,
 }
 
 impl Region {
-    pub fn new(span: Span, kind: Kind) -> Self {
-        let (backing, stage) = (Backing::Small, Stage::Waiting);
-        Self { span, kind, backing, stage, refusal: None, forked: false, unused: 0, due: 0, looks: 0 }
+    pub fn new(span: Span, kind: Kind, state: State) -> Self {
+        let (advice, refusal, forked, is_zeroed) = (Advice::None, None, false, false);
+        Self { span, kind, state, advice, refusal, forked, is_zeroed, mapping: 0, looks: 0, share: 0, since: 0 }
     }
 
-    /// Whether it may yet go huge.
+    pub fn set(&mut self, state: State, share: usize, now: u32) {
+        (self.state, self.share, self.since, self.looks) = (state, share.min(WHOLE) as u16, now, 0);
+    }
+
+    pub fn is_huge(&self) -> bool {
+        matches!(self.state, State::Blank | State::Holed | State::Used)
+    }
+
+    pub fn is_proven(&self) -> bool {
+        matches!(self.state, State::Dense | State::Used)
+    }
+
+    /// Whether it may yet be collapsed.
     pub fn is_open(&self) -> bool {
-        matches!(self.refusal, None | Some(Refusal::Released | Refusal::Busy | Refusal::Layout))
+        matches!(self.refusal, None | Some(Refusal::Released))
     }
 
-    pub fn is_expected(&self) -> bool {
-        matches!(self.stage, Stage::Rising | Stage::Falling)
+    pub fn unused(&self) -> usize {
+        if self.state == State::Small { 0 } else { self.span.len() / WHOLE * usize::from(self.share) }
     }
 
-    /// Whether its page tables will show when it has been used.
-    pub fn is_waiting(&self) -> bool {
-        self.is_open() && (self.stage == Stage::Waiting || self.is_expected())
+    /// The bytes that a fault or khugepaged may fill because of our advice.
+    pub fn exposed(&self) -> usize {
+        let may_fill = matches!(self.state, State::Fresh | State::Small | State::Thin);
+        if may_fill && self.advice == Advice::Given { self.span.len() - self.unused() } else { 0 }
     }
 
-    pub fn remove(&mut self) {
-        (self.span, self.unused) = (Span::default(), 0);
+    /// Whether `next` follows it in what may be one mapping of the program's.
+    pub fn leads_to(&self, next: &Self) -> bool {
+        self.span.end == next.span.start && self.kind == next.kind && self.mapping == next.mapping
     }
 
-    fn joins(&self, next: &Self) -> bool {
-        let sort = |it: &Self| (it.kind, it.backing, it.stage, it.refusal, it.forked);
-        // Large mappings fill from their own ends.
-        let is_apart = self.stage == Stage::Waiting && self.span.len().min(next.span.len()) >= LEAST_LARGE;
-        self.span.end == next.span.start && sort(self) == sort(next) && self.stage != Stage::Ahead && !is_apart
+    fn join(&self, next: &Self) -> Option<Self> {
+        let sort = |it: &Self| (it.state, it.advice, it.refusal, it.forked, it.is_zeroed);
+        let is_sampled = matches!(self.state, State::Blank | State::Thin);
+        let history = |it: &Self| (it.share, it.looks, it.since);
+        if !self.leads_to(next) || sort(self) != sort(next) || is_sampled && history(self) != history(next) {
+            return None;
+        }
+        let span = Span { end: next.span.end, ..self.span };
+        let weigh = |it: &Self| it.span.len() / WHOLE * usize::from(it.share);
+        let share = ((weigh(self) + weigh(next)) * WHOLE + span.len() / 2).checked_div(span.len())? as u16;
+        let since = if self.state == State::Holed { self.since.min(next.since) } else { self.since.max(next.since) };
+        Some(Self { span, share, since, ..*self })
+    }
+}
+
+/// Bytes, without text and reservations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub mapped: usize,
+    /// What has some pages. A heap or a small mapping is taken to have.
+    pub touched: usize,
+    pub proven: usize,
+    pub unused: usize,
+    pub exposed: usize,
+    /// What has no advice, and may yet be collapsed.
+    pub waiting: usize,
+    pub shared: usize,
+    pub huge: usize,
+}
+
+impl Totals {
+    const NONE: Self = Self { mapped: 0, touched: 0, proven: 0, unused: 0, exposed: 0, waiting: 0, shared: 0, huge: 0 };
+
+    fn update(&mut self, it: &Region, combine: fn(usize, usize) -> usize) {
+        if it.kind == Kind::Text || it.state == State::Reserved {
+            return;
+        }
+        let len = it.span.len();
+        let len_if = |holds: bool| if holds { len } else { 0 };
+        let is_waiting = !it.is_huge() && it.is_open() && it.exposed() == 0;
+        let is_measured = it.is_proven() || it.is_huge();
+        self.mapped = combine(self.mapped, len);
+        self.touched =
+            combine(self.touched, len_if(it.state != State::Fresh || matches!(it.kind, Kind::Heap | Kind::Pack)));
+        self.proven = combine(self.proven, len_if(is_measured).saturating_sub(it.unused()));
+        self.unused = combine(self.unused, it.unused());
+        self.exposed = combine(self.exposed, it.exposed());
+        self.waiting = combine(self.waiting, len_if(is_waiting));
+        self.shared = combine(self.shared, len_if(is_waiting && it.kind == Kind::Shm));
+        self.huge = combine(self.huge, len_if(it.is_huge()));
     }
 }
 
 pub struct Regions {
     list: ArrayVec<Region, CAPACITY>,
-    /// The sum of the charges, with those of regions that were dropped for lack of room.
-    unused: usize,
+    pub totals: Totals,
 }
 
 impl Regions {
     pub const fn new() -> Self {
-        Self { list: ArrayVec::new_const(), unused: 0 }
+        Self { list: ArrayVec::new_const(), totals: Totals::NONE }
     }
 
     pub fn all(&self) -> &[Region] {
         &self.list
     }
 
-    pub fn unused(&self) -> usize {
-        self.unused
-    }
-
-    /// Whether there is room to keep track of more memory made ahead.
-    pub fn has_room(&self) -> bool {
-        const MOST: usize = CAPACITY / 8 * 7;
-        self.list.len() < MOST || self.list.iter().filter(|region| region.backing != Backing::Small).count() < MOST
-    }
-
-    /// Forgets every region. What they were charged stays charged.
-    pub fn clear(&mut self) {
-        self.list.clear();
+    /// Whether a change should spare the table another cut.
+    pub fn is_crowded(&self) -> bool {
+        self.list.len() > CAPACITY / 8 * 7
     }
 
     fn range(&self, span: Span) -> Range<usize> {
@@ -150,13 +211,41 @@ impl Regions {
         self.list.get(self.range(span)).unwrap_or_default()
     }
 
-    pub fn at(&self, address: usize) -> Option<&Region> {
-        self.within(Span::at(address, 1)).first()
+    pub fn at(&self, address: usize) -> Option<Region> {
+        self.within(Span::at(address, 1)).first().copied()
     }
 
     /// The bytes of `span` in regions that meet `test`.
     pub fn bytes(&self, span: Span, test: impl Fn(&Region) -> bool) -> usize {
         self.within(span).iter().filter(|region| test(region)).map(|region| region.span.overlap(span)).sum()
+    }
+
+    /// The first part of `rest` that meets `test`. `rest` then starts after it, so the table may change between calls.
+    pub fn next(&self, rest: &mut Span, test: impl Fn(&Region) -> bool) -> Option<Region> {
+        let region = self.within(*rest).iter().find(|region| test(region))?;
+        let span = region.span.within(*rest);
+        rest.start = span.end;
+        Some(Region { span, ..*region })
+    }
+
+    /// The regions round `address` that lead to one another and meet `test`.
+    pub fn run(&self, address: usize, test: impl Fn(&Region) -> bool) -> Span {
+        let Some(middle) = self.at(address) else { return Span::default() };
+        let (below, above) = self.list.split_at_checked(self.range(middle.span).start).unwrap_or_default();
+        let mut run = middle;
+        for lower in below.iter().rev() {
+            if !lower.leads_to(&run) || !test(lower) {
+                break;
+            }
+            run.span.start = lower.span.start;
+        }
+        for upper in above.iter().skip(1) {
+            if !run.leads_to(upper) || !test(upper) {
+                break;
+            }
+            run.span.end = upper.span.end;
+        }
+        run.span
     }
 
     /// Gives the unknown parts of its span to `new`.
@@ -167,16 +256,18 @@ impl Regions {
             let known = self.within(rest).first().map_or(Span::at(rest.end, 0), |region| region.span);
             let gap = Span { start: rest.start, end: known.start };
             if !gap.is_empty() {
-                let unused = if gap.start == new.span.start { new.unused } else { 0 };
-                self.insert(self.range(gap).start, Region { span: gap, unused, ..new });
-                self.unused += unused;
+                self.insert(self.range(gap).start, Region { span: gap, ..new });
             }
             rest.start = known.end;
         }
         self.tidy(self.range(new.span));
     }
 
-    /// Applies `change` to exactly the known parts of `span`.
+    pub fn remove(&mut self, span: Span) {
+        self.edit(span, &mut |region| region.span = Span::default());
+    }
+
+    /// Applies `change` to exactly the known parts of `span`. A region that it leaves empty is dropped.
     pub fn edit(&mut self, span: Span, change: &mut dyn FnMut(&mut Region)) {
         if self.range(span).is_empty() {
             return;
@@ -186,53 +277,64 @@ impl Regions {
         self.cut(span.end);
         let range = self.range(span);
         for region in self.list.get_mut(range.clone()).unwrap_or_default() {
-            self.unused -= region.unused;
+            self.totals.update(region, usize::wrapping_sub);
             change(region);
-            self.unused += region.unused;
+            self.totals.update(region, usize::wrapping_add);
         }
         self.tidy(range);
     }
 
     fn insert(&mut self, index: usize, region: Region) {
-        if index <= self.list.len() {
-            let _ = self.list.try_insert(index, region);
+        if index <= self.list.len() && self.list.try_insert(index, region).is_ok() {
+            self.totals.update(&region, usize::wrapping_add);
         }
     }
 
-    /// A full table drops what matters least: a short region of which we have made nothing.
-    fn make_room(&mut self) {
-        while self.list.remaining_capacity() < 2 {
-            let worth = |(_, region): &(usize, &Region)| (region.backing != Backing::Small, region.span.len());
-            let least = self.list.iter().enumerate().min_by_key(worth).map_or(0, |(index, _)| index);
-            self.list.pop_at(least);
+    fn replace(&mut self, index: usize, new: Region) {
+        if let Some(old) = self.list.get_mut(index) {
+            self.totals.update(old, usize::wrapping_sub);
+            self.totals.update(&new, usize::wrapping_add);
+            *old = new;
         }
+    }
+
+    /// A full table drops what matters least: short regions with nothing of ours. It drops many, to search seldom.
+    fn make_room(&mut self) {
+        if self.list.remaining_capacity() >= 2 {
+            return;
+        }
+        let worth =
+            |it: &Region| it.span.len().ilog2() + if it.is_huge() || it.advice == Advice::Given { 64 } else { 0 };
+        let least = self.list.iter().map(worth).min();
+        let (totals, mut quota) = (&mut self.totals, CAPACITY / 8);
+        self.list.retain(|region| {
+            let goes = quota > 0 && Some(worth(region)) == least;
+            if goes {
+                totals.update(region, usize::wrapping_sub);
+                quota -= 1;
+            }
+            !goes
+        });
+        self.make_room();
     }
 
     fn cut(&mut self, address: usize) {
         let index = self.range(Span::at(address, 1)).start;
-        let Some(low) = self.list.get_mut(index).filter(|region| region.span.start < address) else { return };
-        let (whole, mut high) = (*low, *low);
-        (low.span.end, high.span.start) = (address, address);
-        if whole.stage == Stage::Ahead {
-            // The unused pages may all be on either side. The next look tells.
-            (low.unused, high.unused) = (whole.unused.min(low.span.len()), whole.unused.min(high.span.len()));
-        } else {
-            low.unused = whole.unused.min(scaled(whole.unused as Nanos, low.span.len(), whole.span.len()) as usize);
-            high.unused -= low.unused;
+        if let Some(&whole) = self.list.get(index).filter(|region| region.span.start < address) {
+            self.replace(index, Region { span: Span { end: address, ..whole.span }, ..whole });
+            self.insert(index + 1, Region { span: Span { start: address, ..whole.span }, ..whole });
         }
-        self.unused += low.unused + high.unused - whole.unused;
-        self.insert(index + 1, high);
     }
 
-    /// Drops removed regions and joins like ones, in `range` and at its ends.
+    /// Drops empty regions and joins like ones, in `range` and at its ends.
     fn tidy(&mut self, range: Range<usize>) {
         let (first, end) = (range.start.saturating_sub(1), self.list.len().min(range.end + 1));
         let mut kept = first;
         for index in first..end {
             let Some(&next) = self.list.get(index).filter(|region| !region.span.is_empty()) else { continue };
-            if let Some(last) = self.list.get_mut(first..kept).and_then(<[_]>::last_mut).filter(|it| it.joins(&next)) {
-                (last.span.end, last.unused) = (next.span.end, last.unused + next.unused);
-                (last.due, last.looks) = (last.due.min(next.due), last.looks.min(next.looks));
+            if let Some(joined) = self.list.get(first..kept).and_then(<[_]>::last).and_then(|last| last.join(&next)) {
+                self.totals.update(&next, usize::wrapping_sub);
+                self.replace(kept - 1, joined);
             } else if let Some(slot) = self.list.get_mut(kept) {
                 (*slot, kept) = (next, kept + 1);
             }

@@ -7,8 +7,8 @@ use core::fmt::Write;
 
 use spin::mutex::SpinMutex;
 
-use super::State;
 use super::sandbox::{self, Filter};
+use super::state::State;
 use crate::settings::{self, MAX_PATH, Mode, Problem, Settings};
 use crate::sys::link::{standby, weak};
 use crate::sys::text::Buffer;
@@ -46,7 +46,7 @@ static CONFIG: Published = Published(UnsafeCell::new(Config {
     malloc_goes_huge: false,
 }));
 
-/// Call it only after [`super::configure`] has had its chance.
+/// Call it only after `configure` has had its chance.
 #[inline]
 pub fn get() -> &'static Config {
     // SAFETY: see `Published`. The settings are read before the program can have started a thread.
@@ -76,6 +76,17 @@ pub static ORIGIN: SpinMutex<Origin> =
 /// The path of the ledger, or nothing. It is with the data that every process writes.
 #[unsafe(link_section = ".data")]
 pub static LEDGER: SpinMutex<Buffer<256>> = SpinMutex::new(Buffer::new());
+
+pub fn has_ledger() -> bool {
+    LEDGER.try_lock().is_some_and(|path| !path.bytes().is_empty())
+}
+
+/// The path by which the program was started.
+pub fn executable() -> &'static [u8] {
+    // SAFETY: the kernel puts a terminated path there, for the life of the process.
+    unsafe { (libc::getauxval(libc::AT_EXECFN) as *const c_char).as_ref().map_or(c"", |path| CStr::from_ptr(path)) }
+        .to_bytes()
+}
 
 /// False in `.preinit_array`, which runs before libc's constructor.
 pub fn is_readable() -> bool {
@@ -134,9 +145,6 @@ pub(super) fn read() -> State {
         path.push(settings.ledger);
     }
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
-    if config.reporting || settings.overrides_cleared_env {
-        super::heirs::keep();
-    }
 
     if settings.mode == Mode::Off {
         State::Off
@@ -208,7 +216,11 @@ fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
         let slot = slots().find(|&slot| text_in(slot).starts_with(REPORT_PREFIX))?;
         // The last slot stays, since code that sets the process's title measures its room from it.
         // SAFETY: this is what `putenv` does, and the string is static and never changes again.
-        unsafe { (!(*slot.add(1)).is_null()).then(|| *slot = absolute.as_ptr()) };
+        unsafe {
+            if !(*slot.add(1)).is_null() {
+                *slot = absolute.as_ptr();
+            }
+        }
     }
     let name = settings::program_name(argv0);
     origin.program.push(name.get(..255).unwrap_or(name));

@@ -4,7 +4,6 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::host::{self, Fact};
-use super::tasks;
 use crate::sys::thp::Mode as ThpMode;
 use crate::units::LEAST_HUGE;
 
@@ -24,10 +23,10 @@ pub fn need_advice() -> bool {
     NEED_ADVICE.load(Relaxed) && size().is_some() && !Fact::Interleaves.holds() && !Fact::ProgramAdvises.holds()
 }
 
-/// Each size has a file of its own, so this waits for a process that can use them. The caller holds a permit.
+/// Each size has a file of its own, so this waits for a process that can use them. The caller may open files.
 pub fn read() {
     if !IS_READ.swap(true, Relaxed) {
-        let (unasked, advised) = tasks::with_files(|| Some(smallest_sizes())).unwrap_or_default();
+        let (unasked, advised) = smallest_sizes();
         // Advice is taken back by forbidding every size, which must not cost the program what it gets unasked.
         let advised = advised.filter(|_| unasked.is_none() && !Fact::HugeUnasked.holds());
         NEED_ADVICE.store(advised.is_some(), Relaxed);

@@ -5,22 +5,23 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
-use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use arrayvec::ArrayVec;
-use spin::mutex::SpinMutex;
 
-use super::{State, config, tasks};
+use super::state::state;
+use super::{config, tasks};
 use crate::settings;
 use crate::sys::foreign::Reader;
+use crate::sys::task;
 use crate::sys::text::Buffer;
 use crate::units::KIB;
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 /// What the launcher sets, beside our own variables.
 const OTHERS: [&[u8]; 3] = [PRELOAD, b"GLIBC_TUNABLES=", b"ASAN_OPTIONS="];
-/// The list is built on the caller's stack. A login shell has under a hundred variables.
+/// A login shell has under a hundred variables.
 const MOST_VARIABLES: usize = 512;
 
 /// The variables that brought the shim here, each with its terminator. A program may overwrite the originals.
@@ -39,6 +40,9 @@ pub(super) fn keep() {
     let (kept, variables) = unsafe { (&mut *KEPT.0.get(), variables(environ()).unwrap_or_default()) };
     if loads_shim(variables) != Some(true) {
         return;
+    }
+    if config::get().settings.overrides_cleared_env {
+        tasks::claim();
     }
     for variable in texts(variables).flatten() {
         if settings::is_ours(name(variable)) || OTHERS.iter().any(|other| variable.starts_with(other)) {
@@ -63,15 +67,15 @@ pub fn has_cleared() -> bool {
 
 pub(super) fn after_fork_in_child() {
     // A store would dirty a page in every child.
-    has_cleared().then(|| HAS_CLEARED.store(false, Relaxed));
+    if has_cleared() {
+        HAS_CLEARED.store(false, Relaxed);
+    }
 }
 
 /// Whether the user has asked for anything that concerns this module.
 #[inline]
 pub fn is_wanted() -> bool {
-    let config = || config::get();
-    !matches!(super::state(), State::Unset | State::Busy | State::Sealed)
-        && (config().reporting || config().settings.overrides_cleared_env)
+    state().is_settled() && (config::get().reporting || config::get().settings.overrides_cleared_env)
 }
 
 /// Notes the environment that a program is about to be started in. Returns its variables if the shim is to be put back.
@@ -79,42 +83,74 @@ pub fn is_wanted() -> bool {
 /// # Safety
 /// The program leaves the list and its strings as they are for `'a`.
 pub unsafe fn to_restore<'a>(list: usize) -> Option<&'a [usize]> {
-    (is_wanted() && kept().next().is_some()).then_some(())?;
+    if !is_wanted() || kept().next().is_none() {
+        return None;
+    }
     // SAFETY: the caller vouches for it.
     let variables = unsafe { variables(list) }.filter(|variables| loads_shim(variables) == Some(false))?;
-    let restores = config::get().settings.overrides_cleared_env && tasks::has_stack_to_spare();
-    (!restores).then(|| HAS_CLEARED.store(true, Relaxed));
+    let restores = config::get().settings.overrides_cleared_env;
+    HAS_CLEARED.fetch_or(!restores, Relaxed);
     restores.then_some(variables)
 }
 
-/// Runs `call`, which takes its environment from `environ`, with the shim in that. Other threads see it meanwhile.
-pub fn with_environ<T>(variables: &[usize], call: impl FnOnce() -> T) -> T {
-    static OWN: SpinMutex<Restored> = SpinMutex::new(Restored::new());
-    let (mut own, original) = (OWN.try_lock(), environ());
-    let Some(list) = own.as_mut().and_then(|own| own.fill(variables)) else { return call() };
+/// Runs `call` with the address of an environment that has the shim in it, and with room for a list of arguments.
+///
+/// The caller's stack may be small, and a `vfork` child that execs can free nothing. So the room is static, and the kernel
+/// frees it in that case.
+pub fn with_restored<T>(variables: &[usize], call: impl FnOnce(usize, &mut Words) -> Option<T>) -> Option<T> {
+    struct Slot(AtomicU32, UnsafeCell<Restored>);
+    // SAFETY: only the task that has set the word uses the rest.
+    unsafe impl Sync for Slot {}
+    static SLOTS: [Slot; 4] = [const { Slot(AtomicU32::new(0), UnsafeCell::new(Restored::new())) }; _];
+    let Slot(word, restored) = SLOTS.iter().find(|slot| slot.0.compare_exchange(0, 1, Acquire, Relaxed).is_ok())?;
+    let is_borrower = !tasks::is_owner();
+    // SAFETY: the word is static and ours, and a process that is not the owner was not started by libc's `fork`.
+    unsafe {
+        if is_borrower {
+            task::clear_on_leaving(word.as_ptr() as usize);
+        }
+        let restored = &mut *restored.get();
+        let result = restored.fill(variables).and_then(|list| call(list, &mut restored.words));
+        if is_borrower {
+            task::clear_on_leaving(0);
+        }
+        word.store(0, Release);
+        result
+    }
+}
+
+/// Runs `call`, which takes its environment from `environ`, with `list` as that. Other threads see it meanwhile.
+pub fn with_environ<T>(list: usize, call: impl FnOnce() -> T) -> T {
+    let original = environ();
     // SAFETY: the list is static. libc copies a list that is not its own before it adds to it.
     unsafe { config::environ = list as _ };
     let result = call();
-    // SAFETY: nothing has replaced our list, so the program still has its own.
-    (environ() == list).then(|| unsafe { config::environ = original as _ });
+    if environ() == list {
+        // SAFETY: nothing has replaced our list, so the program still has its own.
+        unsafe { config::environ = original as _ };
+    }
     result
 }
 
-/// An environment with the shim in it. It points into itself, so it must stay in place while it is used.
-pub struct Restored {
+/// Listed arguments are all written out in the program's source.
+pub type Words = ArrayVec<usize, 128>;
+
+struct Restored {
     list: ArrayVec<usize, MOST_VARIABLES>,
     preload: Buffer<{ 2 * KIB }>,
+    words: Words,
 }
 
 impl Restored {
-    pub const fn new() -> Self {
-        Self { list: ArrayVec::new_const(), preload: Buffer::new() }
+    const fn new() -> Self {
+        Self { list: ArrayVec::new_const(), preload: Buffer::new(), words: ArrayVec::new_const() }
     }
 
     /// Returns the address of the list. The program's own values win, and its own preloads follow ours.
-    pub fn fill(&mut self, variables: &[usize]) -> Option<usize> {
+    fn fill(&mut self, variables: &[usize]) -> Option<usize> {
         let own = || texts(variables).flatten();
         self.list.clear();
+        self.words.clear();
         self.preload.clear().push(kept().filter(|variable| variable.starts_with(PRELOAD)).last()?);
         if let Some(preloads) = preloads(variables)?.filter(|preloads| !preloads.is_empty()) {
             self.preload.push(b":").push(preloads);

@@ -6,17 +6,15 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::sandbox::{self, Filter};
-use super::{State, config, tasks};
+use super::state::State;
+use super::{config, tasks};
 use crate::sys::memory::{self, Advice};
 use crate::sys::text::Buffer;
 use crate::sys::thp::{self, Mode as ThpMode};
-use crate::sys::{file, parse, room, task};
-use crate::units::{KIB, LEAST_HUGE, MIB, Sizes, Span};
+use crate::sys::{file, parse, task};
+use crate::units::{KIB, LEAST_HUGE, Sizes, Span};
 
-/// Address space that must stay free under `ulimit -v` and `-d`, far more than all our padding together.
-const ADDRESS_SPACE_MARGIN: usize = 64 * MIB;
-
-/// `hugeshim status` reads these bits from other releases too, so a new one goes last.
+/// Their order is part of the card's format.
 #[derive(Clone, Copy)]
 pub enum Fact {
     /// The filters have been read.
@@ -41,18 +39,17 @@ pub enum Fact {
     Userfaultfd,
     /// Every new mapping is locked.
     LocksMemory,
-    /// The program has registered buffers with io_uring. `VmPin` does not always show them.
-    PinsMemory,
-    /// Some advice about huge pages is our own.
-    Holds,
-    /// The program has given advice about huge pages, perhaps for memory that it has yet to commit.
+    /// A split frees the pages that hold only zeroes. It came with Linux 6.12.
+    FreesZeroes,
+    /// We have given advice about huge pages, which keeps mappings apart.
+    HasAdvised,
+    /// The program has, and we cannot always tell where.
     ProgramAdvises,
-    /// /etc/tunables.conf, which glibc reads since 2.44, sets how the heap grows.
+    /// glibc asks for huge pages itself, or /etc/tunables.conf, which it reads since 2.44, sets how the heap grows.
     MallocTuned,
 }
 
 pub static FACTS: AtomicU32 = AtomicU32::new(0);
-static UNLIMITED_FOR: AtomicU32 = AtomicU32::new(0);
 pub static HUGE: AtomicUsize = AtomicUsize::new(LEAST_HUGE);
 
 impl Fact {
@@ -62,6 +59,13 @@ impl Fact {
 
     pub fn is_in(self, facts: u32) -> bool {
         facts & 1 << self as u32 != 0
+    }
+
+    /// Sets it if it `holds`, and never clears it.
+    pub fn note(self, holds: bool) {
+        if holds && !self.holds() {
+            self.set(true);
+        }
     }
 
     pub fn set(self, holds: bool) {
@@ -85,12 +89,21 @@ pub fn is_confined() -> bool {
     Fact::Confined.holds() || !Fact::Known.holds()
 }
 
-/// What rules out huge pages for the whole process, as the report names it.
-pub fn obstacle() -> Option<&'static str> {
-    obstacle_in(FACTS.load(Relaxed))
+/// As the report gives it.
+pub fn state_name(state: State, facts: u32) -> &'static str {
+    match state {
+        State::Unset | State::Busy | State::Dormant | State::Active => obstacle_in(facts).unwrap_or("active"),
+        State::Off => "off",
+        State::Skipped => "skipped",
+        State::Blind => "thp-unavailable",
+        State::Sanitizer => "sanitizer",
+        State::NotGlibc => "not-glibc",
+        State::Sealed => "seccomp",
+    }
 }
 
-pub fn obstacle_in(facts: u32) -> Option<&'static str> {
+/// What rules out huge pages for the whole process.
+fn obstacle_in(facts: u32) -> Option<&'static str> {
     let names = [
         (Fact::Userfaultfd, "userfaultfd"),
         (Fact::ThpUnavailable, "thp-unavailable"),
@@ -102,28 +115,7 @@ pub fn obstacle_in(facts: u32) -> Option<&'static str> {
 }
 
 pub fn allows_huge() -> bool {
-    obstacle().is_none() && !Fact::Interleaves.holds()
-}
-
-/// Whether we may map `len` bytes that the program did not ask for. Limits can be lowered at any time.
-pub fn can_spare(len: usize) -> bool {
-    let left = || tasks::with_files(|| Some(room::address_space_left(sizes())));
-    is_unlimited() || !Fact::LocksMemory.holds() && left() >= Some(len.saturating_add(ADDRESS_SPACE_MARGIN))
-}
-
-/// Whether we may map any amount that the program did not ask for.
-pub fn is_unlimited() -> bool {
-    /// Another process can change the limits unseen, so they are read again after this many uses.
-    const TRUSTED_USES: u32 = 31;
-    let read = || {
-        (room::address_space_limits() == [usize::MAX; 2]).then(|| UNLIMITED_FOR.store(TRUSTED_USES, Relaxed)).is_some()
-    };
-    !Fact::LocksMemory.holds()
-        && (UNLIMITED_FOR.fetch_update(Relaxed, Relaxed, |uses| uses.checked_sub(1)).is_ok() || read())
-}
-
-pub fn forget_limits() {
-    let _ = UNLIMITED_FOR.fetch_update(Relaxed, Relaxed, |uses| (uses > 0).then_some(0));
+    obstacle_in(FACTS.load(Relaxed)).is_none() && !Fact::Interleaves.holds()
 }
 
 /// Whether a NUMA policy is MPOL_INTERLEAVE or MPOL_WEIGHTED_INTERLEAVE.
@@ -168,6 +160,7 @@ pub(super) fn read() -> State {
     note_thp_disable(Fact::ThpDisabled.holds());
     let mode = read_thp();
     Fact::MallocTuned.set(file::find(c"/etc/tunables.conf", config::tunes_malloc).is_some());
+    Fact::FreesZeroes.set(file::exists(c"/sys/kernel/mm/transparent_hugepage/shrink_underused".as_ptr() as usize));
     Fact::ThpUnavailable.set(mode.is_none());
     Fact::ThpNever.set(mode == Some(ThpMode::Never));
     Fact::HugeUnasked.set(mode == Some(ThpMode::Always));

@@ -24,22 +24,17 @@ pub enum Filter {
 pub struct Status {
     pub filter: Filter,
     pub thp_disabled: bool,
-    /// Locked, or pinned for a device.
-    pub fixed: usize,
-    pub is_pinned: bool,
-    /// The kernel's own workers for io_uring count too.
-    pub threads: usize,
 }
 
 /// It only opens and reads files, as the dynamic linker has already done.
 pub fn status() -> Option<Status> {
-    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:", "VmPin:", "VmLck:", "Threads:"];
-    let mut values = [None; 6];
+    let labels = ["Seccomp:", "Seccomp_filters:", "THP_enabled:"];
+    let mut values = [None; 3];
     file::each_line(c"/proc/thread-self/status", &mut |line| {
         values.iter_mut().zip(labels).for_each(|(value, label)| *value = value.or(parse::labelled(line, label)));
     })
     .ok()?;
-    let [seccomp, filters, thp, pinned, locked, threads] = values;
+    let [seccomp, filters, thp] = values;
     let filter = if seccomp.unwrap_or(0) == 0 {
         Filter::None
     } else if let Some(mark @ (LETHAL | STRICT)) =
@@ -52,14 +47,7 @@ pub fn status() -> Option<Status> {
     } else {
         Filter::Unknown
     };
-    let fixed = pinned.unwrap_or(0) + locked.unwrap_or(0);
-    Some(Status {
-        filter,
-        thp_disabled: thp == Some(0),
-        fixed,
-        is_pinned: pinned > Some(0),
-        threads: threads.unwrap_or(1),
-    })
+    Some(Status { filter, thp_disabled: thp == Some(0) })
 }
 
 /// Whether `filter` would kill one of the calls that we make under an unknown filter.
@@ -70,14 +58,13 @@ fn would_kill_us(filter: &[sock_filter]) -> bool {
         Advice::Huge,
         Advice::NoHuge,
         Advice::Cold,
-        Advice::PageOut,
         Advice::PopulateRead,
         Advice::PopulateWrite,
         Advice::Collapse,
     ];
     let memory = [SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_brk, SYS_futex, SYS_pread64];
-    let process = [SYS_clock_gettime, SYS_getpid];
-    let mut advice = advice.into_iter().map(|advice| advice as u32).chain([MADV_DONTNEED as u32, MADV_FREE as u32]);
+    let process = [SYS_clock_gettime, SYS_getpid, SYS_set_tid_address];
+    let mut advice = advice.into_iter().map(|advice| advice as u32).chain([MADV_DONTNEED as u32]);
     advice.any(|advice| bpf::is_lethal(filter, SYS_madvise, [advice, 0]))
         || [[8, 0], [0, 8]].into_iter().any(|pointers| bpf::is_lethal(filter, SYS_prlimit64, pointers))
         || memory.iter().chain(&process).any(|&number| bpf::is_lethal(filter, number, [0; 2]))
@@ -86,9 +73,9 @@ fn would_kill_us(filter: &[sock_filter]) -> bool {
 /// What a program that inherits `filter` is to take it for.
 pub fn judge(filter: &[sock_filter]) -> Filter {
     use libc::*;
-    let looking = [SYS_mincore, SYS_process_vm_readv, SYS_gettid, SYS_ioctl, SYS_shmctl, SYS_munlock, SYS_pwrite64];
-    let threads = [SYS_clone, SYS_rt_sigprocmask, SYS_prctl, SYS_close_range, SYS_getrusage, SYS_waitid, SYS_exit];
-    let mut others = looking.into_iter().chain(threads).chain([SYS_tgkill, SYS_kill, SYS_unshare]);
+    let looking = [SYS_mincore, SYS_process_vm_readv, SYS_gettid, SYS_msync, SYS_shmctl, SYS_munlock, SYS_pwrite64];
+    let threads = [SYS_clone, SYS_rt_sigprocmask, SYS_prctl, SYS_getrusage, SYS_waitid, SYS_exit];
+    let mut others = looking.into_iter().chain(threads).chain([SYS_tgkill, SYS_kill]);
     match () {
         _ if would_kill_us(filter) => Filter::Lethal,
         _ if others.any(|number| bpf::is_lethal(filter, number, [0; 2])) => Filter::Unknown,

@@ -1,6 +1,6 @@
 //! One entry of smaps, and the kind of memory that it holds.
 
-use super::subject::{Subject, main_kind};
+use super::subject::Subject;
 use crate::policy::Kind as Source;
 use crate::sys::parse::{self, Mapping};
 use crate::units::KIB;
@@ -109,10 +109,10 @@ pub struct Sorter {
 
 impl Sorter {
     /// It also names a thread's stack, which smaps does not.
-    pub fn sort(&mut self, area: &mut Area, next: Mapping, subject: &dyn Subject) -> Kind {
+    pub fn sort(&mut self, area: &mut Area, next: Mapping, subject: &Subject) -> Kind {
         let Mapping { span, access, inode, .. } = area.mapping;
         let (follows_object, follows_guard) = (span.start == self.object_end, span.start == self.guard_end);
-        let source = main_kind(subject, span);
+        let source = subject.main_kind(span);
         if inode == 0 && access == *b"---p" && span.len() <= LONGEST_GUARD {
             self.guard_end = span.end;
         }

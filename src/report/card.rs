@@ -6,15 +6,14 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::subject::Choices;
-use crate::engine::inbox;
-use crate::engine::notes::{NOTES, Notes};
+use crate::engine::board::{IS_SWITCHED_OFF, NOTES, Notes};
 use crate::policy::Region;
 use crate::process::{self, config, host};
 use crate::settings::program_name;
 use crate::sys::pool_tally;
 
 /// Raise it when a release changes the meaning of anything that the card leads to: the order of an enum's variants, a
-/// structure's fields, or the words of the inbox.
+/// structure's fields, or the notes.
 const VERSION: u8 = 2;
 
 /// It starts the card. The compiler chooses the layout of a region, so that is part of the format.
@@ -26,8 +25,8 @@ pub const HEADER: [[u8; 8]; 3] = [
         offset_of!(Region, span.start) as u8,
         offset_of!(Region, span.end) as u8,
         offset_of!(Region, kind) as u8,
-        offset_of!(Region, backing) as u8,
-        offset_of!(Region, stage) as u8,
+        offset_of!(Region, state) as u8,
+        offset_of!(Region, advice) as u8,
         offset_of!(Region, refusal) as u8,
         offset_of!(Region, forked) as u8,
     ],
@@ -40,7 +39,7 @@ pub struct Card {
     pub facts: &'static AtomicU32,
     pub huge: &'static AtomicUsize,
     pub notes: &'static Notes,
-    pub inbox: &'static inbox::Inbox,
+    pub is_switched_off: &'static AtomicU8,
     /// The address of the pool's tally, or 0.
     pub pool_tally: AtomicUsize,
     pub choices: AtomicUsize,
@@ -57,7 +56,7 @@ static CARD: Card = Card {
     facts: &host::FACTS,
     huge: &host::HUGE,
     notes: &NOTES,
-    inbox: &inbox::RING,
+    is_switched_off: &IS_SWITCHED_OFF,
     pool_tally: AtomicUsize::new(0),
     choices: AtomicUsize::new(0),
     floor: AtomicUsize::new(0),

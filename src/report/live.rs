@@ -8,17 +8,20 @@ use core::mem::offset_of;
 use super::card::{Card, HEADER};
 use super::snapshot::Snapshot;
 use super::subject::{Choice, Choices, Outlook, Subject};
-use crate::engine::inbox::{self, Inbox};
-use crate::policy::{Backing, Event, Job, Kind, Params, Policy, Refusal, Region, Stage};
-use crate::process::State;
+use crate::engine::board::Figures;
+use crate::policy::{Advice, Kind, Refusal, Region, Regions, State as Stage};
+use crate::process::{State, host};
 use crate::settings::Mode;
 use crate::sys::pages::Census;
 use crate::sys::pool_tally::CAUSES as POOL_CAUSES;
-use crate::units::{GIB, LEAST_HUGE, Nanos, Sizes, Span};
+use crate::units::{GIB, LEAST_HUGE, Sizes, Span};
 
 // Each is in the order of its enum.
-const BACKINGS: [Backing; 3] = [Backing::Small, Backing::Batch, Backing::Huge];
-const STAGES: [Stage; 5] = [Stage::Waiting, Stage::Rising, Stage::Falling, Stage::Ahead, Stage::Used];
+const ADVICE: [Advice; 4] = [Advice::None, Advice::Given, Advice::Withdrawn, Advice::Program];
+const STAGES: [Stage; 9] = {
+    use Stage::*;
+    [Reserved, Fresh, Small, Thin, Dense, Due, Blank, Holed, Used]
+};
 const REFUSALS: [Refusal; 8] = {
     use Refusal::*;
     [Program, Released, Layout, Misaligned, Unsupported, Busy, Denied, Threads]
@@ -38,20 +41,23 @@ pub type ReadAt<'a> = &'a dyn Fn(usize, &mut [u8]) -> Option<()>;
 
 pub struct Live {
     outlook: Outlook,
-    policy: Policy,
+    regions: Regions,
     state: State,
     program: [u8; 256],
     pool_missed: [usize; POOL_CAUSES.len()],
-    /// The CPU time that the shim has taken.
-    pub spent: Nanos,
 }
 
 impl Live {
     /// A process of which only smaps tells.
     pub fn unknown(sizes: Sizes) -> Self {
-        let outlook =
-            Outlook { sizes, facts: 0, choices: Choices(0), floor: 0, is_past_floor: true, has_headroom: true };
-        Self { outlook, policy: Policy::new(), state: State::Unset, program: [0; _], pool_missed: [0; _], spent: 0 }
+        let outlook = Outlook {
+            sizes,
+            facts: 0,
+            choices: Choices(0),
+            floor: 0,
+            figures: Figures { is_past_floor: true, ..Figures::default() },
+        };
+        Self { outlook, regions: Regions::new(), state: State::Unset, program: [0; _], pool_missed: [0; _] }
     }
 
     /// The card in a copy of the library's .data, if it has one of this version.
@@ -69,14 +75,17 @@ impl Live {
         let mut live = Self::unknown(sizes);
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
         live.state = *STATES.get(usize::from(state))?;
+        if live.state.is_live() && fetch(memory, Self::switch_in(card)?)? != [0] {
+            live.state = State::Off;
+        }
         live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
         if let Some(tally) = word(card, offset_of!(Card, pool_tally)).filter(|&address| address != 0) {
             live.pool_missed = fetch_words(memory, tally)?;
         }
         for _ in 0..READINGS {
-            let earlier = core::mem::replace(&mut live.policy, Policy::new());
+            let earlier = core::mem::replace(&mut live.regions, Regions::new());
             live.read_table(card, memory)?;
-            if live.policy.regions.all() == earlier.regions.all() {
+            if live.regions.all() == earlier.all() {
                 break;
             }
         }
@@ -84,21 +93,28 @@ impl Live {
     }
 
     fn read_table(&mut self, card: &[u8], memory: ReadAt) -> Option<()> {
-        let [table, count, is_past_floor, is_short, spent] = fetch_words(memory, word(card, offset_of!(Card, notes))?)?;
-        (self.outlook.is_past_floor, self.outlook.has_headroom) = (is_past_floor != 0, is_short == 0);
-        self.spent = (spent as Nanos).max(0);
-        let mut room = [0; size_of::<Policy>()];
+        let [table, count, figures @ ..]: [_; 8] = fetch_words(memory, word(card, offset_of!(Card, notes))?)?;
+        self.outlook.figures = Figures::from_words(figures);
+        let mut room = [0; size_of::<Regions>()];
         let bytes = room.get_mut(..count.checked_mul(size_of::<Region>())?)?;
         memory(table, bytes)?;
-        bytes.chunks(size_of::<Region>()).filter_map(region).for_each(|region| self.policy.regions.add(region));
-
-        // The process would take in its notices before it wrote a report.
-        let inbox: [u8; size_of::<Inbox>()] = fetch(memory, word(card, offset_of!(Card, inbox))?)?;
-        let params = Params::auto(self.outlook.sizes, self.outlook.floor);
-        for (span, change) in Inbox::waiting_in(inbox.as_chunks().0).filter_map(inbox::decode) {
-            self.policy.learn(&params, &mut Job::default(), Event::Changed(span, change));
+        for region in bytes.chunks(size_of::<Region>()).filter_map(region) {
+            self.regions.add(region);
         }
         Some(())
+    }
+
+    pub fn figures(&self) -> Figures {
+        self.outlook.figures
+    }
+
+    pub fn saved_faults(&self) -> usize {
+        self.outlook.figures.saved_faults(self.outlook.sizes)
+    }
+
+    /// The address of the byte that switches the shim off while it is 1.
+    pub fn switch_in(card: &[u8]) -> Option<usize> {
+        word(card, offset_of!(Card, is_switched_off))
     }
 
     pub fn program(&self) -> &[u8] {
@@ -107,7 +123,7 @@ impl Live {
 
     /// As the report gives it.
     pub fn state(&self) -> &'static str {
-        self.state.name_given(self.outlook.facts)
+        host::state_name(self.state, self.outlook.facts)
     }
 
     /// The bytes that have missed a hugetlb pool so far, by cause.
@@ -129,23 +145,10 @@ impl Live {
     }
 
     pub fn snapshot(&self, smaps: &[u8], pagemap: ReadAt) -> Snapshot {
-        Snapshot::of(&Outside(self, pagemap), |visit| smaps.split(|&byte| byte == b'\n').for_each(visit))
-    }
-}
-
-struct Outside<'a>(&'a Live, ReadAt<'a>);
-
-impl Subject for Outside<'_> {
-    fn outlook(&self) -> &Outlook {
-        &self.0.outlook
-    }
-
-    fn first_region(&self, span: Span) -> Option<Region> {
-        self.0.policy.regions.within(span).first().copied()
-    }
-
-    fn census(&self, span: Span) -> Option<Census> {
-        Census::take(self.0.outlook.sizes, span, |offset, into| self.1(offset, into).map(|()| into.len()))
+        let census =
+            |span| Census::take(self.outlook.sizes, span, |offset, into| pagemap(offset, into).map(|()| into.len()));
+        let subject = Subject { outlook: self.outlook, regions: &self.regions, census: &census };
+        Snapshot::of(&subject, |visit| smaps.split(|&byte| byte == b'\n').for_each(visit))
     }
 }
 
@@ -166,13 +169,14 @@ fn word(bytes: &[u8], offset: usize) -> Option<usize> {
 fn region(bytes: &[u8]) -> Option<Region> {
     let index = |offset: usize| bytes.get(offset).copied().map(usize::from);
     let (start, end) = (word(bytes, offset_of!(Region, span.start))?, word(bytes, offset_of!(Region, span.end))?);
+    let (kind, stage) =
+        (Kind::ALL.get(index(offset_of!(Region, kind))?)?, STAGES.get(index(offset_of!(Region, state))?)?);
     Some(Region {
-        backing: *BACKINGS.get(index(offset_of!(Region, backing))?)?,
-        stage: *STAGES.get(index(offset_of!(Region, stage))?)?,
+        advice: *ADVICE.get(index(offset_of!(Region, advice))?)?,
         // `None` is the first number that no refusal has.
         refusal: REFUSALS.get(index(offset_of!(Region, refusal))?).copied(),
         forked: index(offset_of!(Region, forked))? != 0,
-        ..Region::new(Span { start, end }.within(REACH), *Kind::ALL.get(index(offset_of!(Region, kind))?)?)
+        ..Region::new(Span { start, end }.within(REACH), *kind, *stage)
     })
 }
 
@@ -199,7 +203,7 @@ mod tests {
     #[test]
     fn the_lists_follow_the_enums() {
         assert_whole_and_in_order(&Kind::ALL);
-        assert_whole_and_in_order(&BACKINGS);
+        assert_whole_and_in_order(&ADVICE);
         assert_whole_and_in_order(&STAGES);
         assert_whole_and_in_order(&REFUSALS);
         assert_whole_and_in_order(&STATES);

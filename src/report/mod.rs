@@ -15,14 +15,17 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+pub use record::End;
 use snapshot::Snapshot;
 use spin::mutex::SpinMutex;
+use subject::{Choices, Outlook, Subject};
 
-use crate::engine;
+use crate::engine::{self, board::Figures};
 use crate::process::config::{self, ORIGIN, Origin};
-use crate::process::{self, State, heirs, host, tasks};
+use crate::process::{self, heirs, host, tasks, workspace};
 use crate::settings::PIPE_SUFFIX;
 use crate::sys::file::File;
+use crate::sys::pages::Inspector;
 use crate::sys::text::Buffer;
 use crate::sys::{Errno, pool_tally, room, task};
 use crate::units::LEAST_HUGE;
@@ -32,15 +35,9 @@ static FULLEST: SpinMutex<Snapshot> = SpinMutex::new(Snapshot::EMPTY);
 static CHANGES_SEEN: AtomicUsize = AtomicUsize::new(0);
 static CHANGES_AT_FORK: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum End {
-    Exit,
-    Exec,
-}
-
 #[inline]
 pub fn is_wanted() -> bool {
-    !matches!(process::state(), State::Unset | State::Busy | State::Sealed) && config::get().reporting
+    process::state().is_settled() && config::get().reporting
 }
 
 fn pooled() -> usize {
@@ -48,67 +45,83 @@ fn pooled() -> usize {
 }
 
 fn activity() -> usize {
-    engine::activity() + pooled()
+    engine::ACTIVITY.load(Relaxed) + pooled()
 }
 
-fn resident() -> Option<usize> {
-    Some(room::footprint(host::sizes())?.resident + pooled())
-}
-
-/// Reads smaps if the process has grown by an eighth. Call it before the slow paths, with the size of any memory
+/// Takes a reading if the process has grown by an eighth. Call it before the slow paths, with the size of any memory
 /// that is about to be given back.
 #[inline]
 pub fn note_size(releasing: usize) {
     if is_wanted() {
-        let changes = activity();
-        if CHANGES_SEEN.swap(changes, Relaxed) != changes || releasing >= LEAST_HUGE && changes > 0 {
-            sample();
-        }
+        sample(releasing);
     }
 }
 
 #[inline(never)]
-fn sample() -> Option<()> {
-    tasks::has_stack_to_spare().then_some(())?;
-    let (_permit, mut fullest) = (process::quiet_permit()?, FULLEST.try_lock()?);
-    tasks::with_files(|| {
-        let resident = resident()?;
-        (resident > fullest.resident + fullest.resident / 8).then(|| *fullest = Snapshot::take(resident))
+fn sample(releasing: usize) {
+    let changes = activity();
+    if CHANGES_SEEN.swap(changes, Relaxed) != changes || releasing >= LEAST_HUGE && changes > 0 {
+        workspace::enter(|| with_subject(keep_if_fuller));
+    }
+}
+
+/// The caller is in the workspace.
+fn with_subject<T>(work: impl FnOnce(&Subject) -> T) -> Option<T> {
+    let (config, inspector) = (config::get(), Inspector::default());
+    engine::inspect(|policy, figures| {
+        let (sizes, facts, floor) = (host::sizes(), host::FACTS.load(Relaxed), config.settings.floor);
+        let outlook = Outlook { sizes, facts, choices: Choices::of(config), floor, figures };
+        work(&Subject { outlook, regions: &policy.regions, census: &|span| inspector.census(sizes, span) })
     })
+}
+
+/// No file is opened beside a thread, so there the table has to stand in for smaps.
+fn keep_if_fuller(subject: &Subject) {
+    let Some(mut fullest) = FULLEST.try_lock() else { return };
+    let footprint = if tasks::is_threaded() { None } else { room::footprint(host::sizes()) };
+    let size = footprint.map_or(subject.regions.totals.touched, |it| it.resident + pooled());
+    if size > fullest.size + fullest.size / 8 {
+        let snapshot = if tasks::is_threaded() { Snapshot::estimate(subject) } else { Snapshot::take(subject) };
+        if snapshot.resident > fullest.resident {
+            *fullest = snapshot;
+        }
+        fullest.size = size;
+    }
 }
 
 #[inline(always)]
 pub fn write(end: End) {
     process::configure();
-    if is_wanted() && tasks::has_stack_to_spare() {
+    if is_wanted() {
         append(end);
     }
 }
 
 #[inline(never)]
-fn append(end: End) -> Option<()> {
-    let (_permit, mut origin) = (process::quiet_permit()?, ORIGIN.try_lock()?);
-    // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
-    let is_idle_child = tasks::is_forked() && activity() == CHANGES_AT_FORK.load(Relaxed) && !heirs::has_cleared();
-    if origin.pid != task::pid() || end == End::Exec && is_idle_child {
-        return None;
-    }
-    // A dormant shim has yet to learn whether the host would have let it work.
-    process::permit();
-    let now = Snapshot::take(resident().unwrap_or(0));
-    write_line(&origin, end, &now)?;
-    if end == End::Exit {
-        origin.pid = 0;
-    }
-    Some(())
+fn append(end: End) {
+    workspace::pause();
+    workspace::enter_in_pause(|| {
+        let mut origin = ORIGIN.try_lock()?;
+        // A vfork child is not the process that these variables describe, and a child that only execs gets no line.
+        let is_idle_child = tasks::is_forked() && activity() == CHANGES_AT_FORK.load(Relaxed) && !heirs::has_cleared();
+        if origin.pid != task::pid() || end == End::Exec && is_idle_child {
+            return None;
+        }
+        // A dormant shim has yet to learn whether the host would have let it work.
+        process::read_host();
+        with_subject(|subject| write_line(&origin, end, &Snapshot::take(subject), subject.outlook.figures))??;
+        if end == End::Exit {
+            origin.pid = 0;
+        }
+        Some(())
+    });
+    workspace::resume();
 }
 
-/// It is not inlined, so that its buffers and those of a reading are not on a thread's small stack together.
-#[inline(never)]
-fn write_line(origin: &Origin, end: End, now: &Snapshot) -> Option<()> {
+fn write_line(origin: &Origin, end: End, now: &Snapshot, figures: Figures) -> Option<()> {
     // The last reading is the most current, so it stands unless an earlier one was clearly fuller.
     let fuller = FULLEST.try_lock().filter(|old| old.resident > now.resident + now.resident / 16);
-    let line = record::format(origin, end, fuller.as_deref().unwrap_or(now))?;
+    let line = record::format(origin, end, fuller.as_deref().unwrap_or(now), figures)?;
     let file = open(origin.path()?)?;
     // Writing past `ulimit -f` would raise SIGXFSZ.
     let [most, _] = task::limit(libc::RLIMIT_FSIZE).ok()?;
@@ -128,7 +141,9 @@ fn open(report: &CStr) -> Option<File> {
 }
 
 pub fn after_fork_in_child() {
-    if let Some(mut origin) = is_wanted().then(|| ORIGIN.try_lock()).flatten() {
+    if is_wanted()
+        && let Some(mut origin) = ORIGIN.try_lock()
+    {
         origin.pid = task::pid();
         CHANGES_AT_FORK.store(activity(), Relaxed);
         if let Some(mut fullest) = FULLEST.try_lock() {

@@ -2,10 +2,10 @@
 //! among the causes, so that no byte goes without one.
 
 use super::area::{Area, Kind, Name};
-use super::subject::{Choice, Outlook, Subject, parts};
+use super::subject::{Choice, Outlook, Subject};
 use super::tally::Tally;
-use crate::policy::params::{DENSE_SHARE, WHOLE};
-use crate::policy::{Backing, Region, Stage};
+use crate::policy::params::{USED_SHARE, WHOLE};
+use crate::policy::{Advice, Region, State};
 use crate::process::host::Fact;
 use crate::sys::pages::Census;
 use crate::units::{Span, align_down, align_up, is_aligned};
@@ -29,25 +29,26 @@ pub struct Reasons {
 impl Reasons {
     pub const NONE: Self = Self { missed: Tally::new(), blocks: Tally::new() };
 
-    pub(super) fn explain(&mut self, area: &Area, kind: Kind, subject: &dyn Subject) {
-        let (outlook, whole, missed) = (subject.outlook(), area.mapping.span, area.missed());
+    pub(super) fn explain(&mut self, area: &Area, kind: Kind, subject: &Subject) {
+        let (outlook, whole, missed) = (&subject.outlook, area.mapping.span, area.missed());
         let (judge, sizes) = (Judge { area, kind, outlook }, outlook.sizes);
         let mut looks = LEAST_LOOKS + 4 * sizes.blocks_in(area.resident);
         let (mut found, mut broken) = (Tally::new(), None);
-        for (mut rest, region) in parts(subject, whole) {
+        for (mut rest, region) in subject.parts(whole) {
             match region {
-                Some(Region { backing: Backing::Huge, forked, .. }) => {
+                Some(Region { state: State::Blank | State::Used, forked, .. }) => {
                     broken = Some(if forked { "forked" } else { "not-collapsed" });
                     continue;
                 }
+                Some(Region { state: State::Reserved, .. }) => continue,
                 None if missed == 0 || rest == whole => continue,
                 _ => {}
             }
             while !rest.is_empty() {
                 let piece = if looks > 0 { rest.within(sizes.block_of(rest.start)) } else { rest };
-                let look = judge.look(piece, region, (looks > 0).then(|| subject.census(piece)).flatten());
+                let look = judge.look(piece, region, (looks > 0).then(|| (subject.census)(piece)).flatten());
                 if let Some(region) = region {
-                    let is_early = !outlook.is_past_floor && region.refusal.is_none();
+                    let is_early = !outlook.figures.is_past_floor && region.refusal.is_none();
                     let reason = if is_early { "floor" } else { judge.by_policy(&region, look) };
                     self.blocks.add(reason, sizes.blocks_from(piece).len() * sizes.huge);
                 }
@@ -66,7 +67,7 @@ impl Reasons {
     /// Nothing else about a process below the floor matters, except a large file. The policy's word is not enough,
     /// since it may not have measured the process lately.
     pub(super) fn finish(&mut self, outlook: &Outlook, size: usize) {
-        if !outlook.is_past_floor && !outlook.choices.has(Choice::Always) && size < outlook.floor {
+        if !outlook.figures.is_past_floor && !outlook.choices.has(Choice::Always) && size < outlook.floor {
             self.blocks.add("floor", size.saturating_sub(self.blocks.get("floor")));
             for (cause, bytes) in core::mem::replace(&mut self.missed, Tally::new()).iter() {
                 self.missed.add(if cause == "file" && bytes >= outlook.floor { cause } else { "floor" }, bytes);
@@ -100,11 +101,11 @@ impl Judge<'_> {
         // In other memory, a borrowed page is the zero page or is in swap.
         let counted = |it: Census| it.written + if is_forked || mapping.inode != 0 { it.borrowed } else { 0 };
         let resident = census.map_or(average, |census| counted(census) * self.outlook.sizes.page);
-        // The policy may not have been able to pay for a look since the block filled.
-        let is_full = resident >= piece.len() / WHOLE * DENSE_SHARE;
+        // The policy may not have looked since the block filled.
+        let is_full = resident >= piece.len() / WHOLE * USED_SHARE;
         Look {
             resident,
-            is_dense: is_full || region.is_some_and(|region| region.stage == Stage::Used),
+            is_dense: is_full || region.is_some_and(|region| region.is_proven()),
             is_inherited: is_forked && census.is_some_and(|census| census.borrowed > census.written),
         }
     }
@@ -115,7 +116,7 @@ impl Judge<'_> {
         match region.refusal.and_then(|refusal| REFUSED.get(refusal as usize)) {
             Some(refusal) => refusal,
             None if outlook.knows(Fact::Interleaves) => "program",
-            None if !outlook.has_headroom => "headroom",
+            None if outlook.figures.lacks_headroom => "headroom",
             None if !look.is_dense => "density",
             None if !outlook.knows(Fact::Collapses) => "unsupported",
             None => "cost",
@@ -128,7 +129,9 @@ impl Judge<'_> {
         let outlook = self.outlook;
         match (self.by_policy(&region, look), self.obstacle(piece)) {
             (cause @ ("headroom" | "denied"), _) | (_, Some(cause)) => cause,
-            _ if self.area.is_forbidden && !outlook.knows(Fact::Holds) => "program",
+            _ if self.area.is_forbidden && !outlook.knows(Fact::HasAdvised) && region.advice != Advice::Withdrawn => {
+                "program"
+            }
             ("program", _) if self.area.is_advised => "not-collapsed",
             ("density" | "cost", _) if look.is_inherited => "forked",
             ("cost", _) if self.kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
@@ -159,7 +162,7 @@ impl Judge<'_> {
             Kind::Text => &[Choice::TextOff],
             _ => &[Choice::HeapOff, Choice::MmapOff, Choice::PackOff],
         };
-        let may_be_programs = outlook.knows(Fact::ProgramAdvises) || !outlook.knows(Fact::Holds);
+        let may_be_programs = outlook.knows(Fact::ProgramAdvises) || !outlook.knows(Fact::HasAdvised);
         match self.obstacle(piece) {
             _ if area.name == Name::Stack => "stack",
             _ if kind == Kind::File || area.name == Name::MemoryFile => "file",
@@ -168,7 +171,7 @@ impl Judge<'_> {
             None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
             None if kind == Kind::Shm && outlook.knows(Fact::Confined) => "inherited-seccomp",
             None if kind == Kind::Shm => "shared",
-            None if kind == Kind::Text && !outlook.is_past_floor => "density",
+            None if kind == Kind::Text && !outlook.figures.is_past_floor => "density",
             None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",
             None if kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",
             None if area.is_advised => "not-collapsed",

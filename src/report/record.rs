@@ -5,11 +5,10 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
-use super::End;
 use super::json::{Object, Seconds, Text};
 use super::reasons::{HELD_BACK, REFUSED, Reasons};
 use super::snapshot::Snapshot;
-use crate::engine;
+use crate::engine::{self, board::Figures};
 use crate::mechanisms::heap::allocator;
 use crate::process::config::{self, Origin};
 use crate::process::{self, host};
@@ -19,25 +18,33 @@ use crate::sys::text::Buffer;
 use crate::sys::{file, parse, pool_tally, task};
 use crate::units::{KIB, is_aligned};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Exit,
+    Exec,
+}
+
 const VERSION: u32 = 1;
 /// Copies are listed while the line is shorter than this. The rest of the buffer holds the longest one.
 const MOST_LISTED: usize = 12 * KIB;
 
 type Line = Buffer<{ 16 * KIB }>;
-/// Static, since a process may end on a small stack.
 static LINE: SpinMutex<Line> = SpinMutex::new(Buffer::new());
 
-pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMutexGuard<'static, Line>> {
+pub fn format(
+    origin: &Origin,
+    end: End,
+    snapshot: &Snapshot,
+    figures: Figures,
+) -> Option<SpinMutexGuard<'static, Line>> {
     /// Fields of /proc/self/stat. `getrusage` is a call that an inherited seccomp filter may forbid.
     const FAULTS_AND_START: [usize; 3] = [10, 12, 22];
-    let (state, mode) = (process::state(), config::get().settings.mode);
+    let (state, mode) = (host::state_name(process::state(), host::FACTS.load(Relaxed)), config::get().settings.mode);
     let numbers = |line: &[u8]| FAULTS_AND_START.map(|field| parse::number(parse::stat_field(line, field)?, 0));
     let [minor_faults, major_faults, started] =
         file::find(c"/proc/self/stat", |line| Some(numbers(line))).unwrap_or_default();
-    let (spent, batched) = engine::inspect(|policy, _| policy.totals()).unwrap_or_default();
     // Any other state is the reason for everything.
-    let Reasons { missed, blocks } =
-        if state.name() == "active" { &snapshot.reasons } else { &const { Reasons::NONE } };
+    let Reasons { missed, blocks } = if state == "active" { &snapshot.reasons } else { &const { Reasons::NONE } };
     let counted = |cause| (cause, blocks.get(cause));
     let kinds = snapshot.kinds().map(|(kind, sizes)| (kind, Object(["bytes", "huge_bytes"].into_iter().zip(sizes))));
     let word = |word: &'static str| Text(word.as_bytes());
@@ -49,15 +56,18 @@ pub fn format(origin: &Origin, end: End, snapshot: &Snapshot) -> Option<SpinMute
         ("image", &origin.loaded_at),
         ("end", &word(if end == End::Exit { "exit" } else { "exec" })),
         ("policy", &word(mode.name())),
-        ("state", &word(state.name())),
+        ("state", &word(state)),
         ("allocator", &word(if is_glibc_malloc() { "glibc" } else { "other" })),
         ("cleared_env", &process::heirs::has_cleared()),
         ("cpu_seconds", &Seconds(task::process_time())),
         ("minor_faults", &minor_faults.unwrap_or(0)),
         ("major_faults", &major_faults.unwrap_or(0)),
-        ("shim_seconds", &Seconds(spent)),
-        ("prefault_bytes", &batched),
-        ("mthp_bytes", &engine::folio_bytes()),
+        ("shim_seconds", &Seconds(figures.spent)),
+        ("wasted_seconds", &Seconds(figures.wasted)),
+        ("added_huge_bytes", &snapshot.added),
+        ("saved_faults", &figures.saved_faults(host::sizes())),
+        ("prefault_bytes", &figures.batched),
+        ("mthp_bytes", &engine::FOLIO_BYTES.load(Relaxed)),
         ("anon_bytes", &snapshot.anonymous),
         ("huge_bytes", &snapshot.anonymous_huge),
         ("kinds", &Object(kinds)),

@@ -1,21 +1,17 @@
 //! The process whose memory is being explained: this one, or another that `hugeshim status` reads.
 
-use core::sync::atomic::Ordering::Relaxed;
-
-use crate::engine;
-use crate::engine::scanner::Scanner;
-use crate::policy::{Kind, Region};
-use crate::process::config::{self, Config};
-use crate::process::host::{self, Fact};
+use crate::engine::board::Figures;
+use crate::policy::{Kind, Region, Regions};
+use crate::process::config::Config;
+use crate::process::host::Fact;
 use crate::settings::{Mode, Text};
 use crate::sys::pages::Census;
 use crate::units::{Sizes, Span};
 
-pub trait Subject {
-    fn outlook(&self) -> &Outlook;
-    /// The first region of the policy's table that overlaps `span`.
-    fn first_region(&self, span: Span) -> Option<Region>;
-    fn census(&self, span: Span) -> Option<Census>;
+pub struct Subject<'a> {
+    pub outlook: Outlook,
+    pub regions: &'a Regions,
+    pub census: &'a dyn Fn(Span) -> Option<Census>,
 }
 
 /// What holds for the whole process.
@@ -25,8 +21,7 @@ pub struct Outlook {
     pub facts: u32,
     pub choices: Choices,
     pub floor: usize,
-    pub is_past_floor: bool,
-    pub has_headroom: bool,
+    pub figures: Figures,
 }
 
 impl Outlook {
@@ -78,52 +73,23 @@ impl Choices {
     }
 }
 
-/// The parts of `span`, in order, each with its region if the table has one.
-pub fn parts(subject: &dyn Subject, mut rest: Span) -> impl Iterator<Item = (Span, Option<Region>)> {
-    core::iter::from_fn(move || {
-        let (end, region) = match (!rest.is_empty()).then(|| subject.first_region(rest))? {
-            Some(region) if region.span.start <= rest.start => (region.span.end.min(rest.end), Some(region)),
-            Some(later) => (later.span.start, None),
-            None => (rest.end, None),
-        };
-        Some((Span { start: core::mem::replace(&mut rest.start, end), end }, region))
-    })
-}
-
-/// The kind that the table gives most of `span`.
-pub fn main_kind(subject: &dyn Subject, span: Span) -> Option<Kind> {
-    let mut totals = Kind::ALL.map(|kind| (0, kind));
-    for (part, region) in parts(subject, span) {
-        let total = region.and_then(|region| totals.get_mut(region.kind as usize));
-        total.into_iter().for_each(|(bytes, _)| *bytes += part.len());
-    }
-    totals.into_iter().filter(|&(bytes, _)| bytes > 0).max_by_key(|&(bytes, _)| bytes).map(|(_, kind)| kind)
-}
-
-/// This process. Its user holds a permit, and may open files.
-pub struct Own(Outlook, Scanner);
-
-impl Own {
-    pub fn new() -> Self {
-        let (config, scanner) = (config::get(), Scanner::default());
-        scanner.set_private();
-        let tests = engine::inspect(|policy, params| (policy.is_past_floor(params), policy.has_headroom(params)));
-        let (is_past_floor, has_headroom) = tests.unwrap_or((false, true));
-        let (sizes, facts, floor) = (host::sizes(), host::FACTS.load(Relaxed), config.settings.floor);
-        Self(Outlook { sizes, facts, choices: Choices::of(config), floor, is_past_floor, has_headroom }, scanner)
-    }
-}
-
-impl Subject for Own {
-    fn outlook(&self) -> &Outlook {
-        &self.0
+impl Subject<'_> {
+    /// The parts of `rest`, in order, each with its region if the table has one.
+    pub fn parts(&self, mut rest: Span) -> impl Iterator<Item = (Span, Option<Region>)> {
+        core::iter::from_fn(move || {
+            let (end, region) = match self.regions.within(rest).first() {
+                _ if rest.is_empty() => return None,
+                Some(&region) if region.span.start <= rest.start => (region.span.end.min(rest.end), Some(region)),
+                Some(later) => (later.span.start, None),
+                None => (rest.end, None),
+            };
+            Some((Span { start: core::mem::replace(&mut rest.start, end), end }, region))
+        })
     }
 
-    fn first_region(&self, span: Span) -> Option<Region> {
-        engine::regions(span).next()
-    }
-
-    fn census(&self, span: Span) -> Option<Census> {
-        self.1.census(span)
+    /// The kind that the table gives most of `span`.
+    pub fn main_kind(&self, span: Span) -> Option<Kind> {
+        let totals = Kind::ALL.map(|kind| (self.regions.bytes(span, |region| region.kind == kind), kind));
+        totals.into_iter().filter(|&(bytes, _)| bytes > 0).max_by_key(|&(bytes, _)| bytes).map(|(_, kind)| kind)
     }
 }

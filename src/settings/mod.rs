@@ -7,9 +7,8 @@ mod value;
 
 use core::fmt;
 
-pub use rules::{ALLOCATOR, RULES};
-pub use table::{Key, Spec, TABLE};
-pub use value::{parse_size, parse_switch};
+pub use table::{ALLOCATOR, Key, RULES, Spec, TABLE};
+pub use value::{Mode, Text, parse_size, parse_switch};
 
 use crate::units::{GIB, MIB};
 
@@ -19,30 +18,6 @@ pub const MAX_PATH: usize = 4095;
 pub const PIPE_SUFFIX: &str = ".pipe";
 /// `mallopt` takes the pad as an `int`.
 const MAX_TOP_PAD: usize = GIB;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Auto,
-    Always,
-    Off,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Always => "always",
-            Self::Off => "off",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Text {
-    Shared,
-    Copy,
-    Off,
-}
 
 /// Every setting's value. Text values borrow from the environment and are empty when unset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +37,7 @@ pub struct Settings<'a> {
     pub text: Text,
     pub top_pad: usize,
     pub floor: usize,
+    pub risk: usize,
     /// The page size of a hugetlb pool, or 0.
     pub pool: usize,
     pub only: &'a [u8],
@@ -96,6 +72,7 @@ impl<'a> Settings<'a> {
         text: Text::Shared,
         top_pad: 2 * MIB,
         floor: 5 * MIB,
+        risk: 4 * GIB,
         pool: 0,
         only: b"",
         skip: b"",
@@ -141,6 +118,7 @@ impl<'a> Settings<'a> {
             Key::Text => self.text = value::parse_text(text)?,
             Key::TopPad => self.top_pad = parse_size(text).filter(|&size| size <= MAX_TOP_PAD)?,
             Key::Floor => self.floor = parse_size(text)?,
+            Key::Risk => self.risk = value::parse_risk(text)?,
             Key::Pool => self.pool = value::parse_pool(text)?,
             Key::Only => self.only = glob::checked(text)?,
             Key::Skip => self.skip = glob::checked(text)?,

@@ -3,11 +3,7 @@
 //! No glob has a slash, so nothing needs quoting. The rule with no globs holds the defaults.
 
 use super::value::parse_allocator;
-use super::{Settings, TABLE, glob, program_name};
-
-pub const RULES: &str = "HUGESHIM_RULES";
-/// The one key that has no variable.
-pub const ALLOCATOR: &str = "allocator";
+use super::{ALLOCATOR, Settings, TABLE, glob, program_name};
 
 impl<'a> Settings<'a> {
     /// Takes one key of a profile. It returns `None` for a bad key or value, and then changes nothing.
@@ -25,7 +21,9 @@ impl<'a> Settings<'a> {
     pub fn for_program(self, argv0: &[u8], variables: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Self {
         let mut settings = Self::DEFAULT;
         settings.apply_rules(self.rules, &glob::is_empty);
-        variables.for_each(|(name, value)| _ = settings.apply(name, value));
+        for (name, value) in variables {
+            let _ = settings.apply(name, value);
+        }
         settings.apply_rules(self.rules, &|globs| glob::any_matches(globs, program_name(argv0)));
         settings
     }
@@ -36,7 +34,9 @@ impl<'a> Settings<'a> {
         while let Some((globs, keys)) = parts.next().zip(parts.next()) {
             for assignment in keys.split(|&byte| byte == b',').filter(|_| is_wanted(globs)) {
                 let mut sides = assignment.splitn(2, |&byte| byte == b'=');
-                sides.next().zip(sides.next()).and_then(|(key, value)| self.apply_key(key, value));
+                if let Some((key, value)) = sides.next().zip(sides.next()) {
+                    self.apply_key(key, value);
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ pub enum Key {
     Text,
     TopPad,
     Floor,
+    Risk,
     Pool,
     Only,
     Skip,
@@ -48,6 +49,11 @@ impl Spec {
     }
 }
 
+/// A profile, as the launcher hands it to the library.
+pub const RULES: &str = "HUGESHIM_RULES";
+/// The one key of a profile that has no variable.
+pub const ALLOCATOR: &str = "allocator";
+
 const SWITCH: &str = "on, off";
 const GLOBS: &str = "comma-separated globs on a program's name, without a slash, such as cc1*,ld";
 const PATH: &str = "a path of at most 4095 bytes";
@@ -65,7 +71,7 @@ table! {
     Heap   "HUGESHIM_HEAP"    "heap"    "on"     SWITCH, "glibc's heap, thread arenas and large malloc blocks";
     Mmap   "HUGESHIM_MMAP"    "mmap"    "on"     SWITCH, "The program's large mappings and committed reservations";
     Pack   "HUGESHIM_PACK"    "pack"    "on"     SWITCH, "The program's small mappings, which share huge pages";
-    Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large .data and .bss";
+    Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large static arrays in .bss";
     Shm    "HUGESHIM_SHM"     "shm"     "on"     SWITCH, "Shared anonymous memory and SysV segments";
     Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches large mappings fill";
     Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Batched faults, where a huge page is dearer or not allowed";
@@ -78,6 +84,8 @@ table! {
         "The step by which the heap grows, rounded up to whole huge pages";
     Floor  "HUGESHIM_FLOOR"   "floor"   "5M"     "a size, such as 64M, 64MiB, 1g or 2097152",
         "How much a process or thread arena uses before it gets huge pages";
+    Risk   "HUGESHIM_RISK"    "risk"    "4G"     "a size, such as 0, 256M or 4G",
+        "The most memory that may be advised before it is seen in use; 0 keeps the memory bound at all times";
     Pool   "HUGESHIM_POOL"    "pool"    "off"    "off, or a pool's page size, such as 2M or 1G",
         "The hugetlb pool that serves heaps, large mappings and shared memory";
     Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";

@@ -1,7 +1,30 @@
 //! Values as people type them: any letter case, the usual synonyms, and sizes with or without a unit.
 
-use super::{Mode, Text};
 use crate::units::{GIB, LEAST_HUGE};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Auto,
+    Always,
+    Off,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Always => "always",
+            Self::Off => "off",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text {
+    Shared,
+    Copy,
+    Off,
+}
 
 #[inline(never)]
 fn is_one_of(text: &[u8], words: &str) -> bool {
@@ -44,6 +67,11 @@ pub fn parse_override(text: &[u8]) -> Option<bool> {
 pub fn parse_pool(text: &[u8]) -> Option<usize> {
     let is_page = |size: &usize| size.is_power_of_two() && (LEAST_HUGE..=16 * GIB).contains(size);
     parse_switch(text).map(|on| if on { LEAST_HUGE } else { 0 }).or_else(|| parse_size(text).filter(is_page))
+}
+
+/// A size, or `off` for none.
+pub fn parse_risk(text: &[u8]) -> Option<usize> {
+    parse_size(text).or((parse_switch(text) == Some(false)).then_some(0))
 }
 
 /// Whether it asks for mimalloc.

@@ -1,15 +1,13 @@
-//! Files. A descriptor never outlives the hook that opened it. `process::with_files` hides it from other threads.
+//! Files. A descriptor never outlives the hook that opened it. Only a report opens one beside a thread.
 
 use core::cell::Cell;
 use core::ffi::CStr;
 
 use libc::c_int;
 
-use super::parse::Mapping;
 use super::raw::{Errno, Result, syscall};
-use crate::units::Span;
 
-/// Enough for every line that we use, except paths in maps. Hooks may run on small stacks.
+/// Enough for every line that we use, except paths in maps.
 const LINE: usize = 512;
 
 pub struct File(pub(super) usize);
@@ -48,18 +46,6 @@ impl File {
     pub fn write_at(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: the kernel reads `bytes.len()` bytes.
         let _ = unsafe { syscall(libc::SYS_pwrite64, [self.0, bytes.as_ptr() as usize, bytes.len(), offset]) };
-    }
-
-    /// The mapping that holds `address`, if this is a maps file. It needs Linux 6.11.
-    pub fn mapping_at(&self, address: usize) -> Result<Mapping> {
-        const PROCMAP_QUERY: usize = 0xc068_6611;
-        let mut query = [104, 0, address, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-        // SAFETY: the kernel fills in the structure, which is 104 bytes and names no buffer.
-        unsafe { syscall(libc::SYS_ioctl, [self.0, PROCMAP_QUERY, query.as_mut_ptr() as usize]) }?;
-        let [_, _, _, start, end, flags, _, offset, inode, ..] = query;
-        let letter = |bit: usize, [unset, set]: [u8; 2]| if flags & bit == 0 { unset } else { set };
-        let access = [letter(1, *b"-r"), letter(2, *b"-w"), letter(4, *b"-x"), letter(8, *b"ps")];
-        Ok(Mapping { span: Span { start, end }, access, offset, inode })
     }
 
     pub fn write(&self, text: &[u8]) {

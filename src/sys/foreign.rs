@@ -7,11 +7,23 @@ use super::raw::{Errno, syscall};
 const LEAST_PAGE: usize = 4096;
 
 /// By `futex`, which every sandbox allows, and which needs no descriptor.
-fn is_readable(address: usize) -> bool {
+pub fn is_readable(address: usize) -> bool {
     let (call, no_time) = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, libc::timespec { tv_sec: 0, tv_nsec: 0 });
     let arguments = [address, call as usize, u32::MAX as usize, &raw const no_time as usize];
     // SAFETY: the kernel only reads the word and the time, and does not wait.
     unsafe { syscall(libc::SYS_futex, arguments) != Err(Errno(libc::EFAULT)) }
+}
+
+/// The `len` items at `address`, if they can all be read.
+///
+/// # Safety
+/// Any bits are a valid `T`, and the program leaves the items as they are for `'a`.
+pub unsafe fn items<'a, T>(address: usize, len: usize) -> Option<&'a [T]> {
+    let (start, end) = (address as *const T, address.checked_add(len.checked_mul(size_of::<T>())?)?);
+    let is_valid =
+        len > 0 && start.is_aligned() && (address & !(LEAST_PAGE - 1)..end).step_by(LEAST_PAGE).all(is_readable);
+    // SAFETY: all of it is readable and aligned, and the caller vouches for the rest.
+    is_valid.then(|| unsafe { core::slice::from_raw_parts(start, len) })
 }
 
 /// Remembers the last page that it found readable, since strings tend to lie side by side. It serves one call.
@@ -30,7 +42,10 @@ impl Reader {
         loop {
             let item = start.wrapping_add(len);
             let page = item.addr() & !(LEAST_PAGE - 1);
-            (self.page == Some(page) || is_readable(page)).then(|| self.page = Some(page))?;
+            if self.page != Some(page) && !is_readable(page) {
+                return None;
+            }
+            self.page = Some(page);
             // SAFETY: every page up to this item is readable, and the caller vouches for the rest.
             unsafe {
                 if *item == T::default() {

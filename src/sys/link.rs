@@ -6,7 +6,7 @@
 
 pub mod standby;
 
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_char};
 
 use libc::Elf64_Sym;
 use once_cell::race::OnceNonZeroUsize;
@@ -71,18 +71,12 @@ pub fn next_definition(name: &CStr) -> Option<(&'static Object, usize)> {
     order.into_iter().find_map(|object| Some((object, object.find(name)?)))
 }
 
-/// Like [`next_definition`], for a library that may be loaded and unloaded meanwhile. It takes the linker's lock.
-pub fn late_definition(name: &CStr) -> Option<usize> {
-    unsafe extern "C" fn search(_: *mut libc::dl_phdr_info, _: usize, query: *mut c_void) -> c_int {
-        // SAFETY: it is the argument below.
-        let (name, found) = unsafe { &mut *query.cast::<(&CStr, Option<usize>)>() };
-        *found = next_definition(name).map(|(_, address)| address);
-        1
-    }
-    let mut query = (name, None::<usize>);
-    // SAFETY: the callback gets the argument that it expects, and it outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(search), (&raw mut query).cast()) };
-    query.1
+/// The function that stands in for `name`, once [`standby`] has started. Asking for one before rules that out.
+pub fn standby_definition(name: &CStr) -> Option<usize> {
+    let address = weak!("hugeshim_standby_find");
+    // SAFETY: this is its signature, and an optional function pointer is null where the symbol is missing.
+    let find: Option<extern "C" fn(*const c_char) -> usize> = unsafe { core::mem::transmute(address) };
+    Some(find?(name.as_ptr())).filter(|&address| address != 0)
 }
 
 /// The definition that the dynamic linker would choose.
@@ -128,9 +122,11 @@ impl Next {
             unsafe { *libc::__errno_location() = libc::ENOSYS };
             -1
         }
-        let found = standby::definition(self.name).or_else(|| Some(next_definition(self.name)?.1));
+        let found = standby_definition(self.name).or_else(|| Some(next_definition(self.name)?.1));
         // Before glibc 2.34, libpthread can be loaded later.
-        let _ = found.and_then(|address| address.try_into().ok()).map(|address| self.address.set(address));
+        if let Some(address) = found.and_then(|address| address.try_into().ok()) {
+            let _ = self.address.set(address);
+        }
         found.unwrap_or(missing as *const () as usize)
     }
 }

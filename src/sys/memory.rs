@@ -16,7 +16,6 @@ pub enum Advice {
     NoHuge = 15,
     /// A hint for reclaim. Given for part of a huge page, it splits the page.
     Cold = 20,
-    PageOut = 21,
     PopulateRead = 22,
     PopulateWrite = 23,
     Collapse = 25,
@@ -50,7 +49,7 @@ pub fn gather(tid: u32, sources: &[[usize; 2]], into: &mut [u8]) -> Result<usize
     unsafe { syscall(libc::SYS_process_vm_readv, arguments) }
 }
 
-/// Takes a write fault at `address` without changing it, on kernels that have no `PopulateWrite`.
+/// Takes a write fault at `address` without changing it. It needs no `PopulateWrite`.
 ///
 /// # Safety
 /// `address` is ordinary memory, not a device's.
@@ -115,21 +114,21 @@ pub unsafe fn move_over(from: Span, to: usize) -> Result<()> {
     unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
 }
 
-/// Maps at `to` what is mapped at `from`, and moves the pages there. `from` stays mapped. It needs Linux 5.13.
-///
-/// # Safety
-/// Nothing relies on the pages at `from`, or on what was at `to`.
-pub unsafe fn duplicate(from: Span, to: usize) -> Result<()> {
-    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP) as usize;
-    // SAFETY: the caller vouches for it.
-    unsafe { syscall(libc::SYS_mremap, [from.start, from.len(), from.len(), flags, to]) }.map(drop)
+/// Whether `span` lies within one mapping.
+pub fn is_one_mapping(span: Span) -> bool {
+    // SAFETY: `getauxval` only reads. These bytes are on the first thread's stack, above all other mappings.
+    let stack = unsafe { libc::getauxval(libc::AT_RANDOM) } as usize;
+    let Some(beyond) = stack.checked_sub(span.end) else { return true };
+    let request = [span.start, span.len(), span.len() + beyond + 1, 0];
+    // SAFETY: it asks for growth in place over that stack, so it fails: with EFAULT only if it is not one mapping.
+    unsafe { syscall(libc::SYS_mremap, request) != Err(Errno(libc::EFAULT)) }
 }
 
-/// Whether the pages on both sides of `address` belong to one mapping. The page after them must be mapped.
-pub fn is_one_mapping_around(sizes: Sizes, address: usize) -> bool {
-    let request = [address - sizes.page, 2 * sizes.page, 3 * sizes.page, 0];
-    // SAFETY: there is no room to grow, so it fails: with ENOMEM for one mapping, and EFAULT for two.
-    unsafe { syscall(libc::SYS_mremap, request) == Err(Errno(libc::ENOMEM)) }
+pub fn is_locked(span: Span) -> bool {
+    // SAFETY: on Linux this flag only tests for a lock.
+    unsafe {
+        syscall(libc::SYS_msync, [span.start, span.len(), libc::MS_INVALIDATE as usize]) == Err(Errno(libc::EBUSY))
+    }
 }
 
 /// One byte for each page from `start`, whose low bit says that the page is in memory.

@@ -6,7 +6,7 @@ use core::cell::OnceCell;
 use super::file::{self, File};
 use super::memory;
 use super::parse::{self, Mapping};
-use super::raw::{Errno, Result};
+use super::raw::Result;
 use crate::units::{KIB, Sizes, Span};
 
 /// The pages of a range that are in memory or in swap.
@@ -45,7 +45,6 @@ impl Census {
 pub struct Inspector {
     pagemap: OnceCell<Option<File>>,
     memory: OnceCell<Option<File>>,
-    maps: OnceCell<Option<File>>,
 }
 
 impl Inspector {
@@ -55,14 +54,9 @@ impl Inspector {
     }
 
     /// The mapping that holds `address`.
-    pub fn mapping_at(&self, address: usize, may_query: bool) -> Option<Mapping> {
-        const MAPS: &core::ffi::CStr = c"/proc/thread-self/maps";
-        let query = || Some(self.maps.get_or_init(|| File::open(MAPS).ok()).as_ref()?.mapping_at(address));
-        match may_query.then(query).flatten() {
-            Some(Err(Errno(libc::ENOENT))) => None,
-            Some(Ok(mapping)) => Some(mapping),
-            _ => file::find(MAPS, |line| parse::mapping(line).map(|it| it.0).filter(|it| it.span.contains(address))),
-        }
+    pub fn mapping_at(&self, address: usize) -> Option<Mapping> {
+        let holding = |line: &[u8]| parse::mapping(line).map(|it| it.0).filter(|it| it.span.contains(address));
+        file::find(c"/proc/thread-self/maps", holding)
     }
 
     pub fn read(&self, address: usize, into: &mut [u8]) -> Option<()> {
@@ -75,9 +69,15 @@ impl Inspector {
 pub fn resident(sizes: Sizes, span: Span) -> Result<usize> {
     let (mut count, mut start) = (0, span.start);
     while start < span.end {
-        let (mut pages, len) = ([0; 512], sizes.pages_in(span.end - start).clamp(1, 512));
+        let (mut pages, len) = ([0; 4 * KIB], sizes.pages_in(span.end - start).clamp(1, 4 * KIB));
         memory::residency(sizes, start, pages.get_mut(..len).unwrap_or_default())?;
-        count += pages.as_chunks().0.iter().map(|eight| count_flags(u64::from_ne_bytes(*eight))).sum::<usize>();
+        count += pages
+            .as_chunks()
+            .0
+            .iter()
+            .take(len.div_ceil(8))
+            .map(|eight| count_flags(u64::from_ne_bytes(*eight)))
+            .sum::<usize>();
         start += len * sizes.page;
     }
     Ok(count)

@@ -9,16 +9,13 @@ use crate::units::Sizes;
 pub struct Footprint {
     pub address_space: usize,
     pub resident: usize,
-    /// Resident, and neither a file's nor shared.
-    pub anonymous: usize,
     pub writable: usize,
 }
 
 pub fn footprint(sizes: Sizes) -> Option<Footprint> {
     file::find(c"/proc/thread-self/statm", |line| {
         let field = |index| parse::number(line, index)?.checked_mul(sizes.page);
-        let anonymous = field(1)?.saturating_sub(field(2)?);
-        Some(Footprint { address_space: field(0)?, resident: field(1)?, anonymous, writable: field(5)? })
+        Some(Footprint { address_space: field(0)?, resident: field(1)?, writable: field(5)? })
     })
 }
 

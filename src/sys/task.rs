@@ -28,24 +28,25 @@ pub fn wall_time() -> Nanos {
 
 pub struct Usage {
     pub cpu: Nanos,
-    pub minor_faults: usize,
+    pub faults: usize,
 }
 
-pub fn usage() -> Usage {
-    usage_of(libc::RUSAGE_SELF)
-}
-
-pub fn thread_faults() -> usize {
-    usage_of(libc::RUSAGE_THREAD).minor_faults
-}
-
-fn usage_of(who: libc::c_int) -> Usage {
+pub fn usage_of(who: c_int) -> Usage {
     // SAFETY: the structure is plain integers.
     let mut usage: libc::rusage = unsafe { core::mem::zeroed() };
     // SAFETY: the kernel writes one rusage.
     let _ = unsafe { syscall(libc::SYS_getrusage, [who as usize, &raw mut usage as usize]) };
     let nanos = |time: libc::timeval| time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-    Usage { cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime), minor_faults: usage.ru_minflt as usize }
+    Usage { cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime), faults: usage.ru_minflt as usize }
+}
+
+/// The system's free memory, without its caches.
+pub fn unused_ram() -> Option<usize> {
+    // SAFETY: the structure is plain integers.
+    let mut info: libc::sysinfo = unsafe { core::mem::zeroed() };
+    // SAFETY: on 64-bit targets libc's structure is the kernel's.
+    unsafe { syscall(libc::SYS_sysinfo, [&raw mut info as usize]) }.ok()?;
+    (info.freeram as usize).checked_mul(info.mem_unit as usize)
 }
 
 pub fn pid() -> u32 {
@@ -96,25 +97,18 @@ pub fn wake(word: &AtomicU32) {
     let _ = unsafe { syscall(libc::SYS_futex, [word.as_ptr() as usize, libc::FUTEX_WAKE as usize, 1]) };
 }
 
-/// Polls until `done`, and gives up after a second: what it waits for may be a hook that this thread interrupted.
-pub fn wait_until(done: impl Fn() -> bool) -> bool {
-    if done() {
-        return true;
-    }
-    let deadline = wall_time() + SECOND;
-    // The count bounds the wait where a sandbox refuses the clock.
-    (0..50_000).take_while(|_| wall_time() < deadline).any(|_| {
-        wait(&AtomicU32::new(0), 0, 20 * MICROSECOND);
-        done()
-    })
+/// Sleeps a moment, by a call that every sandbox allows.
+pub fn nap() {
+    wait(&AtomicU32::new(0), 0, 20 * MICROSECOND);
 }
 
-/// The size of the alternate signal stack, if the caller is running on it.
-pub fn signal_stack_size() -> Option<usize> {
-    let mut stack = libc::stack_t { ss_sp: core::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
-    // SAFETY: the kernel writes one `stack_t`.
-    unsafe { syscall(libc::SYS_sigaltstack, [0, &raw mut stack as usize]) }.ok()?;
-    (stack.ss_flags & libc::SS_ONSTACK != 0).then_some(stack.ss_size)
+/// Has the kernel clear the word at `address` when this task execs or exits. With 0, it clears none.
+///
+/// # Safety
+/// The word is static, and the task is a `vfork` child, for which libc has not named one.
+pub unsafe fn clear_on_leaving(address: usize) {
+    // SAFETY: the caller vouches for it.
+    let _ = unsafe { syscall(libc::SYS_set_tid_address, [address]) };
 }
 
 /// Whether the process has a child, living or not yet waited for.

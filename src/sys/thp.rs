@@ -62,7 +62,9 @@ fn eligibility(scratch: Span) -> Option<bool> {
 
 /// Whether one advised fault fills a block. Only the smallest huge page is cheap enough for this.
 fn faults_huge(sizes: Sizes) -> Option<bool> {
-    (sizes.huge == LEAST_HUGE).then_some(())?;
+    if sizes.huge != LEAST_HUGE {
+        return None;
+    }
     let census = on_scratch(2 * sizes.huge, |mapping| {
         let block = sizes.blocks_inside(mapping).next().ok_or(Errno(libc::EINVAL))?;
         // SAFETY: the mapping is ours alone.

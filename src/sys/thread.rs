@@ -40,11 +40,11 @@ impl Drop for Blocked {
 ///
 /// # Safety
 /// `stack_top` is the end of memory that nothing else uses. `main` uses no thread-local storage, errno included.
-pub unsafe fn spawn(stack_top: usize, tid: &'static AtomicU32, main: Main) -> Result<usize> {
+pub unsafe fn spawn(stack_top: usize, tid: &'static AtomicU32, main: Main, argument: usize) -> Result<usize> {
     let flags = THREAD | libc::CLONE_PARENT_SETTID | libc::CLONE_CHILD_CLEARTID;
     let _blocked = Blocked::all()?;
     // SAFETY: the caller vouches for the stack, and `tid` is static.
-    unsafe { raw::clone(flags as usize, stack_top, tid.as_ptr(), main, 0) }
+    unsafe { raw::clone(flags as usize, stack_top, tid.as_ptr(), main, argument) }
 }
 
 /// Runs `work` on another stack. The caller's is written only before it starts and after it has returned.
@@ -62,12 +62,6 @@ pub unsafe fn on_stack<T>(stack_top: usize, work: impl FnOnce() -> T) -> Option<
     // SAFETY: the caller vouches for the stack.
     unsafe { raw::call_on_stack(stack_top, main, &raw mut once as usize) };
     result
-}
-
-/// Whether another task, a thread or not, uses this address space. The kernel refuses to unshare it then.
-pub fn shares_memory() -> bool {
-    // SAFETY: the call only ever tests.
-    unsafe { syscall(libc::SYS_unshare, [libc::CLONE_VM as usize]) }.is_err()
 }
 
 pub fn set_name(name: &core::ffi::CStr) {

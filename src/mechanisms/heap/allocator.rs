@@ -5,8 +5,12 @@ use core::mem::transmute;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
 
+use once_cell::race::OnceBool;
+
+use crate::process::host::Fact;
 use crate::process::{self, State, config};
 use crate::sys::link::{self, Next};
+use crate::units::{KIB, LEAST_HUGE, is_aligned};
 
 pub static MALLOC: Next = Next::new(c"malloc");
 pub static FREE: Next = Next::new(c"free");
@@ -57,11 +61,38 @@ fn decide() -> bool {
     steered
 }
 
+/// Whether glibc asks for huge pages itself, as it may by default or by a setting that we cannot see. It then ends the
+/// heap on a block boundary each time that it grows it, and once in 512 times that is chance.
+pub fn goes_huge() -> bool {
+    const PIECE: usize = 120 * KIB;
+    static ANSWER: OnceBool = OnceBool::new();
+    // SAFETY: `sbrk(0)` changes nothing.
+    let end = || unsafe { libc::sbrk(0) } as usize;
+    #[inline(never)]
+    fn next_end(end: impl Fn() -> usize) -> usize {
+        let (first, mut pieces) = (end(), [core::ptr::null_mut(); LEAST_HUGE / PIECE + 2]);
+        for piece in pieces.iter_mut().take_while(|_| end() == first) {
+            *piece = malloc(PIECE);
+        }
+        let next = end();
+        for &piece in pieces.iter().rev() {
+            // SAFETY: it is null, or was allocated just now.
+            unsafe { free(piece) };
+        }
+        next
+    }
+    ANSWER.get_or_init(|| {
+        let goes_huge = is_aligned(end(), LEAST_HUGE) && is_aligned(next_end(end), LEAST_HUGE);
+        Fact::MallocTuned.note(goes_huge);
+        goes_huge
+    })
+}
+
 /// Other allocators export `__libc_malloc` too, so the test is which object the functions come from.
 pub fn is_glibc() -> bool {
     let is_from_glibc =
         |name| link::next_definition(name).is_some_and(|(object, _)| object.find(c"gnu_get_libc_version").is_some());
-    link::standby::definition(c"malloc").is_none()
+    link::standby_definition(c"malloc").is_none()
         && [c"malloc", c"free", c"calloc", c"realloc", c"memalign"].into_iter().all(is_from_glibc)
 }
 

@@ -15,7 +15,7 @@ use crate::units::{KIB, Span};
 /// Ballast is too large for the thread cache, where it would stay and pin the top of the heap.
 const LEAST_BALLAST: usize = 2 * KIB;
 /// Below glibc's least threshold for a mapping of its own.
-const PIECE: usize = tuning::LEAST_MMAP_THRESHOLD - 4 * KIB;
+const PIECE: usize = tuning::LINE - 4 * KIB;
 
 /// Makes the heap's memory usable up to `target`. `chunk` lies just below the top.
 pub fn open(chunk: Chunk, target: usize) -> bool {
@@ -23,9 +23,11 @@ pub fn open(chunk: Chunk, target: usize) -> bool {
     match heap {
         Heap::Arena(_) => {
             let reserve = Span { start: heap.end().min(target), end: target };
-            // SAFETY: the range is the arena's own reserve, and glibc only ever makes it writable too.
+            // SAFETY: the range is the arena's own reserve, and glibc only ever makes it writable too. It makes this
+            // call itself, so no filter forbids it.
             unsafe { memory::protect(reserve, READ_WRITE) }.is_ok()
         }
+        Heap::Main if !tuning::keeps_top() => false,
         Heap::Main => {
             // Just too large for the top, so that the new top's header touches no new block. The pad does the rest.
             let ballast = heap.end().saturating_sub(top + HEADER).max(LEAST_BALLAST);
@@ -40,7 +42,7 @@ pub fn open(chunk: Chunk, target: usize) -> bool {
 /// Brings an arena's own record of its size up to `target`. Arenas ignore the pad and grow a page at a time, so this
 /// also saves hundreds of `mprotect` calls.
 pub fn claim(chunk: Chunk, target: usize) {
-    let Some(heap @ Heap::Arena(reserved)) = chunk.heap() else { return };
+    let Some(heap @ Heap::Arena(reserved)) = chunk.heap().filter(|_| tuning::keeps_top()) else { return };
     let (mut top, mut pieces) = (chunk.span().end, null_mut::<c_void>());
     while heap.end() < target {
         let size = target.saturating_sub(top + SMALLEST + host::sizes().page / 4).min(PIECE);

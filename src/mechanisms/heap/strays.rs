@@ -5,10 +5,10 @@ use core::ffi::c_void;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{LINE, allocator, large_in_heap, tuning};
-use crate::engine;
+use super::allocator;
+use super::tuning::{self, LINE};
+use crate::engine::{self, Change};
 use crate::mechanisms::settings;
-use crate::policy::Change;
 use crate::process::{self, host};
 use crate::sys::chunk::{Chunk, HEADER, OVERHEAD};
 use crate::sys::memory;
@@ -16,9 +16,9 @@ use crate::units::{MIB, Span, align_down, align_up};
 
 /// Most programs free only a few before the threshold has risen, and a discard breaks up a huge page.
 const KEPT_BYTES: usize = MIB;
-const WORDS: usize = 4096;
+const WORDS: usize = 512;
 
-/// One bit for each line, since no two strays start between the same two. Lines 32 GiB apart share a bit. A wrong
+/// One bit for each line, since no two strays start between the same two. Lines 4 GiB apart share a bit. A wrong
 /// bit has another chunk treated as a mapping, which loses no data.
 static BITS: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
 static GIVEN_UP: AtomicUsize = AtomicUsize::new(0);
@@ -38,13 +38,21 @@ pub fn note(chunk: Chunk) {
 }
 
 fn mark(chunk: Chunk) {
-    bit_of(chunk).inspect(|&(word, mask)| _ = word.fetch_or(mask, Relaxed));
+    if let Some((word, mask)) = bit_of(chunk) {
+        word.fetch_or(mask, Relaxed);
+    }
+}
+
+#[inline]
+pub fn is_stray(chunk: Chunk) -> bool {
+    bit_of(chunk).is_some_and(|(word, mask)| word.load(Relaxed) & mask != 0)
 }
 
 /// Whether `chunk` was a stray whose header can be trusted. It no longer is one.
 fn take(chunk: Chunk) -> bool {
-    let bit = bit_of(chunk).filter(|&(word, mask)| word.load(Relaxed) & mask != 0);
-    bit.inspect(|&(word, mask)| _ = word.fetch_and(!mask, Relaxed)).is_some() && chunk.is_intact()
+    is_stray(chunk)
+        && bit_of(chunk).is_some_and(|(word, mask)| word.fetch_and(!mask, Relaxed) & mask != 0)
+        && chunk.is_intact()
 }
 
 /// Returns the memory of the whole pages after the first `kept` bytes of an allocation.
@@ -56,11 +64,12 @@ unsafe fn discard(chunk: Chunk, kept: usize) {
     let rest = Span { start: align_up(span.start + HEADER + kept, page), end: align_down(span.end, page) };
     if !rest.is_empty()
         && GIVEN_UP.fetch_add(rest.len(), Relaxed) + rest.len() > KEPT_BYTES
-        && let Some(_permit) = process::permit()
+        && let Some(permit) = process::permit()
     {
-        engine::release(rest, Change::Discarded);
         // SAFETY: the range lies between this chunk's header and the next, and the caller vouches for its contents.
         let _ = unsafe { memory::free(rest, libc::MADV_DONTNEED) };
+        drop(permit);
+        engine::released(rest, Change::Discarded);
     }
 }
 
@@ -104,6 +113,11 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
     let resized = unsafe { allocator::realloc(pointer, size) };
     let live = if resized.is_null() { pointer } else { resized };
     // SAFETY: a failed realloc of that size leaves the old allocation live.
-    (is_stray && size >= LINE).then(|| unsafe { large_in_heap(live) }.map(mark));
+    if is_stray
+        && size >= LINE
+        && let Some(chunk) = unsafe { Chunk::of(live) }.filter(|chunk| !chunk.is_mapped())
+    {
+        mark(chunk);
+    }
     resized
 }

@@ -5,35 +5,50 @@
 //! the start, and once we have called `mallopt` we apply it in glibc's place.
 
 use core::ffi::c_int;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use libc::{M_MMAP_MAX, M_MMAP_THRESHOLD, M_TOP_PAD, M_TRIM_THRESHOLD};
 
 use super::allocator;
+use crate::process::config;
 use crate::process::host::Fact;
-use crate::process::{self, config};
 use crate::units::{KIB, MIB};
 
-/// glibc's defaults.
-pub const LEAST_MMAP_THRESHOLD: usize = 128 * KIB;
+/// glibc's least mmap threshold. Heaps are followed by the allocations that cross a multiple of it, which any with a
+/// mapping of its own does.
+pub const LINE: usize = 128 * KIB;
+/// glibc's other defaults.
 const MOST_MMAP_THRESHOLD: usize = 32 * MIB;
 const TOP_PAD: usize = 128 * KIB;
+/// The trim threshold lets every arena keep that much free memory, so it is raised only while there are this few.
+const MOST_ARENAS: usize = 8;
+const PARAMETERS: [c_int; 4] = [M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX];
+const UNSET: i64 = i64::MIN;
 
 /// The largest mapped chunk freed so far, within the bounds above.
 static LARGEST_FREED: AtomicUsize = AtomicUsize::new(0);
 /// The top that glibc must not trim. It is 0 until we take the thresholds over.
 static KEPT_TOP: AtomicUsize = AtomicUsize::new(0);
-static PROGRAM_TUNES: AtomicBool = AtomicBool::new(false);
+static ARENAS: AtomicUsize = AtomicUsize::new(0);
+/// What the program has set each of [`PARAMETERS`] to.
+static CHOSEN: [AtomicI64; 4] = [const { AtomicI64::new(UNSET) }; _];
 static PAD_IN_USE: AtomicBool = AtomicBool::new(false);
 
-/// A trim threshold of -1 turns trimming off.
+fn chosen(parameter: c_int) -> Option<&'static AtomicI64> {
+    CHOSEN.get(PARAMETERS.iter().position(|&it| it == parameter)?)
+}
+
+/// The program's own value wins, even if another thread sets it meanwhile.
 fn set(parameter: c_int, value: usize) {
-    allocator::mallopt(parameter, value.try_into().unwrap_or(-1));
+    allocator::mallopt(parameter, value.try_into().unwrap_or(c_int::MAX));
+    if let Some(own) = chosen(parameter).and_then(|own| own.load(SeqCst).try_into().ok()) {
+        allocator::mallopt(parameter, own);
+    }
 }
 
 pub fn mmap_threshold() -> usize {
-    LARGEST_FREED.load(Relaxed).max(LEAST_MMAP_THRESHOLD)
+    LARGEST_FREED.load(Relaxed).max(LINE)
 }
 
 pub fn kept_top() -> usize {
@@ -42,7 +57,7 @@ pub fn kept_top() -> usize {
 
 fn apply() {
     set(M_MMAP_THRESHOLD, mmap_threshold());
-    set(M_TRIM_THRESHOLD, (2 * LARGEST_FREED.load(Relaxed)).max(KEPT_TOP.load(Relaxed)).max(LEAST_MMAP_THRESHOLD));
+    set(M_TRIM_THRESHOLD, (2 * LARGEST_FREED.load(Relaxed)).max(KEPT_TOP.load(Relaxed)).max(LINE));
 }
 
 pub fn note_freed_mapping(size: usize) {
@@ -54,16 +69,43 @@ pub fn note_freed_mapping(size: usize) {
     }
 }
 
-/// Stops glibc from trimming `padding`. It fails if the user or the program has set the thresholds.
+fn is_tuned() -> bool {
+    config::get().malloc_is_tuned || Fact::MallocTuned.holds() || CHOSEN.iter().any(|own| own.load(SeqCst) != UNSET)
+}
+
+/// Stops glibc from trimming `padding`, if there are few arenas. It fails if the user or the program has set the
+/// thresholds.
 pub fn keep_top(padding: usize) -> bool {
-    if config::get().malloc_is_tuned || Fact::MallocTuned.holds() || PROGRAM_TUNES.load(Relaxed) {
-        return false;
-    }
     let kept = padding + 2 * TOP_PAD;
-    if KEPT_TOP.fetch_max(kept, Relaxed) < kept {
+    if !is_tuned() && ARENAS.load(Relaxed) <= MOST_ARENAS && KEPT_TOP.fetch_max(kept, Relaxed) < kept {
         apply();
     }
-    true
+    !is_tuned()
+}
+
+pub fn keeps_top() -> bool {
+    kept_top() > LINE
+}
+
+/// Gives glibc its own trim threshold back. Returns whether it had another.
+fn release_top() -> bool {
+    let had_another = KEPT_TOP.fetch_min(LINE, Relaxed) > LINE;
+    if had_another {
+        apply();
+    }
+    had_another
+}
+
+pub fn note_arena() {
+    if ARENAS.fetch_add(1, Relaxed) == MOST_ARENAS {
+        release_top();
+    }
+}
+
+/// Returns whether there was any.
+pub fn give_back_padding() -> bool {
+    // SAFETY: the signature is C's, and it takes any pad.
+    release_top() && unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(0) } != 0
 }
 
 /// Runs `grow` with the given pad, and with requests of `size` served from the heap. One thread at a time does.
@@ -84,17 +126,17 @@ fn restore_pad() {
 
 /// The thread that was padding did not come along. Call it only in the child of a process with threads.
 pub fn after_fork_in_child() {
-    PAD_IN_USE.load(Relaxed).then(restore_pad);
+    if PAD_IN_USE.load(Relaxed) {
+        restore_pad();
+    }
 }
 
 /// The program is about to call `mallopt`. If it takes a hand in these settings, it gets them as glibc had them.
-pub fn before_mallopt(parameter: c_int) {
-    if [M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX].contains(&parameter) {
-        process::exclude();
-        PROGRAM_TUNES.store(true, Relaxed);
+pub fn before_mallopt(parameter: c_int, value: c_int) {
+    if let Some(own) = chosen(parameter) {
+        own.store(value.into(), SeqCst);
         if KEPT_TOP.swap(0, Relaxed) > 0 {
             apply();
         }
-        process::readmit();
     }
 }

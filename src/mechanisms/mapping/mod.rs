@@ -1,206 +1,181 @@
 //! The program's own mappings.
 //!
 //! The kernel checks every request. We only ever add a hint, change one that is random, or serve a plain small request
-//! from a slab.
+//! from a slab. Each file uses only those listed before it.
 
-mod commit;
-mod pieces;
+mod request;
+
 mod placement;
-mod remap;
+
 mod scatter;
-pub mod shared;
+
 mod slab;
 
-pub use commit::unmapping as forget_reservation;
-use libc::{
-    MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_POPULATE, MAP_PRIVATE, MAP_SHARED, c_int,
-};
-pub use remap::{Remap, remap, remap_unchanged};
+mod pieces;
+
+mod remap;
+
+use libc::{MAP_POPULATE, c_int};
+pub use remap::remap;
+use request::{Forward, Sort};
+pub use request::{Remap, Request, pages};
 pub use slab::drop_slabs;
 
-use super::image::data;
-use super::{forget, is_worth_waking, lifecycle, offer, settings};
-use crate::engine::{self, hold};
-use crate::policy::{Change, Job, Kind};
+use super::{is_worth_waking, settings};
+use crate::engine::{self, Change, board};
+use crate::policy::Kind;
+use crate::policy::params::LEAST_SPAN;
 use crate::process;
 use crate::process::host::{self, Fact};
 use crate::sys::memory::{self, Advice, READ_WRITE};
-use crate::units::{LEAST_HUGE, Span, align_up, is_aligned};
+use crate::units::{LEAST_HUGE, Span};
 
-#[derive(Clone, Copy)]
-pub struct Request {
-    pub address: usize,
-    pub len: usize,
-    pub protection: c_int,
-    pub flags: c_int,
-    pub offset: i64,
+/// The kind of memory that a request is to be served as, if it is.
+fn kind_of(request: Request, len: usize) -> Option<Kind> {
+    let (kind, is_on) = match request.sort() {
+        Sort::Private if request.replaces() => (Kind::Commit, settings().mmap),
+        Sort::Private if len >= LEAST_HUGE => (Kind::Mmap, settings().mmap),
+        Sort::Private => (Kind::Pack, settings().pack),
+        // Its looks need `mincore`, which sandboxes often forbid.
+        Sort::Shared if len >= LEAST_HUGE => (Kind::Shm, settings().shm && process::wake() && !host::is_confined()),
+        _ => return None,
+    };
+    (is_on && is_worth_waking(len) && !board::is_left_alone(kind, len)).then_some(kind)
 }
 
-/// The next definition of `mmap`, with the program's descriptor.
-pub type Forward<'a> = &'a dyn Fn(Request) -> Option<usize>;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Sort {
-    Private,
-    Reservation,
-    Shared,
-    /// Files, stacks, hugetlb, locked and executable memory, and anything with a flag that we do not know.
-    Other,
-}
-
-impl Request {
-    fn sort(self) -> Sort {
-        let sharing = (self.flags & !(MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | MAP_POPULATE)) ^ MAP_ANONYMOUS;
-        match (sharing, self.protection) {
-            _ if self.offset != 0 || self.len == 0 || self.len > isize::MAX as usize => Sort::Other,
-            (MAP_PRIVATE, READ_WRITE) => Sort::Private,
-            (MAP_PRIVATE, libc::PROT_NONE) => Sort::Reservation,
-            (MAP_SHARED, READ_WRITE) => Sort::Shared,
-            _ => Sort::Other,
-        }
-    }
-
-    fn is_placed_by_kernel(self) -> bool {
-        self.address == 0 && self.flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == 0
-    }
-}
-
-/// The pages that a call covers, or none if the kernel will refuse its address or length.
-pub fn pages(address: usize, len: usize) -> Span {
-    let page = host::sizes().page;
-    let is_valid = is_aligned(address, page) && address.checked_add(len).is_some_and(|end| end <= isize::MAX as usize);
-    if is_valid { Span::at(address, align_up(len, page)) } else { Span::default() }
-}
-
-pub fn map(request: Request, forward: Forward) -> Option<usize> {
+/// `site` is the address that the call returns to.
+pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
     if !process::configure() {
         return forward(request);
     }
-    let (sort, len) = (request.sort(), pages(0, request.len).len());
+    let len = pages(0, request.len).len();
     if request.address != 0 {
         slab::vacate(Span::at(request.address, len));
     }
-    if request.flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == MAP_FIXED {
-        let span = pages(request.address, len);
-        engine::release(span, Change::Unmapped);
-        shared::unmapping(span);
-        data::unmapping(span);
+    if request.replaces() {
+        engine::release(pages(request.address, len), Change::Unmapped);
     }
-    let kind = match sort {
-        Sort::Private if commit::is_reserved(pages(request.address, len)) => settings().mmap.then_some(Kind::Commit),
-        Sort::Private if len >= LEAST_HUGE => settings().mmap.then_some(Kind::Mmap),
-        Sort::Private => (settings().pack && is_worth_waking(len)).then_some(Kind::Pack),
-        Sort::Shared => (settings().shm && len >= LEAST_HUGE).then_some(Kind::Shm),
-        Sort::Reservation | Sort::Other => None,
-    };
-    // We populate a large mapping ourselves, after its blocks have gone huge, so the kernel's work is not thrown away.
-    let populates = request.flags & MAP_POPULATE != 0 && kind == Some(Kind::Mmap) && can_populate();
+    let (kind, is_reservation) = (kind_of(request, len), request.sort() == Sort::Reservation);
+    // We populate a large mapping ourselves, once it has its advice.
+    let populates =
+        request.flags & MAP_POPULATE != 0 && kind == Some(Kind::Mmap) && process::wake() && Fact::Populates.holds();
     let request = Request { flags: request.flags & !if populates { MAP_POPULATE } else { 0 }, ..request };
 
     let placed = match kind.filter(|_| request.is_placed_by_kernel()) {
-        Some(Kind::Pack) => match slab::carve(len, request.flags) {
+        Some(Kind::Pack) => match slab::carve(len, request.flags, site) {
             Some(piece) => return Some(piece),
             None => forward(request),
         },
         Some(kind) => placement::aligned(request, kind, forward),
-        None if sort == Sort::Reservation && settings().pack => scatter::gathered(request, forward),
+        None if is_reservation && settings().pack => scatter::gathered(request, forward),
         None => forward(request),
     };
     // Under an address-space limit, our slabs must not be the reason for a failure.
-    let span = Span::at(placed.or_else(|| drop_slabs().then(|| forward(request))?)?, len);
-    forget(span);
-    commit::mapped(span, sort);
-    let unadvised = match kind {
-        _ if inherits_advice(request, span) => Span::default(),
-        Some(Kind::Commit) => commit::unadvised(span),
-        _ if request.is_placed_by_kernel() => span,
-        _ => Span::default(),
-    };
+    let span = Span::at(placed.or_else(|| if drop_slabs() { forward(request) } else { None })?, len);
     match kind {
-        Some(Kind::Shm) => shared::mapped(span),
-        Some(kind) => offer(kind, Job { is_certain: populates, unadvised, ..Job::owning(span) }),
-        None => {}
-    }
-    if populates && process::is_active() {
-        // MAP_POPULATE ignores failure too.
-        let _ = memory::advise(span, Advice::PopulateWrite).map(|()| engine::note(span, Change::Used));
+        Some(kind) if populates => {
+            engine::advise_for_filling(span, kind);
+            // MAP_POPULATE ignores failure too.
+            let _ = memory::advise(span, Advice::PopulateWrite);
+        }
+        Some(kind) if request.address != 0 && len < LEAST_HUGE => engine::serve(span, Change::Placed, kind, site),
+        Some(kind) if len >= LEAST_SPAN => engine::serve(span, Change::Mapped, kind, site),
+        None if is_reservation && len >= 2 * LEAST_SPAN && settings().mmap => {
+            _ = engine::note(span, Change::Reserved, Kind::Commit)
+        }
+        None if request.sort() == Sort::Other && !request.replaces() => engine::forget(span),
+        _ => {}
     }
     Some(span.start)
 }
 
-/// Passes our advice on to a new mapping that fills a hole in ours, or that the program has put next to it.
-fn inherits_advice(request: Request, span: Span) -> bool {
-    const APART: c_int = MAP_SHARED | libc::MAP_HUGETLB | libc::MAP_STACK | libc::MAP_GROWSDOWN;
-    let may_merge = request.flags & (MAP_ANONYMOUS | APART) == MAP_ANONYMOUS;
-    let is_near = if request.is_placed_by_kernel() { Span::overlaps } else { Span::touches };
-    let inherits = may_merge && lifecycle::may_call() && hold::inherit(span, is_near);
-    (!inherits).then(|| hold::forget(span));
-    inherits
-}
-
-fn can_populate() -> bool {
-    process::permit().is_some() && Fact::Collapses.holds() && host::allows_huge()
-}
-
-/// Call it before memory is unmapped, or is about to change in a way that we do not follow.
+#[inline]
 pub fn before_unmap(address: usize, len: usize) {
     let span = pages(address, len);
-    if !span.is_empty() {
-        engine::release(span, Change::Unmapped);
-        hold::unmapping(span);
-        note_unmapped(span);
-    }
-}
-
-fn note_unmapped(span: Span) {
     slab::vacate_block(span);
-    commit::unmapping(span);
-    shared::unmapping(span);
-    data::unmapping(span);
     placement::unmapping(span);
+    engine::release(span, Change::Unmapped);
 }
 
-/// Call it before any other call that names a range: the range must be as unmapped as it would be without us.
+/// Call it before any other call that changes a range: the range must be as unmapped as it would be without us.
+#[inline]
 pub fn before_use(address: usize, len: usize) {
     slab::vacate(Span::at(address, len));
 }
 
-pub fn after_protect(address: usize, len: usize, protection: c_int) {
-    let new = pages(address, len);
-    if protection == READ_WRITE && commit::commits(new) && settings().mmap && is_worth_waking(len) {
-        offer(Kind::Commit, Job { unadvised: commit::unadvised(new), ..Job::owning(new) });
+/// `mprotect` does not say what kind of memory it changes, so the table remembers the reservations.
+#[inline]
+pub fn after_protect(address: usize, len: usize, protection: c_int, site: usize) {
+    if protection != READ_WRITE
+        || !engine::is_following()
+        || board::is_left_alone(Kind::Commit, len)
+        || !settings().mmap
+    {
+        return;
+    }
+    if len >= LEAST_SPAN && is_worth_waking(len) {
+        engine::serve(pages(address, len), Change::Committed, Kind::Commit, site);
+    } else if process::is_active() {
+        engine::note(pages(address, len), Change::Committed, Kind::Commit);
     }
 }
 
-/// Runs the program's own `madvise`. The kernel would refuse to collapse held memory.
+/// Runs the program's own `madvise`.
+#[inline]
 pub fn around_advice<T>(address: usize, len: usize, advice: c_int, call: impl FnOnce() -> T) -> T {
-    before_advice(address, len, advice);
-    if advice != libc::MADV_COLLAPSE || !lifecycle::may_call() {
-        return call();
-    }
-    let span = pages(address, len);
-    engine::while_moving(span, || hold::all_lifted(span, call))
-}
-
-fn before_advice(address: usize, len: usize, advice: c_int) {
-    use libc::{MADV_DONTNEED, MADV_DONTNEED_LOCKED, MADV_FREE, MADV_HUGEPAGE, MADV_MERGEABLE, MADV_PAGEOUT};
-    const GUARD_INSTALL: c_int = 102;
     before_use(address, len);
     let span = pages(address, len);
-    if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE | libc::MADV_COLLAPSE) {
-        Fact::ProgramAdvises.set(true);
+    match change_by(advice) {
+        // A look before the pages have gone would undo the notice.
+        Some(Change::Discarded) => {
+            let result = call();
+            engine::released(span, Change::Discarded);
+            result
+        }
+        Some(change) => {
+            Fact::ProgramAdvises.note(change != Change::Claimed);
+            engine::release(span, change);
+            call()
+        }
+        None if advice == libc::MADV_COLLAPSE => engine::around_collapse(span, call),
+        None => call(),
     }
-    let change = match advice {
-        MADV_DONTNEED | MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Change::Discarded,
-        libc::MADV_NOHUGEPAGE => Change::Forbidden,
-        MADV_HUGEPAGE | MADV_FREE | MADV_MERGEABLE | MADV_PAGEOUT | GUARD_INSTALL => Change::Claimed,
-        _ => return,
-    };
-    engine::release(span, change);
-    if matches!(advice, MADV_HUGEPAGE | libc::MADV_NOHUGEPAGE) {
-        hold::forget(span);
+}
+
+#[inline]
+pub fn change_by(advice: c_int) -> Option<Change> {
+    const GUARD_INSTALL: c_int = 102;
+    match advice {
+        libc::MADV_DONTNEED | libc::MADV_DONTNEED_LOCKED | libc::MADV_REMOVE => Some(Change::Discarded),
+        libc::MADV_HUGEPAGE => Some(Change::WantsHuge),
+        libc::MADV_NOHUGEPAGE => Some(Change::WantsSmall),
+        libc::MADV_FREE | libc::MADV_MERGEABLE | libc::MADV_PAGEOUT | GUARD_INSTALL => Some(Change::Claimed),
+        _ => None,
     }
-    if matches!(advice, MADV_DONTNEED | MADV_DONTNEED_LOCKED) {
-        data::before_discard(span);
+}
+
+/// A huge page lies on one node, which would defeat interleaving.
+pub fn before_mbind(address: usize, len: usize, mode: c_int) {
+    before_use(address, len);
+    if host::interleaves(mode) {
+        engine::release(pages(address, len), Change::Interleaved);
     }
+}
+
+/// `forward` is the next `shmat`, given the address.
+pub fn attach(id: c_int, address: usize, flags: c_int, forward: impl Fn(usize) -> Option<usize>) -> Option<usize> {
+    if address != 0 {
+        drop_slabs();
+    }
+    let permit = process::permit().filter(|_| !host::is_confined());
+    let Some(len) = permit.and_then(|_permit| memory::segment_size(id).ok()) else { return forward(address) };
+    let is_served = settings().shm && len >= host::sizes().huge && flags & libc::SHM_RDONLY == 0;
+    let hint = if is_served && address == 0 && flags & libc::SHM_REMAP == 0 { placement::hint(len) } else { None };
+    let span = pages(hint.and_then(&forward).or_else(|| forward(address))?, len);
+    if is_served {
+        engine::serve(span, Change::Mapped, Kind::Shm, 0);
+    } else {
+        engine::forget(span);
+    }
+    Some(span.start)
 }

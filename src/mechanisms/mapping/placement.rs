@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::{Forward, Request};
+use super::request::{Forward, Request};
 use crate::policy::Kind;
 use crate::process::{self, host};
 use crate::sys::memory;
@@ -24,11 +24,11 @@ fn leaves_gap(len: usize) -> bool {
     !is_aligned(len, sizes.huge) && (1..LARGE_BLOCKS).contains(&sizes.blocks_in(len))
 }
 
-/// A free address for `len` bytes that is `offset` bytes into a block.
-pub fn hint(len: usize, offset: usize) -> Option<usize> {
+/// A free address for `len` bytes, on a block boundary.
+pub fn hint(len: usize) -> Option<usize> {
     let _permit = process::permit()?;
     let sizes = host::sizes();
-    (len >= sizes.huge).then(|| memory::free_address(sizes, align_up(len, sizes.page), offset))?
+    (len >= sizes.huge).then(|| memory::free_address(sizes, align_up(len, sizes.page), 0))?
 }
 
 pub fn aligned(request: Request, kind: Kind, forward: Forward) -> Option<usize> {
@@ -45,9 +45,10 @@ pub fn aligned(request: Request, kind: Kind, forward: Forward) -> Option<usize> 
     }
     let counts = kind == Kind::Mmap && leaves_gap(len);
     let allowed = !counts || GAPS.fetch_update(Relaxed, Relaxed, |gaps| (gaps < MOST_GAPS).then_some(gaps + 1)).is_ok();
-    forward(Request { address: allowed.then(|| hint(len, 0)).flatten().unwrap_or(0), ..request })
+    forward(Request { address: if allowed { hint(len).unwrap_or(0) } else { 0 }, ..request })
 }
 
+#[inline]
 pub fn unmapping(span: Span) {
     if is_aligned(span.start, host::sizes().huge) && leaves_gap(span.len()) {
         let _ = GAPS.fetch_update(Relaxed, Relaxed, |gaps| gaps.checked_sub(1));

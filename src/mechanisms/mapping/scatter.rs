@@ -7,7 +7,7 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Forward, Request};
+use super::request::{Forward, Request};
 use crate::process::host;
 use crate::units::{GIB, LEAST_HUGE, MIB, align_down, is_aligned};
 
@@ -31,8 +31,10 @@ fn kept_len(request: Request) -> Option<usize> {
     let page = host::sizes().page;
     let kept = (request.len + page) / 2;
     let is_hint = request.address != 0 && request.flags & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) == 0;
-    (is_hint && kept.is_power_of_two() && kept > 2 * page && kept < LEAST_HUGE && is_aligned(request.address, kept))
-        .then_some(())?;
+    if !(is_hint && kept.is_power_of_two() && kept > 2 * page && kept < LEAST_HUGE && is_aligned(request.address, kept))
+    {
+        return None;
+    }
     let is_far = LAST_HINT.swap(request.address, Relaxed).abs_diff(request.address) >= FAR;
     let scattered = if is_far { SCATTERED.load(Relaxed) + 1 } else { 0 };
     SCATTERED.store(scattered, Relaxed);

@@ -1,6 +1,6 @@
 //! The mimalloc that the launcher preloads on standby, for the programs to which a profile gives it.
 //!
-//! Its side is `src/bin/hugeshim/mimalloc/standby.c`. Without it, both functions here do nothing.
+//! Its side is `src/bin/hugeshim/mimalloc/standby.c`. Without it, nothing here has any effect.
 
 use core::ffi::{CStr, c_char};
 use core::mem::transmute;
@@ -8,14 +8,6 @@ use core::mem::transmute;
 use libc::Elf64_Sym;
 
 use super::{Object, objects, weak};
-
-/// The function that stands in for `name`, once mimalloc has been started. Asking for one before rules that out.
-pub fn definition(name: &CStr) -> Option<usize> {
-    let address = weak!("hugeshim_standby_find");
-    // SAFETY: this is its signature, and an optional function pointer is null where the symbol is missing.
-    let find: Option<extern "C" fn(*const c_char) -> usize> = unsafe { transmute(address) };
-    Some(find?(name.as_ptr())).filter(|&address| address != 0)
-}
 
 /// C's `struct object`.
 #[repr(C)]

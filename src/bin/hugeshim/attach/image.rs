@@ -18,6 +18,7 @@ use super::terms::Terms;
 use crate::cause::Cause;
 use crate::host::program::{Binaries, executable};
 use crate::host::{Thp, proc, program, thread_time};
+use hugeshim::settings::Mode;
 
 /// The huge pages that are made outside the time account, for each block of the process's greatest size. A table that
 /// grows by doubling fills twice its final size.
@@ -58,7 +59,7 @@ impl Image {
             layout: layout(stat),
             is_foreign: binary.is_some_and(|binary| !program::obstacles(binary).is_empty()),
             is_go: binary.is_some_and(|binary| binary.go),
-            floor: Promoter::params(&settings, terms.sizes).floor as u64,
+            floor: if settings.mode == Mode::Always { 0 } else { settings.floor as u64 },
             outcome: Outcome { program, pid: stat.pid, started: stat.starttime, policy, ..Outcome::default() },
             argv0,
             signs: Signs::default(),
@@ -99,7 +100,7 @@ impl Image {
         let is_on_loan = self.is_on_loan(pulse, terms);
         (self.was_on_loan, self.is_making) = (is_on_loan, false);
         if let Some(promoter) = &mut self.promoter {
-            self.is_making = promoter.work(Spell { handle, work: &mut work, cpu: pulse.cpu, is_on_loan });
+            self.is_making = promoter.work(Spell { handle, work: &mut work, is_on_loan });
             promoter.charge(if is_on_loan { Duration::ZERO } else { thread_time() - started }, pulse.cpu);
             if work.promoted_bytes > 0 {
                 self.schedule.note_progress(promoter.waiting_bytes() == 0);
@@ -155,7 +156,7 @@ impl Image {
                 Some(promoter) => promoter,
                 none => {
                     let pagemap = Pagemap::open(&handle.process, terms.sizes)?;
-                    none.insert(Promoter::new(Promoter::params(&settings, terms.sizes), pagemap, terms.is_dry))
+                    none.insert(Promoter::new(&settings, terms.sizes, pagemap, terms.is_dry))
                 }
             };
             self.thin = self.thin.saturating_sub(promoter.review(handle, &areas, anonymous)? as u64);

@@ -1,7 +1,7 @@
 //! `hugeshim attach`: huge pages for live processes, from outside.
 //!
 //! A `follower` gives each `target` its turns. In a turn, the target's `image` makes a pass if one is due: `areas` and
-//! `pagemap` find the dense blocks. Its `promoter` then steps the library's policy, and collapses what that orders.
+//! `pagemap` find the dense blocks. Its `promoter` then collapses them, within the library's bounds on memory.
 
 mod areas;
 mod beside;

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use anyhow::Result;
 use hugeshim::Census;
 use hugeshim::policy::Kind;
-use hugeshim::policy::params::{DENSE_SHARE, WHOLE};
+use hugeshim::policy::params::{USED_SHARE, WHOLE};
 use hugeshim::units::{Sizes, Span, align_down, align_up};
 use procfs::process::Process;
 
@@ -34,7 +34,7 @@ const HUGE: u64 = 1 << 6;
 
 /// The least that a dense range of this length has in use.
 pub fn dense_part(len: usize) -> usize {
-    len / WHOLE * DENSE_SHARE
+    len / WHOLE * USED_SHARE
 }
 
 impl Pagemap {

@@ -1,16 +1,12 @@
-//! Runs the library's policy for another process.
-//!
-//! From outside, nothing can be made ahead of use. So the policy is told only of dense blocks, and decides which of
-//! them the accounts and the limits allow.
+//! Collapses the dense blocks of another process, as far as its time and its memory allow.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hugeshim::policy::params::{BEST_HUGE, MOST_WARMING};
-use hugeshim::policy::{Action, Backing, Change, Event, History, Job, Look, Order, Params, Policy, Refusal, Room};
+use hugeshim::policy::Room;
 use hugeshim::settings::{Mode, Settings};
-use hugeshim::units::{MICROSECOND, Nanos, Sizes, Span};
+use hugeshim::units::{Sizes, Span};
 use nix::errno::Errno;
 
 use super::areas::{Amounts, Area};
@@ -18,26 +14,32 @@ use super::handle::Handle;
 use super::outcome::Work;
 use super::pagemap::{Block, Pagemap, dense_part};
 use crate::host::limits::Limit;
-use crate::host::thread_time;
 
-/// The policy's table holds 1024 ranges. This leaves room for those that a collapse cuts in two.
-const MOST_RANGES: usize = 512;
+/// Our CPU time may be one part in this many of the process's, and this much more.
+const PARTS: u32 = 64;
+const MOST_SAVED: Duration = Duration::from_millis(96);
+/// After this long, a busy process gets a turn to itself.
+const LONGEST_SPELL: Duration = Duration::from_millis(2);
 /// A failure can cost a whole compaction, so after this many the other blocks wait for the next pass.
 const MOST_BUSY: usize = 4;
 
 pub struct Promoter {
-    policy: Box<Policy>,
-    params: Params,
+    sizes: Sizes,
+    is_eager: bool,
     is_dry: bool,
     /// That of the last pass, so that no block is collapsed after an `exec` that we have yet to notice.
     pagemap: Pagemap,
-    /// Dense blocks that the policy has yet to be told of.
+    /// Dense blocks on small pages.
     queue: VecDeque<Block>,
     /// Our huge pages, with the bytes that each added.
     made: BTreeMap<usize, usize>,
     /// Those of which the program has since given a part back.
     released: BTreeSet<usize>,
+    /// The process's clock at the last charge, and the time that we have taken and that it has yet to earn.
+    cpu: Duration,
+    debt: Duration,
     anonymous: usize,
+    room: Room,
     busy: usize,
     /// Since the last pass.
     pub refused: Amounts,
@@ -47,56 +49,51 @@ pub struct Promoter {
 pub struct Spell<'a> {
     pub handle: &'a Handle,
     pub work: &'a mut Work,
-    pub cpu: Duration,
     pub is_on_loan: bool,
 }
 
-fn nanos(time: Duration) -> Nanos {
-    time.as_nanos() as Nanos
-}
-
 impl Promoter {
-    pub fn params(settings: &Settings, sizes: Sizes) -> Params {
-        let preset =
-            if settings.mode == Mode::Always { Params::always(sizes) } else { Params::auto(sizes, settings.floor) };
-        // A watcher's job stalls four times as long, which gives the 2 ms of a hook.
-        Params { batch: false, samples: false, longest_stall: 500 * MICROSECOND, ..preset }
-    }
-
-    pub fn new(params: Params, pagemap: Pagemap, is_dry: bool) -> Self {
-        // No block can be made ahead, so no saved faults pay for the first ones. The library lends as much at most.
-        let (mut policy, mut history) =
-            (Box::new(Policy::new()), History { savings: MOST_WARMING, ..History::default() });
-        history.prices.huge.best = BEST_HUGE;
-        policy.begin(&params, &history);
-        let (queue, made, released, refused) = Default::default();
-        Self { policy, params, is_dry, pagemap, queue, made, released, anonymous: 0, busy: 0, refused }
-    }
-
-    fn tell(&mut self, event: Event) {
-        self.policy.learn(&self.params, &mut Job::default(), event);
+    pub fn new(settings: &Settings, sizes: Sizes, pagemap: Pagemap, is_dry: bool) -> Self {
+        let (queue, made, released, cpu, debt, refused) = Default::default();
+        let (is_eager, room) = (settings.mode == Mode::Always, Room::UNLIMITED);
+        Self {
+            sizes,
+            is_eager,
+            is_dry,
+            pagemap,
+            queue,
+            made,
+            released,
+            cpu,
+            debt,
+            anonymous: 0,
+            room,
+            busy: 0,
+            refused,
+        }
     }
 
     /// `time` is our CPU time. It takes in the target's stalls, which last while a block is copied for it.
     pub fn charge(&mut self, time: Duration, cpu: Duration) {
-        self.tell(Event::Clock(nanos(cpu)));
-        self.tell(Event::Spent(nanos(time)));
+        self.debt = self.debt.saturating_sub(cpu.saturating_sub(self.cpu) / PARTS) + time;
+        self.cpu = cpu;
     }
 
     pub fn is_solvent(&self) -> bool {
-        self.policy.is_solvent(&self.params)
+        self.is_eager || self.debt + 4 * LONGEST_SPELL < MOST_SAVED
     }
 
     /// Takes in a fresh look at the whole process, and returns the bytes of its dense blocks on small pages.
     pub fn review(&mut self, handle: &Handle, areas: &[Area], anonymous: usize) -> Result<usize> {
-        self.pagemap = Pagemap::open(&handle.process, self.params.sizes)?;
-        self.drop_waiting();
+        self.pagemap = Pagemap::open(&handle.process, self.sizes)?;
+        self.queue.clear();
         self.give_back(handle, areas);
         (self.anonymous, self.busy, self.refused) = (anonymous, 0, Amounts::new());
-        let least = dense_part(self.params.sizes.huge);
+        self.room = if self.is_eager { Room::UNLIMITED } else { room(handle, anonymous) };
+        let least = dense_part(self.sizes.huge);
         for area in areas.iter().filter(|area| area.small >= least) {
             // Before Linux 6.7, only the total shows whether our huge pages are still whole.
-            let ours = self.made.range(area.span.start..area.span.end).count() * self.params.sizes.huge;
+            let ours = self.made.range(area.span.start..area.span.end).count() * self.sizes.huge;
             let mut blocks = self.pagemap.dense_blocks(area.span, area.kind);
             if blocks.iter().map(|block| block.used).sum::<usize>() > area.small && ours <= area.huge {
                 blocks.retain(|block| !self.made.contains_key(&block.span.start));
@@ -111,13 +108,12 @@ impl Promoter {
     fn give_back(&mut self, handle: &Handle, areas: &[Area]) {
         let made = self.made.len();
         let pagemap = &self.pagemap;
-        let block_at = |&start: &usize| Span::at(start, self.params.sizes.huge);
+        let block_at = |&start: &usize| Span::at(start, self.sizes.huge);
         self.released.retain(|start| pagemap.resident(block_at(start)) > 0);
         let doubtful = self.made.keys().map(block_at).filter(|&block| !pagemap.is_huge(block));
         let counted = doubtful.map(|block| (block, pagemap.resident(block)));
         for (block, resident) in counted.filter(|&(block, resident)| resident < block.len()).collect::<Vec<_>>() {
             self.made.remove(&block.start);
-            self.tell(Event::Changed(block, Change::Unmapped));
             if resident > 0 {
                 handle.split(block);
                 self.released.insert(block.start);
@@ -134,112 +130,57 @@ impl Promoter {
         !self.made.is_empty()
     }
 
-    /// The dense blocks that the policy knows of, and has not had collapsed.
-    fn waiting(&self) -> impl Iterator<Item = Span> {
-        self.policy.regions.all().iter().filter(|region| region.backing != Backing::Huge).map(|region| region.span)
-    }
-
     pub fn waiting_bytes(&self) -> usize {
-        self.waiting().chain(self.queue.iter().map(|block| block.span)).map(Span::len).sum()
+        self.queue.len() * self.sizes.huge
     }
 
     pub fn has_leftovers(&self) -> bool {
-        self.waiting_bytes() > 0 || self.refused.contains_key("busy")
-    }
-
-    fn drop_waiting(&mut self) {
-        self.queue.clear();
-        for span in self.waiting().collect::<Vec<_>>() {
-            self.tell(Event::Changed(span, Change::Unmapped));
-        }
+        !self.queue.is_empty() || self.refused.contains_key("busy")
     }
 
     /// The test that holds the waiting blocks back.
     pub fn hindrance(&self, was_on_loan: bool) -> &'static str {
         match () {
-            _ if !self.policy.has_headroom(&self.params) => "headroom",
-            _ if !self.policy.is_past_floor(&self.params) => "floor",
-            // Time was no object, so it is their unused pages that the memory account cannot bear.
+            _ if self.room.free == 0 => "headroom",
+            // Time was no object, so it is their unused pages that the allowance cannot bear.
             _ if was_on_loan => "sparse",
             _ => "cost",
         }
     }
 
-    /// Tells the policy of as many dense blocks as its table has room for.
-    fn offer(&mut self, handle: &Handle) {
-        if self.queue.is_empty() || self.waiting().next().is_some() {
-            return;
-        }
-        if self.policy.regions.all().len() > MOST_RANGES / 2 {
-            self.policy.regions.clear();
-        }
-        while self.policy.regions.all().len() < MOST_RANGES
-            && let Some(Block { span, kind, used }) = self.queue.pop_front()
-        {
-            let discard = self.released.contains(&span.start).then_some(Change::Discarded);
-            for change in [Change::Unmapped, Change::Mapped(kind)].into_iter().chain(discard) {
-                self.tell(Event::Changed(span, change));
-            }
-            self.tell(Event::Seen(Look { span, kind, is_ahead: false, forked: false }, used));
-            if self.policy.regions.at(span.start).is_some_and(|region| region.is_waiting()) {
-                self.refuse(span, "released");
-            }
-        }
-        self.tell(self.survey(handle));
-    }
-
-    fn refuse(&mut self, block: Span, reason: &'static str) {
-        self.tell(Event::Changed(block, Change::Unmapped));
-        *self.refused.entry(reason).or_default() += block.len() as u64;
-    }
-
     /// Works for about 2 ms, and returns whether that came to anything.
     pub fn work(&mut self, mut spell: Spell) -> bool {
-        let before = self.waiting_bytes();
-        if before == 0 || self.pagemap.is_gone() {
+        let (before, started) = (self.queue.len(), Instant::now());
+        if before == 0 || self.pagemap.is_gone() || self.room.free == 0 || !spell.is_on_loan && !self.is_solvent() {
             return false;
         }
-        self.offer(spell.handle);
-        let (mut job, mut event) = (Job { is_prepaid: spell.is_on_loan, ..Job::watching() }, Event::Nothing);
-        while let Some(action) = self.policy.step(&self.params, &mut job, event) {
-            event = match action {
-                Action::ReadClock => Event::Clock(nanos(spell.cpu)),
-                Action::Survey(_) => self.survey(spell.handle),
-                Action::Look(look) => Event::Seen(look, self.pagemap.used(look.span, look.kind)),
-                Action::Make(order) => self.collapse(order, &mut spell).unwrap_or_else(|failure| {
-                    self.failed(order, failure);
-                    Event::Nothing
-                }),
-                // Small faults are no rival to a block that is already in use, and `give_back` does the splitting.
-                _ => Event::Nothing,
-            };
+        let allowance = if self.is_eager { usize::MAX } else { self.room.allowance_for(self.anonymous) };
+        let mut added: usize = self.made.values().sum();
+        while started.elapsed() < LONGEST_SPELL
+            && let Some(index) = self.queue.iter().position(|it| added + it.span.len() - it.used <= allowance)
+            && let Some(block) = self.queue.remove(index)
+        {
+            match self.collapse(block, &mut spell) {
+                Ok(fresh) => added += fresh,
+                Err(errno) => self.failed(errno),
+            }
         }
-        self.waiting_bytes() < before
+        self.queue.len() < before
     }
 
-    fn survey(&self, handle: &Handle) -> Event {
-        let limits = Limit::all(&handle.process).into_iter().map(|it| hugeshim::Limit {
-            size: it.limit_bytes as usize,
-            used: it.limit_bytes.saturating_sub(it.free_bytes) as usize,
-        });
-        let room = limits.fold(Room::UNLIMITED, |room, limit| room.under(limit, self.anonymous));
-        Event::Surveyed { anonymous: self.anonymous, room: Some(room) }
-    }
-
-    /// It fails with no error number if the block has thinned out since the pass.
-    fn collapse(&mut self, order: Order, spell: &mut Spell) -> Result<Event, Option<Errno>> {
-        let block = self.params.sizes.block_of(order.span.start);
-        let used = Some(self.pagemap.used(block, order.kind)).filter(|&used| used >= dense_part(block.len()));
-        let fresh = block.len() - used.ok_or(None)?;
-        let (resident, wall, cpu) = (spell.handle.resident_pages(), Instant::now(), thread_time());
+    /// Returns the bytes that it added. It fails with no error number if the block has thinned out since the pass.
+    fn collapse(&mut self, Block { span: block, kind, .. }: Block, spell: &mut Spell) -> Result<usize, Option<Errno>> {
+        // A collapse would refill the hole in a block that the program has given part of back.
+        let least = if self.released.contains(&block.start) { block.len() / 64 * 63 } else { dense_part(block.len()) };
+        let fresh = block.len() - Some(self.pagemap.used(block, kind)).filter(|&used| used >= least).ok_or(None)?;
+        let (resident, wall) = (spell.handle.resident_pages(), Instant::now());
         let attempt = || if self.is_dry { Ok(()) } else { spell.handle.collapse(block) };
         // EAGAIN means that a page was in use for a moment.
         let result = attempt().or_else(|errno| if errno == Errno::EAGAIN { attempt() } else { Err(errno) });
-        let cost = thread_time() - cpu;
         spell.work.stalled += if self.is_dry { Duration::ZERO } else { wall.elapsed() };
         result?;
         // The process gave memory back meanwhile. If that was from this block, the collapse has filled it again.
-        if spell.handle.resident_pages() + self.params.sizes.pages_per_block() as u64 / 2 < resident {
+        if spell.handle.resident_pages() + self.sizes.pages_per_block() as u64 / 2 < resident {
             spell.handle.split(block);
             self.released.insert(block.start);
             self.queue.clear();
@@ -249,25 +190,27 @@ impl Promoter {
         spell.work.added_bytes += fresh as u64;
         self.released.remove(&block.start);
         // What an earlier huge page added to the block is still there.
-        let added = self.made.entry(block.start).or_default();
-        *added += fresh;
-        Ok(Event::Made { order, added: *added, cost: nanos(cost) })
+        *self.made.entry(block.start).or_default() += fresh;
+        Ok(fresh)
     }
 
-    fn failed(&mut self, order: Order, errno: Option<Errno>) {
-        let (reason, refusal) = match errno {
-            None => ("released", None),
-            Some(Errno::EINVAL | Errno::EFAULT) => ("layout", Some(Refusal::Layout)),
-            Some(Errno::EAGAIN | Errno::EINTR) => ("busy", None),
-            Some(Errno::EBUSY | Errno::ENOMEM) => ("busy", Some(Refusal::Busy)),
-            Some(_) => ("unsupported", Some(Refusal::Unsupported)),
+    fn failed(&mut self, errno: Option<Errno>) {
+        let reason = match errno {
+            None => "released",
+            Some(Errno::EINVAL | Errno::EFAULT) => "layout",
+            Some(Errno::EAGAIN | Errno::EINTR | Errno::EBUSY | Errno::ENOMEM) => "busy",
+            Some(_) => "unsupported",
         };
-        self.tell(Event::Failed(order, refusal));
-        self.refuse(self.params.sizes.block_of(order.span.start), reason);
-        self.busy += usize::from(refusal == Some(Refusal::Busy));
-        if self.busy == MOST_BUSY {
-            *self.refused.entry(reason).or_default() += self.waiting_bytes() as u64;
-            self.drop_waiting();
-        }
+        self.busy += usize::from(matches!(errno, Some(Errno::EBUSY | Errno::ENOMEM)));
+        let given_up = if self.busy == MOST_BUSY { std::mem::take(&mut self.queue).len() } else { 0 };
+        *self.refused.entry(reason).or_default() += ((1 + given_up) * self.sizes.huge) as u64;
     }
+}
+
+fn room(handle: &Handle, resident: usize) -> Room {
+    let limits = Limit::all(&handle.process).into_iter().map(|it| hugeshim::Limit {
+        size: it.limit_bytes as usize,
+        used: it.limit_bytes.saturating_sub(it.free_bytes) as usize,
+    });
+    limits.fold(Room::UNLIMITED, |room, limit| room.under(limit, resident))
 }

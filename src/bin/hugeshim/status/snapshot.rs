@@ -81,7 +81,7 @@ impl Snapshot {
             state: states.first().map_or(live.map_or("unknown", Live::state), |state| &state.cause).into(),
             policy: live.map(|live| live.policy().name()),
             cpu_seconds: (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64,
-            shim_seconds: live.map_or(0.0, |live| live.spent as f64 / SECOND as f64),
+            shim_seconds: live.map_or(0.0, |live| live.figures().spent as f64 / SECOND as f64),
             minor_faults: stat.minflt,
             major_faults: stat.majflt,
             anon_bytes: memory.anonymous as u64,

@@ -1,0 +1,106 @@
+//! Makes huge pages of blocks that already have small ones.
+
+use super::kernel::Kernel;
+use super::params::{BRIEF_TIME, WHOLE};
+use super::regions::{Advice, Kind, Refusal, Region, State};
+use super::state::Policy;
+use crate::units::{MIB, MILLISECOND, Nanos, Span};
+
+/// One call covers this much at most. It waits for every other CPU once, and a hook may have to wait for it.
+const MOST_AT_ONCE: usize = 8 * MIB;
+/// A larger huge page takes too long to copy.
+const LARGEST_BLOCK: usize = 32 * MIB;
+/// Dense blocks get one part in this many of the program's CPU time, since the copy rarely pays in a short job.
+const PACE: Nanos = 40;
+/// While the program sleeps they get half as much as it has had, and this.
+const WHILE_ASLEEP: Nanos = 100 * MILLISECOND;
+/// A process that has run for less does not look at its text.
+const TEXT_DELAY: Nanos = 100 * MILLISECOND;
+/// Milliseconds after which a block for which the kernel had no huge page is tried again.
+const BUSY_RETRY: u32 = 4000;
+
+impl Policy {
+    /// Makes one collapse, if one is due or there is time for one. Returns whether it tried.
+    pub(super) fn collapse_next(&mut self, kernel: &mut dyn Kernel, is_asleep: bool, with_text: bool) -> bool {
+        let Self { params, usage, copying, .. } = *self;
+        if !params.collapse || !self.allows_huge() || params.sizes.huge > LARGEST_BLOCK && !params.is_eager {
+            return false;
+        }
+        let is_cheap = usage.cpu >= BRIEF_TIME || self.warm > self.cold || with_text && self.history.is_series;
+        let has_time = params.is_eager
+            || is_asleep && copying < usage.cpu / 2 + WHILE_ASLEEP
+            || is_cheap && copying < usage.cpu / PACE;
+        let (now, may_add) = (kernel.now(), self.regions.totals.unused <= self.tolerance() || params.is_eager);
+        let is_ready = |it: &Region| {
+            let is_rested = it.refusal == Some(Refusal::Busy) && now.wrapping_sub(it.since) > BUSY_RETRY;
+            // Shared memory serves other processes, whose time is not on our clock.
+            let is_paid = has_time || it.kind == Kind::Shm && (is_asleep || usage.cpu < BRIEF_TIME);
+            let is_wanted = it.state == State::Due || it.state == State::Dense && is_paid && may_add;
+            is_wanted && (it.is_open() || is_rested) && !it.forked && (it.kind != Kind::Text || with_text)
+        };
+        let mut rest = Span::ALL;
+        while let Some(region) = self.regions.next(&mut rest, is_ready) {
+            let first = params.sizes.block_of(region.span.start);
+            let is_whole = self.regions.bytes(first, is_ready) == first.len();
+            let start = if is_whole { first.start } else { first.end };
+            let most = if region.kind == Kind::Text { first.len() } else { MOST_AT_ONCE.max(first.len()) };
+            let inside = params.sizes.inside(Span::at(start, most).within(region.span));
+            let blocks = if is_whole && !region.span.covers(first) { first } else { inside };
+            if !blocks.is_empty() {
+                self.collapse(kernel, blocks, region);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Returns what it cost. `like` is one of the regions in `blocks`.
+    pub(super) fn collapse(&mut self, kernel: &mut dyn Kernel, blocks: Span, like: Region) -> Option<Nanos> {
+        // The kernel refuses to collapse under MADV_NOHUGEPAGE.
+        let is_withdrawn = self.regions.bytes(blocks, |it| it.advice == Advice::Withdrawn) == blocks.len();
+        let is_lifted = is_withdrawn && kernel.advise(blocks, true);
+        let result = if is_withdrawn && !is_lifted { Err(None) } else { kernel.collapse(blocks, like.kind) };
+        if is_lifted && !kernel.advise(blocks, false) {
+            self.regions.edit(blocks, &mut |it| it.advice = Advice::Given);
+        }
+        let now = kernel.now();
+        self.regions.edit(blocks, &mut |it| match result {
+            Ok(_) if it.is_proven() || it.share == 0 && it.state == State::Due => {
+                (it.state, it.refusal) = (State::Used, None)
+            }
+            Ok(_) => {
+                it.set(State::Blank, WHOLE, now);
+                it.refusal = None;
+            }
+            Err(refusal) if it.is_proven() || it.share == 0 && it.state == State::Due => {
+                it.set(State::Dense, it.share.into(), now.wrapping_sub(1));
+                it.refusal = refusal.or(Some(Refusal::Busy));
+            }
+            Err(refusal) => {
+                it.set(State::Small, 0, now);
+                it.refusal = refusal.filter(|&it| it != Refusal::Busy);
+            }
+        });
+        let cost = result.ok();
+        self.costs.useful += cost.unwrap_or(0);
+        if like.state == State::Dense {
+            // A failure can cost a whole compaction.
+            self.copying += cost.unwrap_or(MILLISECOND);
+        }
+        cost
+    }
+
+    /// Only a hook can see which text is in use, since that takes a file.
+    pub(super) fn look_at_text(&mut self, kernel: &mut dyn Kernel) {
+        let mut rest = Span::ALL;
+        let is_text = |it: &Region| it.kind == Kind::Text && it.state == State::Small && it.is_open();
+        while let Some(text) = self.regions.next(&mut rest, is_text) {
+            // The text in use changes slowly, so it gets a look each time that the process has run twice as long.
+            let page = Span::at(text.span.start, self.params.sizes.page);
+            if self.usage.cpu >= TEXT_DELAY << text.looks.min(16) && kernel.resident(page, Kind::Text).is_some() {
+                self.regions.edit(text.span, &mut |it| it.looks = it.looks.saturating_add(1));
+                self.look_at_small(kernel, text);
+            }
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Finds out what the program has done with its memory.
+
+use super::kernel::Kernel;
+use super::params::{DENSE_SHARE, EVEN_SHARE, USED_SHARE, WHOLE};
+use super::regions::{Advice, Kind, Refusal, Region, State};
+use super::state::Policy;
+use crate::units::{LEAST_HUGE, Span, align_down};
+
+/// One call tells whether any of this much has been touched.
+const GROUP: usize = 8 * LEAST_HUGE;
+/// The most places of one region that a sweep looks at, and the samples in one round. Each takes 1 to 20 µs.
+const MOST_PLACES: usize = 64;
+const MOST_SAMPLES: usize = 256;
+/// Fewer blocks cannot show that they fill evenly.
+const LEAST_EVEN: usize = 8;
+/// Samples come at doubling ages, up to two to this power of milliseconds apart.
+const MOST_BACKOFF: u8 = 24;
+
+fn share(bytes: usize, piece: Span) -> usize {
+    (bytes * WHOLE).checked_div(piece.len()).unwrap_or(0)
+}
+
+/// The parts of `span` in aligned units: all of them, or else both ends and about `most` others that `phase` chooses.
+fn places(span: Span, unit: usize, most: usize, phase: usize) -> impl Iterator<Item = Span> {
+    let first = align_down(span.start, unit);
+    let count = (span.end - first).div_ceil(unit);
+    let stride = count.div_ceil(most.max(1)).max(1);
+    let middle = (1 + phase % stride..count.saturating_sub(1)).step_by(stride);
+    let indices = [0].into_iter().chain(middle).chain((count > 1).then(|| count - 1));
+    indices.map(move |index| Span::at(first + index * unit, unit).within(span))
+}
+
+impl Policy {
+    /// Finds the blocks that our advice has made huge in `rest`, and returns their bytes.
+    pub(super) fn find_huge_pages(&mut self, kernel: &mut dyn Kernel, mut rest: Span) -> usize {
+        let before = self.regions.totals.huge;
+        while let Some(region) = self.regions.next(&mut rest, |it| it.state == State::Fresh && it.exposed() > 0) {
+            self.look_at_fresh(kernel, region, if self.params.is_eager { MOST_PLACES } else { usize::MAX });
+        }
+        self.regions.totals.huge.saturating_sub(before)
+    }
+
+    fn look_at_fresh(&mut self, kernel: &mut dyn Kernel, region: Region, most: usize) -> usize {
+        let (sizes, now, mut looks) = (self.params.sizes, kernel.now(), 0);
+        for group in places(region.span, GROUP.max(sizes.huge), most, self.sweeps) {
+            looks += 1;
+            let in_group = kernel.resident(group, region.kind);
+            if in_group == Some(0) {
+                continue;
+            }
+            for piece in places(group, sizes.huge, usize::MAX, 0) {
+                let block = sizes.block_of(piece.start);
+                let is_known = piece == group || in_group == Some(group.len());
+                let resident =
+                    if is_known { in_group.map(|it| it.min(piece.len())) } else { kernel.resident(piece, region.kind) };
+                // `mincore` cannot tell a huge page from a full block of small ones, but an advised fault brings one.
+                let is_huge = region.advice == Advice::Given
+                    && resident == Some(piece.len())
+                    && (piece == block || kernel.resident(block, region.kind) == Some(block.len()));
+                if is_huge {
+                    self.regions.edit(piece, &mut |it| it.set(State::Blank, WHOLE, now));
+                } else if resident != Some(0) && !self.regions.is_crowded() {
+                    self.regions.edit(piece, &mut |it| it.set(State::Small, 0, now));
+                    self.judge_small(kernel, Region { span: piece, state: State::Small, ..region }, resident);
+                }
+            }
+        }
+        looks
+    }
+
+    /// Goes on through the memory on small pages, for about this many looks.
+    pub(super) fn sweep_small_pages(&mut self, kernel: &mut dyn Kernel, mut looks: usize) {
+        let is_swept = |it: &Region| match it.state {
+            State::Fresh => it.advice != Advice::Given && it.is_open(),
+            State::Small => it.kind != Kind::Text && (it.is_open() || it.exposed() > 0),
+            _ => false,
+        };
+        let mut rest = Span { start: self.cursor, ..Span::ALL };
+        self.sweeps += 1;
+        while looks > 0 {
+            let Some(region) = self.regions.next(&mut rest, is_swept) else {
+                self.cursor = 0;
+                return;
+            };
+            let taken = match region.state {
+                State::Fresh => self.look_at_fresh(kernel, region, MOST_PLACES),
+                _ => self.look_at_small(kernel, region),
+            };
+            (looks, self.cursor) = (looks.saturating_sub(taken), rest.start);
+        }
+    }
+
+    pub(super) fn look_at_small(&mut self, kernel: &mut dyn Kernel, region: Region) -> usize {
+        let (huge, mut least, mut most, mut looks) = (self.params.sizes.huge, WHOLE, 0, 0);
+        for piece in places(region.span, huge, MOST_PLACES, self.sweeps) {
+            if self.regions.at(piece.start).is_none_or(|it| it.state != State::Small) {
+                continue;
+            }
+            let resident = kernel.resident(piece, region.kind);
+            self.judge_small(kernel, Region { span: piece, ..region }, resident);
+            if piece.len() == huge {
+                let level = share(resident.unwrap_or(0), piece);
+                (least, most, looks) = (least.min(level), most.max(level), looks + 1);
+            }
+        }
+        if looks >= LEAST_EVEN && most < DENSE_SHARE && most < 3 * least {
+            self.note_even_fill(kernel, region, least);
+        }
+        looks + 1
+    }
+
+    /// A table that is filling at random will soon be full, and a collapse now saves most of its faults.
+    fn note_even_fill(&mut self, kernel: &mut dyn Kernel, region: Region, level: usize) {
+        let blocks = self.params.sizes.inside(region.span);
+        let is_rising = level >= EVEN_SHARE && (1..level).contains(&usize::from(region.share));
+        let is_wanted = is_rising && !region.forked && region.refusal.is_none() && self.params.collapse;
+        let fits = self.params.is_eager || self.regions.totals.unused + blocks.len() <= self.budget();
+        let is_anonymous = !matches!(region.kind, Kind::Shm | Kind::Text);
+        let sample = Span::at(blocks.start, self.params.sizes.huge);
+        // Pages that are only read are present too.
+        if is_wanted && fits && is_anonymous && kernel.data(sample).is_some_and(|data| 2 * share(data, sample) >= level)
+        {
+            let now = kernel.now();
+            self.regions.edit(blocks, &mut |it| it.set(State::Due, WHOLE - level, now));
+        } else {
+            self.regions.edit(region.span, &mut |it| it.share = level as u16);
+        }
+    }
+
+    fn judge_small(&mut self, kernel: &mut dyn Kernel, piece: Region, resident: Option<usize>) {
+        let (span, now) = (piece.span, kernel.now());
+        let Some(present) = resident.map(|bytes| share(bytes, span)) else {
+            return self.regions.edit(span, &mut |it| it.refusal = it.refusal.or(Some(Refusal::Layout)));
+        };
+        let needed = match piece.kind {
+            Kind::Text => WHOLE / 2,
+            Kind::Shm if self.params.is_eager => 1,
+            // A collapse would refill the hole.
+            _ if piece.refusal == Some(Refusal::Released) => WHOLE - WHOLE / 64,
+            _ => DENSE_SHARE,
+        };
+        if present < needed || self.regions.is_crowded() {
+            return;
+        }
+        if matches!(piece.kind, Kind::Shm | Kind::Text) {
+            return self.regions.edit(span, &mut |it| it.set(State::Dense, 0, now));
+        }
+        let data = share(kernel.data(span).unwrap_or(0), span);
+        if data >= USED_SHARE {
+            self.regions.edit(span, &mut |it| it.set(State::Dense, WHOLE - data, now));
+        } else if piece.is_open() && !piece.forked && kernel.is_written(span) {
+            self.regions.edit(span, &mut |it| {
+                it.set(State::Dense, WHOLE - present, now);
+                // `calloc` clears a heap's padding, which says nothing of the program.
+                it.is_zeroed = it.kind != Kind::Heap;
+            });
+        } else {
+            // The test costs a page where it fails, so it is not repeated beside this block.
+            let run = self.regions.run(span.start, |it| it.state == State::Small);
+            self.regions.edit(run, &mut |it| it.set(State::Thin, 0, now));
+        }
+    }
+
+    /// Samples the pages whose presence shows nothing. Each is due at doubling ages, unless `is_urgent`.
+    pub(super) fn sample(&mut self, kernel: &mut dyn Kernel, is_urgent: bool) {
+        let (now, mut rest, mut samples) = (kernel.now(), Span::ALL, 0);
+        let is_due = |it: &Region| {
+            let age = now.wrapping_sub(it.since);
+            let is_sampled = it.state == State::Blank || it.state == State::Thin && (it.is_open() || it.share > 0);
+            is_sampled && (it.looks == 0 || age >> it.looks > 0 || is_urgent && it.share > 0 && it.looks < 4)
+        };
+        while let Some(region) = self.regions.next(&mut rest, is_due) {
+            for piece in places(region.span, self.params.sizes.huge, usize::MAX, 0) {
+                self.sample_piece(kernel, piece);
+                samples += usize::from(region.looks > 0 || region.state == State::Thin);
+                if samples > MOST_SAMPLES {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Returns the share that is unused.
+    pub(super) fn sample_piece(&mut self, kernel: &mut dyn Kernel, piece: Span) -> usize {
+        let is_granted =
+            self.params.is_eager && self.regions.at(piece.start).is_some_and(|it| it.state == State::Blank);
+        let data = if is_granted { WHOLE } else { share(kernel.data(piece).unwrap_or(0), piece) };
+        let (now, costs) = (kernel.now(), &mut self.costs);
+        self.regions.edit(piece, &mut |it| {
+            let unused = usize::from(it.share).min(WHOLE - data);
+            if data < USED_SHARE {
+                (it.share, it.looks) = (unused as u16, MOST_BACKOFF.min(it.looks + 1));
+            } else if it.state == State::Thin {
+                it.set(State::Dense, WHOLE - data, now);
+            } else {
+                costs.served += if it.state == State::Blank { it.span.len() } else { 0 };
+                it.set(State::Used, unused, now);
+            }
+        });
+        WHOLE - data
+    }
+
+    /// Zeroes in a huge page look unused. They count as used if the memory on both sides is, and the program was seen to
+    /// fill one side with zeroes.
+    pub(super) fn vouch_for_zeroes(&mut self, now: u32) {
+        let mut rest = Span::ALL;
+        while let Some(first) = self.regions.next(&mut rest, |it| it.state == State::Blank) {
+            let run = Region { span: self.regions.run(first.span.start, |it| it.state == State::Blank), ..first };
+            rest.start = run.span.end;
+            let below =
+                self.regions.at(run.span.start.wrapping_sub(1)).filter(|it| it.leads_to(&run) && it.is_proven());
+            let above = self.regions.at(run.span.end).filter(|it| run.leads_to(it) && it.is_proven());
+            if below.zip(above).is_some_and(|(below, above)| below.is_zeroed || above.is_zeroed) {
+                self.regions.edit(run.span, &mut |it| it.set(State::Used, 0, now));
+                self.costs.served += run.span.len();
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Which call sites fill their mappings. Only those get pages before their first touch, so that a mapping which the
+//! program leaves untouched, as for a userfaultfd, stays without any.
+
+use super::kernel::Kernel;
+use super::state::{Policy, SITES, Site};
+use crate::units::{MIB, Span};
+
+/// The filled mappings in a row that earn trust. Each loss of it doubles that.
+const LEAST_NEEDED: u8 = 2;
+/// A trusted site is checked again after about this many bytes.
+const CHECK_STEP: usize = MIB;
+
+impl Site {
+    fn is_trusted(&self) -> bool {
+        self.filled >= self.needed && self.address != 0
+    }
+}
+
+impl Policy {
+    pub fn site_slot(address: usize) -> usize {
+        (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % SITES
+    }
+
+    /// For each slot, its site if that is trusted, or 0.
+    pub fn trusted_sites(&self) -> impl Iterator<Item = usize> {
+        self.sites.iter().map(|site| if site.is_trusted() { site.address } else { 0 })
+    }
+
+    /// Judges a site by its previous mapping, now that it has made `new`. Returns whether it is trusted.
+    pub(super) fn judge_site(&mut self, kernel: &mut dyn Kernel, address: usize, new: Span) -> bool {
+        let (sizes, regions) = (self.params.sizes, &self.regions);
+        let Some(site) = self.sites.get_mut(Self::site_slot(address)) else { return false };
+        if site.address != address {
+            *site = Site { address, latest: new, filled: 0, needed: LEAST_NEEDED };
+            return false;
+        }
+        let previous = core::mem::replace(&mut site.latest, new);
+        let is_due = !site.is_trusted() || previous.start / CHECK_STEP != new.start / CHECK_STEP;
+        // One that has gone already shows nothing.
+        if is_due && !previous.overlaps(new) && regions.bytes(previous, |_| true) == previous.len() {
+            let middle = sizes.block_of(previous.start + previous.len() / 2).within(previous);
+            if kernel.data(middle).is_some_and(|data| data >= middle.len() / 4 * 3) {
+                site.filled = site.filled.saturating_add(1);
+            } else {
+                site.needed = if site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
+                site.filled = 0;
+            }
+        }
+        site.is_trusted()
+    }
+}
