@@ -16,6 +16,13 @@ programs! {
     realloc_doubles_without_copy,
 }
 
+#[test]
+fn glibc_has_its_own_huge_pages() {
+    let case = |value: &str| Case::program("glibc_has_its_own_huge_pages").env("GLIBC_TUNABLES", format!("glibc.malloc.hugetlb={value}"));
+    case("1").env("IS_ADVISED_BY_GLIBC", "1").warm().without_huge_pages().matches_stock();
+    case("2").warm().without_huge_pages().matches_stock();
+}
+
 fn works_beside(preload: &Path) {
     for case in Case::program("churns_in_threads").beside(preload) {
         case.matches_stock();

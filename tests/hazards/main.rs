@@ -7,6 +7,7 @@ mod case;
 mod outcome;
 
 mod allocators;
+mod descriptors;
 mod differential;
 mod first_touch;
 mod ledger;
@@ -17,6 +18,7 @@ mod pools;
 mod processes;
 mod sandboxes;
 mod sanitizers;
+mod stacks;
 mod start_up;
 mod static_data;
 mod thp_modes;

@@ -22,6 +22,7 @@ programs! {
     mremap_of_small_mappings,
     mremap_forms,
     mremap_packed_mappings,
+    mremap_without_files,
     own_collapse_is_accepted,
     own_collapse_leaves_no_advice,
     partial_munmap,

@@ -1,4 +1,4 @@
-//! Threads, children, signals and descriptors.
+//! Threads, children and signals.
 
 use crate::case::{Case, library};
 use crate::common;
@@ -7,16 +7,11 @@ programs! {
     bare_fork_does_not_wait.warm().without_report(),
     cancelled_inside_a_hook,
     collector_stops_a_growing_thread,
-    descriptors_beside_allocation["dup2", "open"],
     dlsym_in_forked_child.without_huge_pages(),
-    exits_on_signal_stack.without_huge_pages(),
     fork_under_churn,
     mmap_in_signal_handler,
-    mmap_on_signal_stack,
     old_posix_spawn_runs_a_script.without_huge_pages(),
-    reuses_standard_descriptors,
     short_threads,
-    smallest_stack,
     spawn_under_churn,
     variadic_calls_pass_through,
     vfork_under_churn,

@@ -85,6 +85,12 @@ fn no_proc_or_sys() {
 }
 
 #[test]
+fn mlockall_fits_its_limit() {
+    let case = Case::program("mlockall_fits_its_limit").without_huge_pages();
+    case.clone().arg(case.stock().stdout.trim()).matches_stock();
+}
+
+#[test]
 fn fits_under_limit() {
     let case = Case::program("fits_under_limit");
     let needs = case.oracle().unwrap().stdout;

@@ -22,6 +22,13 @@ fn an_allocator_goes_between_the_shim_and_other_preloads() {
 }
 
 #[test]
+fn the_carried_mimalloc_takes_what_glibc_takes() {
+    let program = common::compile("launcher/takes_what_glibc_takes");
+    common::succeed(&mut common::stock(&program));
+    assert_eq!(silent_stdout(launcher().args(["--allocator", "mimalloc"]).arg(program)), "");
+}
+
+#[test]
 fn an_empty_name_is_no_allocator() {
     assert_eq!(variable(launcher().args(["--allocator", ""]), "LD_PRELOAD"), variable(&mut launcher(), "LD_PRELOAD"));
 }

@@ -9,10 +9,10 @@
 #define MOST_INSTRUCTIONS 300000
 #define CALL_NUMBERS 1024
 
-static size_t calls, by_number[CALL_NUMBERS], collapses, new_threads, waits, instructions;
+static size_t calls, by_number[CALL_NUMBERS], collapses, splits, new_threads, waits, instructions;
 static bool is_counting;
 
-/* `waits` is the main thread's sleeps, yields and timeouts, and `collapses` its calls of MADV_COLLAPSE. */
+/* `waits` is the main thread's sleeps, yields and timeouts, and `collapses` and `splits` its own advice. */
 static void note_call(pid_t thread, bool is_main) {
     struct __ptrace_syscall_info call;
     if (ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call) <= 0) return;
@@ -24,6 +24,7 @@ static void note_call(pid_t thread, bool is_main) {
     } else if (is_counting) {
         calls++, by_number[number % CALL_NUMBERS]++;
         collapses += is_main && number == SYS_madvise && call.entry.args[2] == COLLAPSE;
+        splits += is_main && number == SYS_madvise && call.entry.args[2] == MADV_COLD;
         waits += is_main && (number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_sched_yield);
     }
 }
@@ -65,6 +66,7 @@ int main(int argc, char **argv) {
     if (status != 0) return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     printf("calls %zu\nbrk_calls %zu\nnew_threads %zu\n", calls, by_number[SYS_brk], new_threads);
     printf("collapses %zu\nwaits %zu\ninstructions %zu\n", collapses, waits, instructions);
+    printf("splits %zu\n", splits);
     for (size_t number = 0; number < CALL_NUMBERS; number++)
         if (by_number[number] > 0) printf("call_%zu %zu\n", number, by_number[number]);
 }

@@ -4,7 +4,7 @@
 
 #define BASIC_CALLS CHURN_CALLS, START_CALLS, SYS_madvise, SYS_clock_gettime, SYS_getpid, SYS_futex
 #define CONTAINER_CALLS \
-    SYS_mincore, SYS_process_vm_readv, SYS_gettid, SYS_ioctl, SYS_munlock, SYS_shmctl, SYS_pwrite64, SYS_unshare, SYS_clone, \
+    SYS_mincore, SYS_process_vm_readv, SYS_gettid, SYS_ioctl, SYS_msync, SYS_munlock, SYS_shmctl, SYS_pwrite64, SYS_unshare, SYS_clone, \
         SYS_rt_sigprocmask, SYS_prctl, SYS_close_range, SYS_getrusage, SYS_waitid, SYS_tgkill, SYS_kill, SYS_exit
 
 int main(int argc, char **argv) {
