@@ -59,6 +59,27 @@ fn mappings_that_are_unmapped_at_once_cost_few_calls() {
 }
 
 #[test]
+fn loops_of_one_call_are_soon_left_alone() {
+    assert_calls("repeated_calls", 32, |outcome, plain| outcome.get("calls") <= plain.get("calls") / 10 * 11);
+}
+
+/// A split takes half a millisecond.
+#[test]
+fn a_trim_leaves_the_splits_for_later() {
+    assert_calls("trimmed_once", 256, |outcome, _| outcome.get("splits") <= 8);
+}
+
+#[test]
+fn the_cost_of_a_mapping_does_not_grow_with_their_number() {
+    let _alone = alone();
+    let counted = |policy, count| counting_instructions(&shape("punctured_mappings", policy, count));
+    if oracle(&mut counted("stock", 1)).is_some() {
+        let [few, many] = [128, 20_000].map(|count| run(&mut counted("auto", count)).get("instructions"));
+        assert!(few > 0 && many <= (few + few / 4).min(250_000), "{many} against {few}");
+    }
+}
+
+#[test]
 fn trimming_a_heap_with_no_huge_page_costs_no_calls() {
     let _alone = alone();
     let counted = |policy| counting_calls(&shape("trims_often", policy, 3));

@@ -76,6 +76,39 @@ fn auto_covers_every_shape_when_pages_are_warm() {
     }
 }
 
+/// They are advised as they appear, so no price is asked and no collapse is needed.
+#[test]
+fn large_regions_are_huge_from_their_first_touch() {
+    if !have_madvise_mode() || !kernel_frees_blank_pages() {
+        return;
+    }
+    let _alone = alone();
+    let plain = ["big_calloc", "big_mmap", "static_array", "zeroed_mmap"];
+    for name in plain.into_iter().chain(["after_a_burst_of_calls", "after_system", "beside_a_pipe"]) {
+        let mut command = wrapped(stock(compile("shapes/without_collapse")), &shape(name, "auto", 256));
+        expect_when_warm(&mut command, |outcome| outcome.huge_percent() >= 85 && outcome.get("faults") < 12_000);
+    }
+}
+
+#[test]
+fn with_nothing_at_risk_large_regions_still_go_huge() {
+    let _alone = alone();
+    for name in ["big_mmap", "static_array", "filled_at_random"].into_iter().filter(|_| have_collapse()) {
+        let mut command = shape(name, "auto", 64);
+        command.env("HUGESHIM_RISK", "0").env("AWAIT_HUGE", (56 * MIB).to_string());
+        expect_when_warm(&mut command, |outcome| outcome.huge() >= 56 * MIB);
+    }
+}
+
+#[test]
+fn a_table_that_is_filled_at_random_goes_huge() {
+    if have_collapse() {
+        let _alone = alone();
+        let mut command = shape("filled_at_random", "auto", 256);
+        expect_when_warm(command.env("AWAIT_HUGE", (230 * MIB).to_string()), |outcome| outcome.huge() >= 230 * MIB);
+    }
+}
+
 #[test]
 fn in_a_container_shared_memory_that_only_workers_touch_is_found_dense() {
     let container = || {
@@ -135,14 +168,6 @@ fn threads_do_not_discard_one_anothers_slabs() {
         let _alone = alone();
         let outcome = run(&mut shape("threaded_mmaps", "always", SIZE));
         assert!(outcome.huge_percent() >= 75, "{outcome:?}");
-    }
-}
-
-#[test]
-fn large_initialised_data_is_moved_intact() {
-    if have_collapse() {
-        let outcome = run(&mut shape("initialised_array", "always", 8));
-        assert!(outcome.huge() >= 34 * MIB && outcome.reported("/kinds/data/huge_bytes") >= 28 * MIB, "{outcome:?}");
     }
 }
 

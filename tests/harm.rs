@@ -7,7 +7,7 @@ use std::process::Command;
 use common::cgroup::Cgroup;
 use common::shapes::{
     POLICIES, alone, expect_when_warm, have_collapse, have_madvise_mode, oracle, promised, run, shape, under,
-    warm_pages, with_mounts,
+    warm_pages, with_mounts, wrapped,
 };
 use common::{MIB, have_thp};
 
@@ -21,9 +21,13 @@ fn warm_up() {
 fn assert_over_stock_by_at_most(name: &str, figure: fn(&common::shapes::Outcome) -> u64, mebibytes: u64) {
     let _alone = alone();
     let plain = run(&mut shape(name, "stock", SIZE));
-    warm_up();
-    let outcome = run(shape(name, "auto", SIZE).arg("150"));
-    assert!(figure(&outcome) <= figure(&plain) + mebibytes * MIB, "{name}: {outcome:?} against {plain:?}");
+    let awaited = (plain.get("anon") + mebibytes * MIB - MIB / 2).to_string();
+    // With nothing at risk the bound holds at once. Otherwise it holds once the watcher has been at work.
+    for (variable, value) in [("HUGESHIM_RISK", "0"), ("AWAIT_ANON", &awaited)] {
+        warm_up();
+        let outcome = run(shape(name, "auto", SIZE).env(variable, value));
+        assert!(figure(&outcome) <= figure(&plain) + mebibytes * MIB, "{variable}: {outcome:?} against {plain:?}");
+    }
 }
 
 macro_rules! within {
@@ -59,6 +63,7 @@ within! {
     cleared_buffers: 32,
     shrunk_reallocs: 32,
     populated_beside_untouched: 32,
+    idle_arenas: 32,
 }
 
 #[test]
@@ -81,6 +86,30 @@ fn assert_holds_no_more_than_promised(name: &str, was_huge: &str) {
 #[test]
 fn huge_pages_that_a_fork_left_partly_mapped_are_freed() {
     assert_holds_no_more_than_promised("rewritten_after_fork", "huge_at_fork");
+}
+
+#[test]
+fn holes_that_were_made_beside_a_child_return_their_memory_when_it_ends() {
+    assert_holds_no_more_than_promised("discards_beside_a_child", "huge_at_fork");
+    assert_holds_no_more_than_promised("trims_beside_a_child", "huge_at_fork");
+}
+
+#[test]
+fn holes_that_process_madvise_makes_return_their_memory() {
+    assert_holds_no_more_than_promised("discards_by_pidfd", "huge_before");
+}
+
+/// The peak depends on how soon the watcher gets a core, so there it is the best of a few runs.
+#[test]
+fn a_byte_in_each_block_stops_the_advice_early() {
+    let _alone = alone();
+    let command = |policy| shape("one_byte_a_block", policy, 2048);
+    let Some(plain) = have_madvise_mode().then(|| oracle(&mut command("stock"))).flatten() else { return };
+    expect_when_warm(&mut command("auto"), |it| it.get("peak") < 128 * MIB && it.get("held") <= promised(plain.get("held")));
+    for (name, value) in [("HUGESHIM_RISK", "0"), ("HUGESHIM_WATCH", "off")] {
+        let outcome = run(command("auto").env(name, value));
+        assert!(outcome.get("peak") <= promised(plain.get("peak")), "{name}: {outcome:?}");
+    }
 }
 
 #[test]
@@ -136,7 +165,7 @@ fn a_small_process_has_no_huge_page_and_says_why() {
 }
 
 #[test]
-fn the_watcher_exists_only_while_something_is_on_probation() {
+fn the_watcher_exists_only_while_much_is_unproven() {
     if have_collapse() {
         assert_eq!(run(&mut shape("small_mallocs", "auto", 64)).get("threads"), 1);
         let sparse = run(&mut shape("sparse_everything", "auto", 64));
@@ -158,15 +187,35 @@ const PEAK: [&str; 2] = ["max_usage_in_bytes", "peak"];
 #[test]
 fn a_job_fits_a_limit_a_tenth_above_its_stock_peak() {
     let _alone = alone();
-    for name in ["small_mallocs", "threaded_mallocs", "alternating", "dense_heads", "fibre_stacks", "big_calloc"] {
-        let (Some(first), Some(second)) = (Cgroup::new(), Cgroup::new()) else { return };
-        run(&mut first.containing(&shape(name, "stock", SIZE)));
-        let limit = first.bytes(PEAK) / 10 * 11;
-        std::fs::write(second.file(["limit_in_bytes", "max"]).unwrap(), limit.to_string()).unwrap();
-        warm_up();
-        let outcome = run(&mut second.containing(&shape(name, "auto", SIZE)));
-        assert!(outcome.memory() < limit, "{name}: {outcome:?}");
+    let dense = ["small_mallocs", "threaded_mallocs", "big_calloc", "saves_beside_rewrites"];
+    for name in dense.into_iter().chain(["alternating", "dense_heads", "fibre_stacks"]) {
+        assert_fits_with_a_tenth_to_spare(|policy| shape(name, policy, SIZE));
     }
+}
+
+/// Each of the processes would stay within an allowance of its own.
+#[test]
+fn a_parallel_job_fits_such_a_limit_too() {
+    let _alone = alone();
+    let script = r#"for job in 1 2 3 4 5 6 7 8; do "$@" >/dev/null & jobs="$jobs $!"; done; for job in $jobs; do wait $job; done"#;
+    for name in ["dense_heads", "small_mallocs"] {
+        assert_fits_with_a_tenth_to_spare(|policy| {
+            let mut jobs = common::stock("sh");
+            jobs.args(["-ec", script, "sh"]);
+            wrapped(jobs, shape(name, policy, 64).arg("1500"))
+        });
+    }
+}
+
+/// A job that does not fit is killed.
+fn assert_fits_with_a_tenth_to_spare(job: impl Fn(&str) -> Command) {
+    let (Some(first), Some(second)) = (Cgroup::new(), Cgroup::new()) else { return };
+    run(&mut first.containing(&job("stock")));
+    let limit = first.bytes(PEAK) / 10 * 11;
+    std::fs::write(second.file(["limit_in_bytes", "max"]).unwrap(), limit.to_string()).unwrap();
+    warm_up();
+    let outcome = run(&mut second.containing(&job("auto")));
+    assert!(outcome.memory() < limit, "{outcome:?}");
 }
 
 /// RSS would not show a huge page that is still held for the sake of a small part of it. The cgroup's count does.

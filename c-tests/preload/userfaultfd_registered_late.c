@@ -38,13 +38,20 @@ static int receive_device(void) {
     return device;
 }
 
+/* A call of its own, since one whose mappings have been filled may get memory that shares a block with them. */
+__attribute__((noinline)) static char *map_untouched(size_t size) {
+    char *start = mmap(NULL, size, READ_WRITE, ANONYMOUS, -1, 0);
+    CHECK(start != MAP_FAILED);
+    return start;
+}
+
 static void map_ranges(void) {
     struct range *next = ranges;
     wake();
     grow(16 * MIB);
     EACH_SIZE(size) {
         for (int dense = 0; dense < 4; dense++) fill(map(size), size, 1);
-        *next++ = (struct range){map(size), size};
+        *next++ = (struct range){map_untouched(size), size};
     }
     *next++ = (struct range){aligned_alloc(PAGE, 4 * MIB), 4 * MIB - PAGE};
     /* The part of a mapping that lies just ahead of a dense fill. */

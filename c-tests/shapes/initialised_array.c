@@ -1,4 +1,4 @@
-/* Dense: an array in .data. The shim can move it only during a slow path, so the heap grows too. */
+/* Dense: an array in .data, which is mapped from a file and so stays on small pages. The heap grows too. */
 #include "shape.h"
 
 static char array[32 * MIB] = {1};

@@ -35,7 +35,7 @@ impl Policy {
     pub(super) fn find_huge_pages(&mut self, kernel: &mut dyn Kernel, mut rest: Span) -> usize {
         let before = self.regions.totals.huge;
         while let Some(region) = self.regions.next(&mut rest, |it| it.state == State::Fresh && it.exposed() > 0) {
-            self.look_at_fresh(kernel, region, if self.params.is_eager { MOST_PLACES } else { usize::MAX });
+            self.look_at_fresh(kernel, region, if self.params.is_eager { LEAST_EVEN } else { usize::MAX });
         }
         self.regions.totals.huge.saturating_sub(before)
     }

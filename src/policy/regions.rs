@@ -5,7 +5,7 @@ use core::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::params::WHOLE;
-use crate::units::Span;
+use crate::units::{LEAST_HUGE, Span, align_down, align_up};
 
 const CAPACITY: usize = 1024;
 
@@ -116,7 +116,13 @@ impl Region {
     }
 
     pub fn unused(&self) -> usize {
-        if self.state == State::Small { 0 } else { self.span.len() / WHOLE * usize::from(self.share) }
+        let len = match self.state {
+            State::Small => 0,
+            // The table no longer has the parts that were unmapped.
+            State::Holed => align_up(self.span.end, LEAST_HUGE) - align_down(self.span.start, LEAST_HUGE),
+            _ => self.span.len(),
+        };
+        len / WHOLE * usize::from(self.share)
     }
 
     /// The bytes that a fault or khugepaged may fill because of our advice.

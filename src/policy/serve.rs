@@ -95,7 +95,6 @@ impl Policy {
             (_, None) | (Kind::Shm, _) => false,
             _ if is_large || span.len() < LEAST_SPAN => false,
             (Kind::Heap, _) => true,
-            (Kind::Chunk, _) if self.params.is_eager => true,
             (_, Some(site)) => self.judge_site(kernel, site, span),
         };
         // The choice comes before the range is entered, since a heap was padded for it.
@@ -110,8 +109,12 @@ impl Policy {
         let blocks = self.params.sizes.inside(span);
         let is_huge =
             backing == Backing::Huge || kind != Kind::Heap && self.allows_advice() && self.is_worth_its_price();
-        // glibc has touched a chunk, so with advice it would never merge with its neighbours and share their blocks.
-        let is_joined = kind == Kind::Chunk || self.params.is_eager && blocks.is_empty() && kind != Kind::Heap;
+        // With advice, a mapping that shares a block with its neighbour would never merge with it.
+        let is_joined = match kind {
+            Kind::Chunk => true,
+            Kind::Mmap => blocks.start != span.start,
+            _ => self.params.is_eager && blocks.is_empty() && kind != Kind::Heap,
+        };
         if is_huge && is_trusted && is_joined && self.params.collapse {
             self.collapse_ahead(kernel, span, kind);
         } else if is_huge

@@ -7,7 +7,7 @@ scenarios+=(aarch64_4k aarch64_16k aarch64_64k)
 
 GUEST_PACKAGES=(
     bash busybox-static coreutils dash fakeroot findutils grep sed util-linux
-    libasan8 libjemalloc2 liblsan0 libmimalloc2.0 libtsan2 liburing-dev
+    libasan8 libjemalloc2 liblsan0 libmimalloc2.0 libtsan2
 )
 
 # fetch_arm64_kernel FLAVOUR

@@ -1,0 +1,48 @@
+//! Memory in use gets huge pages, and by faults where that is possible.
+
+use super::model::{Process, Touch};
+use crate::policy::Kind;
+use crate::units::{MIB, SECOND, Span};
+
+const SIZE: usize = 512 * MIB;
+
+#[test]
+fn arrays_that_fill_in_order_are_huge_from_their_first_touch() {
+    for (fronts, touch) in [1, 3, 12].into_iter().flat_map(|fronts| [(fronts, Touch::Data), (fronts, Touch::Zeroes)]) {
+        let mut process = Process::new();
+        let (len, page) = (SIZE / fronts, process.page());
+        let arrays: Vec<_> = (0..fronts).map(|_| process.map(len, Kind::Chunk, 1)).collect();
+        for offset in (0..len).step_by(page) {
+            for array in &arrays {
+                process.touch(Span::at(array.start + offset, page), page, touch);
+            }
+        }
+        process.compute(2 * SECOND);
+        let (huge, faults) = (process.huge() / MIB, process.kernel.usage.faults);
+        assert!(huge >= 460 && faults < SIZE / 4096 / 3, "{fronts} of {touch:?}: {huge} MiB, {faults} faults");
+    }
+}
+
+#[test]
+fn with_nothing_at_risk_the_advice_keeps_ahead_of_a_steady_fill() {
+    let mut process = Process::new();
+    process.policy.params.risk = 0;
+    let array = process.map(SIZE, Kind::Mmap, 1);
+    for start in (array.start..array.end).step_by(MIB) {
+        process.touch(Span::at(start, MIB), process.page(), Touch::Data);
+        process.compute(SECOND / 1000);
+    }
+    assert!(process.huge() >= SIZE / 10 * 9 && process.peak_breach == 0, "{} MiB", process.huge() / MIB);
+}
+
+#[test]
+fn a_table_that_fills_at_random_is_collapsed_before_it_is_full() {
+    let (mut process, mut random) = (Process::new(), fastrand::Rng::with_seed(1));
+    let (table, page) = (process.map(SIZE, Kind::Chunk, 1), process.page());
+    for _ in 0..4 * SIZE / page {
+        process.touch(Span::at(table.start + random.usize(..SIZE / page) * page, page), page, Touch::Data);
+        process.compute(5000);
+    }
+    process.compute(SECOND / 2);
+    assert!(process.huge() >= SIZE / 10 * 9, "{} MiB", process.huge() / MIB);
+}
