@@ -1,13 +1,13 @@
-"""Measures what was asked for, writes the manual's pages, and prints the targets."""
+"""Measures what was asked for, and writes the manual's pages."""
 
 import argparse
 import subprocess
 import sys
 
-from . import latency, manual, options, pieces, plan, targets
+from . import latency, manual, options, pieces, plan
 from .arms import ARMS
 from .measure import Bench
-from .tables import MIB
+from .workload import Workload
 
 # Why each file that an arm can need may not be at hand.
 LACKING = {
@@ -15,6 +15,8 @@ LACKING = {
     "previous": "there is no --previous LIB",
     "profile": "there is no --tuned",
 }
+# The arms whose share of the gain of `always` is of interest.
+POLICIES = ("hugeshim", "no-risk", "no-collapse", "previous")
 
 
 def note_missing_arms(chosen: argparse.Namespace, at_hand: set[str]) -> None:
@@ -23,16 +25,26 @@ def note_missing_arms(chosen: argparse.Namespace, at_hand: set[str]) -> None:
             print(f"note: the arm {arm} is left out, as {LACKING[file]}", flush=True)
 
 
-def figures(piece: pieces.Piece) -> str:
-    if piece.waits:
-        found = [(arm, piece.waits[arm]) for arm in ARMS if arm in piece.waits]
-        return "; ".join(f"{arm} {latency.summarise(runs)}" for arm, runs in found)
-    speeds = ", ".join(f"{arm} {one.speedup.value:.3f}" for arm in ARMS if (one := piece.compare(arm)))
-    ours = piece.compare("hugeshim")
-    if not ours or "peak_bytes" not in ours.metrics:
-        return speeds
-    extra, huge = ours.metrics["peak_bytes"]["difference"]["estimate"], ours.metrics["coverage"]["arm"]
-    return f"{speeds}; hugeshim {round(extra / MIB):+} MiB, {huge:.0%} huge"
+def arm_line(piece: pieces.Piece, arm: str, comparison: pieces.Comparison) -> str:
+    parts = [f"{arm:13} {comparison.speedup}"]
+    if (added := comparison.added_mib()) is not None:
+        parts.append(f"{added:+} MiB, {comparison.metrics['coverage']['arm']:.0%} huge")
+    if arm in POLICIES and (share := piece.share_kept(arm)) is not None:
+        parts.append(f"keeps {share:.0%} of the gain of always")
+    if comparison.speedup.is_noisy():
+        parts.append("too noisy to publish")
+    return ", ".join(parts)
+
+
+def figures(workload: Workload, piece: pieces.Piece) -> str:
+    seconds, peak = piece.stock()
+    lines = [f"stock {seconds:.2f} s, {peak:.0f} MiB" + (", filled at random" if workload.filled_at_random else "")]
+    for arm in ARMS:
+        if arm in piece.waits:
+            lines.append(f"{arm:13} {latency.summarise(piece.waits[arm])}")
+        elif comparison := piece.compare(arm):
+            lines.append(arm_line(piece, arm, comparison))
+    return "\n    ".join(lines)
 
 
 def measure(chosen: argparse.Namespace) -> list[str]:
@@ -42,7 +54,7 @@ def measure(chosen: argparse.Namespace) -> list[str]:
     for experiment in plan.experiments(chosen, set(bench.files)):
         piece = known.get((experiment.workload.name, experiment.state))
         if piece and not chosen.again and (piece.build, piece.recipe) == (bench.build, bench.recipe(experiment)):
-            print(f"{experiment} (kept): {figures(piece)}", flush=True)
+            print(f"{experiment} (kept): {figures(experiment.workload, piece)}", flush=True)
             continue
         try:
             piece = bench.measure(experiment)
@@ -51,18 +63,8 @@ def measure(chosen: argparse.Namespace) -> list[str]:
             failed.append(str(experiment))
             continue
         piece.save(chosen.results)
-        print(f"{experiment} ({piece.seconds:.0f} s): {figures(piece)}", flush=True)
+        print(f"{experiment} ({piece.seconds:.0f} s): {figures(experiment.workload, piece)}", flush=True)
     return failed
-
-
-def print_targets(found: pieces.Pieces) -> None:
-    verdicts = targets.verdicts(found)
-    print()
-    for target, result, details in verdicts:
-        if details:
-            print(f"{result:10} {target}", *details, sep="\n             " if len(details) > 1 else " -> ")
-    if unmeasured := sum(not verdict.details for verdict in verdicts):
-        print(f"Not measured: {unmeasured} of {len(verdicts)} targets")
 
 
 def main() -> None:
@@ -73,7 +75,6 @@ def main() -> None:
     if not found:
         sys.exit(f"benchmark: {chosen.results} has no results to render")
     manual.write(found, chosen.docs)
-    print_targets({key: piece for key, piece in found.items() if not chosen.rows or piece.workload in chosen.rows})
     if failed:
         sys.exit(f"benchmark: these pieces failed, and show their earlier results if any: {'; '.join(failed)}")
 

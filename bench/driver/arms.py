@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 PADDED = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=104857600:glibc.malloc.mmap_threshold=33554432"
 MIMALLOC = {"LD_PRELOAD": "{mimalloc}", "MIMALLOC_ALLOW_LARGE_OS_PAGES": "1"}
+JVM_THP = {"JAVA_TOOL_OPTIONS": "-XX:+UseTransparentHugePages"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ ARMS = {
     "bare": Arm("The bare library: `HUGESHIM_LEDGER=off`", settings={"HUGESHIM_LEDGER": "off"}),
     "tuned": Arm("The profile that `hugeshim tune` found", settings={"HUGESHIM_PROFILE": "{profile}"}),
     "always": Arm("`HUGESHIM=always`", settings={"HUGESHIM": "always"}),
+    "no-risk": Arm("No memory at risk: `HUGESHIM_RISK=0`", settings={"HUGESHIM_RISK": "0"}),
+    # bench/workloads/container.c reads the variable.
+    "no-collapse": Arm("The default policy, with `MADV_COLLAPSE` failing", settings={"NO_COLLAPSE": "1"}),
     "override": Arm("`HUGESHIM_THP_DISABLE=override`", settings={"HUGESHIM_THP_DISABLE": "override"}),
     "stacked": Arm("hugeshim in front of mimalloc", settings=MIMALLOC),
     "text-off": Arm("`HUGESHIM_TEXT=off`", settings={"HUGESHIM_TEXT": "off"}),
@@ -42,10 +46,14 @@ ARMS = {
     "glibc-pad": Arm(
         "That tunable, with a 100 MiB top pad and a 32 MiB mmap threshold", "--plain", {"GLIBC_TUNABLES": PADDED}
     ),
+    "jvm-thp": Arm("The JVM's `-XX:+UseTransparentHugePages`", "--plain", JVM_THP),
+    "jemalloc-thp": Arm("`thp:always` for the jemalloc of Redis or rustc", "--plain", {"MALLOC_CONF": "thp:always"}),
     "mimalloc": Arm("The launcher's mimalloc 3 alone, with `MIMALLOC_ALLOW_LARGE_OS_PAGES=1`", "--plain", MIMALLOC),
     "jemalloc": Arm("Debian's jemalloc, with `MALLOC_CONF=thp:always`", "--peer"),
 }
 ESSENTIAL = ("stock", "hugeshim")
-PEERS = ("glibc", "glibc-pad", "mimalloc", "jemalloc")
+# The runtimes' own switches, which mean nothing to other programs.
+SWITCHES = ("jvm-thp", "jemalloc-thp")
+PEERS = ("glibc", "glibc-pad", *SWITCHES, "mimalloc", "jemalloc")
 # These replace malloc, which does nothing for a program that has its own.
 ALLOCATORS = ("mimalloc", "jemalloc", "stacked")

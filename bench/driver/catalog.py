@@ -1,186 +1,197 @@
-"""The workloads, and what is measured of each by default."""
+"""The workloads, and the sets that they form."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-STATES = ("idle", "warm", "cold")
-# Few enough for the whole benchmark to fit a break. An idle round costs 6 s more than the others.
-ROUNDS = {"idle": 2, "warm": 3, "cold": 3}
-USUAL = ("glibc", "mimalloc")
-# The share of the gain of `always` that the default policy keeps is a target on these.
-WITH_ALWAYS = ("previous", "always")
+from .workload import Workload
 
-
-@dataclass(frozen=True)
-class Workload:
-    """In `command` and `prepare`, {src} is bench/workloads, {in} the inputs' folder and {tmp} the arm's own folder."""
-
-    name: str
-    about: str
-    command: str
-    # The default arms, beside stock and hugeshim: in every state, and on warm pages only.
-    arms: tuple[str, ...] = USUAL
-    warm_arms: tuple[str, ...] = ("previous",)
-    states: tuple[str, ...] = ("idle", "warm")
-    # In place of ROUNDS.
-    rounds: int | None = None
-    # Targets of inputs.mk.
-    inputs: tuple[str, ...] = ()
-    prepare: str = ""
-    # What every run must leave the same.
-    same: str = ""
-    # One arm at a time, by wall time, for a workload whose point is parallelism or latency.
-    sequential: bool = False
-    # A real program, as opposed to a stress test or a second view of another row.
-    real: bool = True
-    own_malloc: bool = False
-    # `prepare` appends a line of latencies to {log} for each run.
-    latency: bool = False
-
-
-COMPILE = "-std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out"
-LINK = (
-    "g++ -static {in}/templates.o -Wl,--whole-archive -lstdc++ -lsqlite3 -lcrypto"
-    " -Wl,--no-whole-archive,--allow-multiple-definition -o {tmp}/out"
-)
-LEVELDB = "make -B -C {tmp} -f {src}/leveldb.mk SOURCE={in}/vendor/leveldb-sys/deps/leveldb-1.22"
 REDIS = "sh {src}/redis.sh server {tmp}"
-PGBENCH = "sh {src}/postgres.sh server {tmp}"
-PGBENCH_CLIENT = "sh {src}/postgres.sh client {tmp} {in}/database"
+LUA = "make -B -C {tmp} -f {src}/lua.mk SOURCE={in}/vendor/lua-src/lua-5.1.5 -j{jobs}"
+WHOLE = "-shared -o {tmp}/out -Wl,--whole-archive"
+LINK = f"g++ {WHOLE} @{{in}}/llvm-archives.txt -Wl,--no-whole-archive,--allow-multiple-definition"
+# rustup's proxies would add their start-up to every compiler, and arms that shared a home would wait for its lock.
+CARGO = (
+    "env -C {in}/rust-project CARGO_HOME={tmp}/home RUSTC={rust}/rustc"
+    " {rust}/cargo build --quiet --frozen --target-dir {tmp}/target -j{jobs}"
+)
+# Runs in sequence differ far more than arms on one core do. From 9 rounds on, the interval survives one wild round.
+WALL_ROUNDS = 9
 
-WORKLOADS = (
-    Workload(
-        "c-build",
-        "gcc -O2 on Lua 5.1's 29 files, one after another",
-        "make -B -C {tmp} -f {src}/lua.mk SOURCE={in}/vendor/lua-src/lua-5.1.5",
-        warm_arms=(),
-        states=("idle",),
-        rounds=3,
-        inputs=("vendor",),
-        same="{tmp}/liblua.a",
-    ),
-    Workload(
-        "c++-build",
-        "g++ -O2 on 12 files of LevelDB, one after another",
-        LEVELDB,
-        ("bare", *USUAL),
-        warm_arms=(),
-        states=("idle",),
-        rounds=3,
-        inputs=("vendor",),
-        same="{tmp}/libleveldb.a",
-    ),
-    Workload(
-        "c++-build-j2",
-        "The same with make -j2, by wall time",
-        f"{LEVELDB} -j2",
+
+def serial(build: Workload) -> Workload:
+    return replace(build, command=build.command.replace("{jobs}", "1"))
+
+
+def parallel(build: Workload) -> Workload:
+    return replace(
+        build,
+        name=f"{build.name}-j2",
+        about=f"{build.name} with two jobs, by wall time",
+        command=build.command.replace("{jobs}", "2"),
         arms=(),
-        warm_arms=(),
         states=("idle",),
-        rounds=9,
-        inputs=("vendor",),
-        same="{tmp}/libleveldb.a",
+        rounds=WALL_ROUNDS,
         sequential=True,
         real=False,
-    ),
-    Workload(
-        "g++",
-        "g++ -O0 on standard containers",
-        f"g++ {COMPILE}",
-        warm_arms=WITH_ALWAYS,
-        states=STATES,
-        same="{tmp}/out",
-    ),
-    Workload(
-        "g++-no-thp",
-        "The same, with THP disabled for the process in every arm",
-        f"{{in}}/without_thp g++ {COMPILE}",
-        arms=(),
-        warm_arms=(),
+    )
+
+
+def clang_with(name: str, linker: str) -> Workload:
+    about = f"clang -O2 builds Lua as a shared library, which {name} links"
+    command = f"{LUA} CC=clang LINKER={linker} liblua.so"
+    return Workload(f"clang-{name}", about, command, states=("idle",), inputs=("vendor",), same="{tmp}/liblua.so")
+
+
+def cargo(name: str, profile: str) -> Workload:
+    return Workload(
+        name,
+        f"cargo builds ten small crates with the profile {profile}",
+        f"{CARGO} --profile {profile}",
+        switch="jemalloc-thp",
         states=("idle",),
-        rounds=3,
-        inputs=("without_thp",),
-        same="{tmp}/out",
-        real=False,
-    ),
-    Workload("clang", "clang++ -O0 on the same file", f"clang++ {COMPILE}", same="{tmp}/out"),
-    Workload(
-        "rustc",
-        "A debug build of generic code. rustc has its own malloc, which no preload replaces",
-        "{rustc} --edition=2021 --crate-type=lib --emit=obj -Ccodegen-units=1 {src}/generics.rs -o {tmp}/out",
-        warm_arms=WITH_ALWAYS,
+        inputs=("rust-project",),
+        prepare="rm -rf {tmp}/target",
         own_malloc=True,
-    ),
+    )
+
+
+def link(name: str, options: str) -> Workload:
+    about = f"{name} links LLVM's archives into one library"
+    return Workload(name, about, f"{LINK} {options}", inputs=("llvm-archives.txt",), same="{tmp}/out")
+
+
+def pattern(name: str, about: str, program: str, arguments: str = "") -> Workload:
+    return Workload(name, about, f"{{in}}/{program} {arguments}", ("always",), inputs=(program,), real=False)
+
+
+def hash_table(name: str, millions: int) -> Workload:
+    about = f"A hash table from calloc counts {millions} million random keys"
+    return replace(pattern(name, about, "hash_table", str(millions)), filled_at_random=True)
+
+
+JOBS = (
+    Workload("fortran", "A heat solver sweeps static arrays with strides", "{in}/solver", inputs=("solver",)),
     Workload(
-        "link",
-        "GNU ld links a static program with all of libstdc++, SQLite and libcrypto",
-        f"{LINK} -fuse-ld=bfd",
-        inputs=("templates.o",),
-        same="{tmp}/out",
+        "sat",
+        "CaDiCaL loads two million clauses, and searches for 100 conflicts",
+        "cadical -q -n --lucky=false -c 100 {in}/formula.cnf",
+        inputs=("formula.cnf",),
     ),
+    Workload("sort", "sort on 200 MB of lines", "sort --parallel=1 -S 1G {in}/lines.txt", inputs=("lines.txt",)),
     Workload(
-        "lld",
-        "lld makes the same link with four threads, folding identical code",
-        f"{LINK} -fuse-ld=lld -Wl,--threads=4,--icf=all,-O2",
-        warm_arms=(),
-        inputs=("templates.o",),
-        same="{tmp}/out",
+        "zstd",
+        "zstd --long on 350 MB of LLVM's libraries",
+        "zstd -q -c -3 --long=29 --single-thread {in}/archives.bin",
+        inputs=("archives.bin",),
     ),
+    Workload("numpy", "numpy, which asks for huge pages itself, on large arrays", "/usr/bin/python3 {src}/arrays.py"),
+    Workload("cpython", "CPython fills and queries a dictionary", "/usr/bin/python3 {src}/index.py"),
     Workload(
-        "large-file",
-        "gcc -O0 on SQLite's amalgamation, one file of 9 MB",
-        "gcc -O0 -c {in}/vendor/libsqlite3-sys/sqlite3/sqlite3.c -o {tmp}/out",
-        ("glibc",),
-        states=("warm",),
-        rounds=2,
-        inputs=("vendor",),
-        same="{tmp}/out",
+        "java",
+        "Java builds and walks a graph",
+        "java -Xmx1g -cp {in} Graph",
+        switch="jvm-thp",
+        inputs=("Graph.class",),
     ),
-    Workload(
-        "make",
-        "make -j2 builds the core of zlib at -O0: many brief compilers",
-        "make -j2 -B -C {tmp} -f {src}/zlib.mk SOURCE={in}/vendor/libz-sys/src/zlib",
-        inputs=("vendor",),
-        same="{tmp}/libz.a",
-    ),
-    Workload(
-        "cpython",
-        "CPython builds and queries an index of small objects",
-        "/usr/bin/python3 {src}/index.py",
-        warm_arms=WITH_ALWAYS,
-        rounds=5,
-    ),
-    Workload(
-        "php",
-        "PHP fills an array with a million small arrays",
-        "php -n -d memory_limit=-1 {src}/rows.php",
-        warm_arms=WITH_ALWAYS,
-        rounds=5,
-    ),
-    Workload(
-        "ruby",
-        "Ruby, which disables THP for itself, builds and groups objects",
-        "ruby --disable-gems {src}/tickets.rb",
-        ("override", *USUAL),
-        warm_arms=(),
-    ),
-    Workload("perl", "perl fills and reads a hash of records", "perl {src}/words.pl"),
-    Workload("sqlite3", "An in-memory table, index and join", "sqlite3 -bail -init {src}/orders.sql :memory: .quit"),
-    Workload("sort", "sort on 700,000 lines", "sort --parallel=1 -S 200M {in}/lines.txt", inputs=("lines.txt",)),
-    Workload("xz", "xz -6 on 600 kB of text", "xz -6 -T1 -c {in}/short.txt", inputs=("short.txt",)),
-    Workload("java", "Java builds and walks a graph", "java -Xmx1g -cp {in} Graph", inputs=("Graph.class",)),
     Workload("node", "Node groups objects parsed from JSON", "node {src}/events.js"),
     Workload(
         "redis",
-        "The server's side of 300,000 pipelined SETs and GETs",
+        "The server's side of pipelined SETs and GETs",
         REDIS,
+        switch="jemalloc-thp",
         prepare="sh {src}/redis.sh client {tmp}",
     ),
+    Workload(
+        "pgbench",
+        "PostgreSQL's side of pgbench -S, with its start and stop",
+        "sh {src}/postgres.sh server {tmp}",
+        inputs=("database",),
+        prepare="sh {src}/postgres.sh client {tmp} {in}/database",
+    ),
+    link("ld", "-fuse-ld=bfd"),
+)
+
+PATTERNS = (
+    pattern("vectors", "A graph in growing C++ vectors is searched at random", "vectors"),
+    pattern("fronts", "Six arrays are filled in lockstep from four fronts", "fronts"),
+    hash_table("hash", 80),
+)
+
+C_BUILD = Workload(
+    "c-build",
+    "gcc -O2 on Lua's 29 files",
+    LUA,
+    states=("idle",),
+    inputs=("vendor",),
+    same="{tmp}/liblua.a",
+)
+CXX_BUILD = Workload(
+    "c++-build",
+    "g++ -O2 on 12 files of LevelDB",
+    "make -B -C {tmp} -f {src}/leveldb.mk SOURCE={in}/vendor/leveldb-sys/deps/leveldb-1.22 -j{jobs}",
+    states=("idle",),
+    inputs=("vendor",),
+    same="{tmp}/libleveldb.a",
+)
+CARGO_DEBUG = cargo("cargo", "dev")
+BUILDS = (serial(C_BUILD), serial(CXX_BUILD), parallel(CXX_BUILD), serial(CARGO_DEBUG))
+
+TOOLCHAINS = (
+    CARGO_DEBUG,
+    cargo("cargo-release", "release"),
+    clang_with("ld", "bfd"),
+    clang_with("lld", "lld"),
+    clang_with("mold", "mold"),
+    link("lld", "-fuse-ld=lld -Wl,--threads={jobs}"),
+    # mold's worker would otherwise outlive it, and its time would not be counted.
+    link("mold", "-fuse-ld=mold -Wl,--no-fork,--thread-count={jobs}"),
+    Workload(
+        "lto",
+        "gcc -O2 optimises Lua as it links it",
+        f"gcc -O2 -flto={{jobs}} {WHOLE} {{in}}/lua-lto/liblua.a -Wl,--no-whole-archive",
+        states=("idle",),
+        inputs=("lua-lto",),
+    ),
+)
+
+BRIEF = (
+    Workload(
+        "g++",
+        "g++ -O0 on standard containers",
+        "g++ -std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out",
+        ("glibc",),
+        same="{tmp}/out",
+    ),
+    Workload("perl", "perl fills and reads a hash of records", "perl {src}/words.pl", ("glibc", "mimalloc"), rounds=5),
+    Workload("xz", "xz -6 on 600 kB of text", "xz -6 -T1 -c {in}/short.txt", ("glibc",), inputs=("short.txt",)),
+    Workload(
+        "untouched",
+        "72 processes each read 2 GiB of untouched memory in 2 MiB steps",
+        "{in}/untouched",
+        arms=(),
+        states=("warm",),
+        rounds=15,
+        inputs=("untouched",),
+        real=False,
+    ),
+    Workload(
+        "stress-malloc",
+        "stress-ng's malloc stressor",
+        "sh {src}/stress.sh {tmp} --malloc 1 --malloc-ops 20000",
+        arms=(),
+        states=("warm",),
+        rounds=15,
+        real=False,
+    ),
+)
+
+ON_REQUEST = (
+    hash_table("hash-long", 550),
+    parallel(C_BUILD),
     Workload(
         "redis-latency",
         "One client fills Redis with 25,000 values of 4 kB, and times each SET",
         REDIS,
         ("glibc",),
-        warm_arms=(),
         states=("warm", "cold"),
         inputs=("timed_fill",),
         prepare="sh {src}/redis.sh timed-client {tmp} {in}/timed_fill {log}",
@@ -188,90 +199,27 @@ WORKLOADS = (
         real=False,
         latency=True,
     ),
-    Workload(
-        "pgbench",
-        "The server's side of 10,000 pgbench -S transactions, with its start and stop",
-        PGBENCH,
-        inputs=("database",),
-        prepare=PGBENCH_CLIENT,
-    ),
-    Workload(
-        "pgbench-text",
-        "The same, with huge text and without",
-        PGBENCH,
-        ("text-off", "text-copy"),
-        warm_arms=(),
-        states=("warm",),
-        inputs=("database",),
-        prepare=PGBENCH_CLIENT,
-        real=False,
-    ),
-    Workload(
-        "memcpy",
-        "30 copies between two prefaulted blocks of 64 MiB",
-        "{in}/memcpy",
-        ("glibc",),
-        inputs=("memcpy",),
-        real=False,
-    ),
-    Workload(
-        "untouched",
-        "72 processes each read 2 GiB of untouched memory in 2 MiB steps",
-        "{in}/untouched",
-        ("glibc",),
-        inputs=("untouched",),
-        real=False,
-    ),
-    Workload(
-        "untouched-wall",
-        "The same on every core, by wall time, where the processes can contend",
-        "{in}/untouched",
-        ("glibc",),
-        states=("warm",),
-        rounds=15,
-        inputs=("untouched",),
-        sequential=True,
-        real=False,
-    ),
-    Workload(
-        "stress-malloc",
-        "stress-ng's malloc stressor",
-        "sh {src}/stress.sh {tmp} --malloc 1 --malloc-ops 20000",
-        ("glibc",),
-        real=False,
-    ),
-    Workload(
-        "stress-stream",
-        "stress-ng's stream stressor",
-        "sh {src}/stress.sh {tmp} --stream 1 --stream-ops 15 --stream-l3-size 8M",
-        ("glibc",),
-        real=False,
-    ),
-    Workload(
-        "sleep",
-        "sleep 0.2: a control, in which nothing can gain",
-        "sleep 0.2",
-        ("tuned",),
-        warm_arms=(),
-        states=("warm",),
-        rounds=2,
-        sequential=True,
-        real=False,
-    ),
 )
+
+SETS: dict[str, tuple[Workload, ...]] = {
+    "default": (*JOBS, *PATTERNS, *BUILDS, *BRIEF),
+    "jobs": JOBS,
+    "patterns": PATTERNS,
+    "builds": BUILDS,
+    "brief": BRIEF,
+    "toolchains": tuple(map(serial, TOOLCHAINS)),
+    "toolchains-j2": tuple(map(parallel, TOOLCHAINS)),
+}
+# A row can be in several sets.
+WORKLOADS = tuple({row.name: row for rows in (*SETS.values(), ON_REQUEST) for row in rows}.values())
 
 # What the short table and the chart show: a label, a workload and a state.
 HEADLINES = (
-    ("C build", "c-build", "idle"),
+    ("Fortran solver", "fortran", "idle"),
     ("C++ build", "c++-build", "idle"),
-    ("C++ build, -j2, wall time", "c++-build-j2", "idle"),
     ("CPython", "cpython", "idle"),
-    ("PHP", "php", "idle"),
-    ("g++, one file", "g++", "warm"),
-    ("GNU ld", "link", "warm"),
-    ("CPython", "cpython", "warm"),
-    ("Perl", "perl", "warm"),
-    ("Java", "java", "warm"),
+    ("Java", "java", "idle"),
+    ("cargo build", "cargo", "idle"),
+    ("Fortran solver", "fortran", "warm"),
     ("Redis", "redis", "warm"),
-    ("PostgreSQL", "pgbench", "warm"),
 )

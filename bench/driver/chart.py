@@ -47,6 +47,9 @@ def row(label: str, piece: Piece, top: int, axis: Axis) -> Iterator[str]:
     origin = axis.place(1)
     for index, (ratio, colour, note) in enumerate(series(piece)):
         y, end = top + index * (BAR + 1), axis.place(ratio.value)
+        if ratio.is_noisy():
+            yield text(origin + 5, y + BAR - 2, f"too noisy{note and ':'}{note}", ' font-size="12" fill="#57606a"')
+            continue
         yield box(min(origin, end), y, abs(end - origin), colour)
         if not axis.low <= ratio.value <= axis.high:
             yield box((origin + end) / 2, y, 4, "white")
@@ -59,7 +62,7 @@ def draw(pieces: Pieces) -> str | None:
     found = [(label, pieces[name, state]) for label, name, state in HEADLINES if (name, state) in pieces]
     if not found:
         return None
-    axis = Axis([ratio.value for _, piece in found for ratio, _, _ in series(piece)])
+    axis = Axis([ratio.value for _, piece in found for ratio, _, _ in series(piece) if not ratio.is_noisy()])
     parts = [text(12, 22, "Speed-up over stock", ' font-weight="bold" font-size="16"')]
     for x, colour, name in ((WIDTH - 220, OURS, "hugeshim"), (WIDTH - 110, PEER, "best peer")):
         parts += [box(x, 11, BAR, colour), text(x + BAR + 6, 22, name)]

@@ -3,19 +3,21 @@
 import argparse
 import hashlib
 import json
+import os
 import shlex
 import shutil
 import subprocess
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from . import latency
 from .arms import ARMS
-from .catalog import Workload
 from .launcher import Launcher
 from .pieces import Piece
 from .plan import Experiment
+from .workload import Workload
 
 SOURCES = Path(__file__).resolve().parent.parent / "workloads"
 # What the tuned arm runs with where nothing won.
@@ -35,6 +37,12 @@ def install_previous(library: Path, folder: Path) -> Path:
     return copy
 
 
+def make(inputs: Path, targets: Sequence[str], environment: dict[str, str]) -> None:
+    if targets:
+        command = ["make", "--silent", "-f", str(SOURCES / "inputs.mk"), *targets]
+        subprocess.run(command, check=True, cwd=inputs, env=environment)
+
+
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.launcher = Launcher(options.launcher)
@@ -43,12 +51,11 @@ class Bench:
         self.inputs.mkdir(parents=True, exist_ok=True)
         self.build = digest(self.launcher.library().read_bytes())
         self.tune_seconds: int = options.tune_seconds
-        # The profile of each workload that has been tuned, which is empty where nothing won, and None where `tune` failed.
+        # The profile of each tuned workload, which is empty where nothing won, and None where `tune` failed.
         self.profiles: dict[str, str | None] = {}
 
-        # rustup's proxy would add its own start-up to every run.
-        rustc = Path(subprocess.check_output(["rustc", "--print=sysroot"], text=True).strip(), "bin", "rustc")
-        self.places = {"{src}": SOURCES, "{in}": self.inputs, "{rustc}": rustc, "{log}": self.log}
+        rust = Path(subprocess.check_output(["rustc", "--print=sysroot"], text=True).strip(), "bin")
+        self.places = {"{src}": SOURCES, "{in}": self.inputs, "{rust}": rust, "{log}": self.log}
 
         self.files: dict[str, str] = {}
         if mimalloc := self.launcher.mimalloc():
@@ -77,7 +84,18 @@ class Bench:
         for name in experiment.arms:
             # Every round has every arm, so each further pairing is free.
             arguments += [*ARMS[name].arguments(name, self.files), "--baseline", name]
-        return [*arguments, *self.work(experiment.workload)]
+        workload = experiment.workload
+        if "no-collapse" in experiment.arms:
+            workload = replace(workload, command=f"{{in}}/container run {workload.command}")
+        return [*arguments, *self.work(workload)]
+
+    def wrapper(self, experiment: Experiment) -> list[str]:
+        """What `ab` runs under. container.c says why one arm needs a PID namespace."""
+        if "no-collapse" not in experiment.arms:
+            return []
+        make(self.inputs, ["container"], self.launcher.environment)
+        user = ["--map-current-user"] if os.geteuid() else []
+        return ["unshare", *user, "--pid", "--mount-proc", "--kill-child", *self.words("{in}/container init")]
 
     def recipe(self, experiment: Experiment) -> str:
         """Changes when the options do, or a source file that they name."""
@@ -102,16 +120,14 @@ class Bench:
 
     def measure(self, experiment: Experiment) -> Piece:
         workload = experiment.workload
-        if workload.inputs:
-            make = ["make", "--silent", "-f", str(SOURCES / "inputs.mk"), *workload.inputs]
-            subprocess.run(make, check=True, cwd=self.inputs, env=self.launcher.environment)
+        make(self.inputs, workload.inputs, self.launcher.environment)
         profile = self.tune(workload) if "tuned" in experiment.arms else None
         if profile is None:
             experiment = replace(experiment, arms=tuple(arm for arm in experiment.arms if arm != "tuned"))
         if workload.latency:
             self.log.unlink(missing_ok=True)
-        start = time.monotonic()
-        results = json.loads(self.launcher.output("ab", "--json", "-", *self.arguments(experiment)))
+        wrapper, start = self.wrapper(experiment), time.monotonic()
+        results = json.loads(self.launcher.output("ab", "--json", "-", *self.arguments(experiment), wrapper=wrapper))
         seconds = time.monotonic() - start
         waits = latency.by_arm(self.log.read_text(), results) if workload.latency else {}
         recipe = self.recipe(experiment)

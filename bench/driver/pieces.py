@@ -7,7 +7,12 @@ from typing import Any
 
 from .arms import PEERS
 
-VERSION = 1
+VERSION = 2
+MIB = 1 << 20
+# A figure is published only if both ends of its interval are within this share of it.
+WIDEST = 0.05
+# A share of a gain smaller than this would be a share of noise.
+LEAST_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,9 @@ class Ratio:
     value: float
     low: float
     high: float
+
+    def is_noisy(self) -> bool:
+        return max(self.high - self.value, self.value - self.low) > WIDEST * self.value
 
     def __str__(self) -> str:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
@@ -26,6 +34,10 @@ class Comparison:
     verdict: str
     # The rows of `hugeshim ab --json`, by metric.
     metrics: dict[str, Any]
+
+    def added_mib(self) -> int | None:
+        peak = self.metrics.get("peak_bytes")
+        return round(peak["difference"]["estimate"] / MIB) if peak else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,20 @@ class Piece:
                 metrics = {row["metric"]: row for row in found["metrics"]}
                 return Comparison(Ratio(found["speedup"], *found["interval"]), found["verdict"], metrics)
         return None
+
+    def stock(self) -> tuple[float, float]:
+        """Its seconds and its peak in MiB."""
+        comparison = self.compare("hugeshim")
+        assert comparison, "every piece has that arm"
+        peak = comparison.metrics.get("peak_bytes", {"baseline": 0})
+        return comparison.metrics[self.results["measures"]]["baseline"], peak["baseline"] / MIB
+
+    def share_kept(self, arm: str = "hugeshim") -> float | None:
+        """The arm's share of the gain of `always` over stock, if there is such a gain."""
+        ours, always = self.compare(arm), self.compare("always")
+        if not ours or not always or always.speedup.value < 1 + LEAST_GAIN:
+            return None
+        return (ours.speedup.value - 1) / (always.speedup.value - 1)
 
     def best_peer(self) -> tuple[str, Comparison] | None:
         found = [(peer, comparison) for peer in PEERS if (comparison := self.compare(peer))]

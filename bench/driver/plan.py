@@ -1,11 +1,13 @@
 """Turns the options into the experiments to run."""
 
 import argparse
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
-from .arms import ALLOCATORS, ARMS, ESSENTIAL
-from .catalog import ROUNDS, STATES, WORKLOADS, Workload
+from .arms import ALLOCATORS, ARMS, ESSENTIAL, SWITCHES
+from .catalog import SETS, WORKLOADS
+from .workload import STATES, Workload
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,34 @@ class Experiment:
 
 def default_arms(workload: Workload, state: str) -> list[str]:
     """Some of these need a file, and are left out without it."""
-    arms = {*ESSENTIAL, *workload.arms, *(workload.warm_arms if state == "warm" else ())}
+    arms = [*workload.arms, workload.switch]
+    if state == "warm":
+        arms.append("previous")
     if workload.real and state != "cold":
-        arms.add("tuned")
-    return applicable(workload, arms)
+        arms.append("tuned")
+    return arms
 
 
-def applicable(workload: Workload, arms: Collection[str]) -> list[str]:
-    return [arm for arm in ARMS if arm in arms and not (workload.own_malloc and arm in ALLOCATORS)]
+def applies(arm: str, workload: Workload) -> bool:
+    if arm in SWITCHES:
+        return arm == workload.switch
+    return not (workload.own_malloc and arm in ALLOCATORS)
 
 
-def states(workload: Workload, options: argparse.Namespace) -> list[str]:
-    """A row that is named can be measured in any state. The others keep to their own."""
+def is_wanted(workload: Workload, state: str, options: argparse.Namespace) -> bool:
+    """A row that is named, alone or by its set, can be measured in any state. The default set keeps to its own."""
     if options.rows:
-        return list(options.pages or workload.states) if workload.name in options.rows else []
-    return [state for state in workload.states if state in (options.pages or STATES)]
+        return workload.name in options.rows and state in (options.pages or workload.states)
+    return workload in SETS["default"] and state in workload.states and state in (options.pages or STATES)
 
 
 def experiments(options: argparse.Namespace, at_hand: set[str]) -> Iterator[Experiment]:
-    for workload in WORKLOADS:
+    """One state after another, so that a run that is cut short leaves whole columns."""
+    for state, workload in product(STATES, WORKLOADS):
+        if not is_wanted(workload, state, options):
+            continue
         files = at_hand - {"profile"} if options.tune_rows and workload.name not in options.tune_rows else at_hand
-        for state in states(workload, options):
-            wanted = applicable(workload, [*ESSENTIAL, *options.arms]) if options.arms else None
-            arms = tuple(arm for arm in wanted or default_arms(workload, state) if ARMS[arm].needs() <= files)
-            rounds = options.rounds or workload.rounds or ROUNDS[state]
-            yield Experiment(workload, state, arms, rounds, options.sequential or workload.sequential)
+        wanted = {*ESSENTIAL, *(options.arms or default_arms(workload, state))}
+        arms = tuple(arm for arm in ARMS if arm in wanted and applies(arm, workload) and ARMS[arm].needs() <= files)
+        rounds = options.rounds or workload.rounds
+        yield Experiment(workload, state, arms, rounds, options.sequential or workload.sequential)

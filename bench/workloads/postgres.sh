@@ -17,7 +17,7 @@ fi
 
 serve() {
     unprivileged postgres -D "$1" -k "$1" -p 5432 -c listen_addresses= -c autovacuum=off -c fsync=off \
-        -c shared_buffers=256MB -c huge_pages=off
+        -c shared_buffers=512MB -c huge_pages=off -c wal_level=minimal -c max_wal_senders=0
 }
 
 # Runs pgbench against the server in the folder $1, and then stops that server.
@@ -38,7 +38,7 @@ create)
     chown "$owner" "$scratch"
     unprivileged initdb -D "$scratch/data" -U bench -A trust --no-sync --wal-segsize=1
     serve "$scratch/data" &
-    drive "$scratch/data" --initialize --scale=5 --quiet
+    drive "$scratch/data" --initialize --scale=25 --quiet
     wait
     mv "$scratch/data" "$folder"
     ;;
@@ -49,7 +49,7 @@ client)
     [ -p "$folder/start" ] || mkfifo "$folder/start"
     {
         read -r _ <"$folder/start"
-        drive "$folder/data" -S -n -M prepared -c 2 -t 5000 --random-seed=1 && touch "$folder/loaded"
+        drive "$folder/data" -S -n -M prepared -c 2 -t 25000 --random-seed=1 && touch "$folder/loaded"
     } >"$folder/client.log" 2>&1 &
     ;;
 server)

@@ -7,7 +7,7 @@ socket=$folder/socket
 
 load() {
     if [ "$role" = client ]; then
-        redis-benchmark -s "$socket" -c 2 -P 500 -n 150000 -r 1000000 -d 400 -t set,get -q
+        redis-benchmark -s "$socket" -c 2 -P 500 -n 900000 -r 2000000 -d 400 -t set,get -q
     else
         "$3" "$socket" >>"$4"
     fi
