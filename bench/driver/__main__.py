@@ -7,7 +7,7 @@ import sys
 from . import latency, manual, options, pieces, plan
 from .arms import ARMS
 from .measure import Bench
-from .workload import Workload
+from .workload import STATES, Workload
 
 # Why each file that an arm can need may not be at hand.
 LACKING = {
@@ -67,6 +67,14 @@ def measure(chosen: argparse.Namespace) -> list[str]:
     return failed
 
 
+def note_noisy(found: pieces.Pieces) -> None:
+    for state in STATES:
+        noisy = sorted(piece.workload for piece in found.values() if piece.state == state and piece.is_noisy())
+        if noisy:
+            print(f"note: these have figures that are too noisy to publish: {' '.join(noisy)} --pages {state}")
+            print("      Measure them again with more --rounds.")
+
+
 def main() -> None:
     chosen = options.parse()
     chosen.results.mkdir(parents=True, exist_ok=True)
@@ -75,6 +83,7 @@ def main() -> None:
     if not found:
         sys.exit(f"benchmark: {chosen.results} has no results to render")
     manual.write(found, chosen.docs)
+    note_noisy(found)
     if failed:
         sys.exit(f"benchmark: these pieces failed, and show their earlier results if any: {'; '.join(failed)}")
 

@@ -159,6 +159,7 @@ BRIEF = (
         "g++ -O0 on standard containers",
         "g++ -std=c++17 -O0 -c {src}/templates.cpp -o {tmp}/out",
         ("glibc",),
+        rounds=5,
         same="{tmp}/out",
     ),
     Workload("perl", "perl fills and reads a hash of records", "perl {src}/words.pl", ("glibc", "mimalloc"), rounds=5),

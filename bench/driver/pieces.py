@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .arms import PEERS
+from .arms import ARMS, PEERS
 
 VERSION = 2
 MIB = 1 << 20
@@ -61,6 +61,10 @@ class Piece:
                 metrics = {row["metric"]: row for row in found["metrics"]}
                 return Comparison(Ratio(found["speedup"], *found["interval"]), found["verdict"], metrics)
         return None
+
+    def is_noisy(self) -> bool:
+        """Whether any speed-up over stock is. A latency row publishes none."""
+        return not self.waits and any(one.speedup.is_noisy() for arm in ARMS if (one := self.compare(arm)))
 
     def stock(self) -> tuple[float, float]:
         """Its seconds and its peak in MiB."""

@@ -9,7 +9,7 @@ public class Graph {
         var nodes = new HashMap<Integer, Node>();
         for (int id = 0; id < size; id++) nodes.put(id, new Node(new long[12], nodes.get(id / 2)));
         long steps = 0;
-        for (long id = 0; id < size; id += 4) {
+        for (long id = 0; id < size; id++) {
             for (Node node = nodes.get((int) (id * 7919 % size)); node != null; node = node.next()) steps++;
         }
         System.out.println(steps);

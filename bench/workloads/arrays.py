@@ -3,10 +3,12 @@
 import numpy
 
 SIDE = 3400
+PASSES = 2
 
 generator = numpy.random.default_rng(1)
 values = generator.random(SIDE * SIDE)
-picked = values[generator.integers(0, values.size, values.size)]
-counts = numpy.bincount((picked * values.size).astype(numpy.int64))
-grid = numpy.sort(picked.reshape(SIDE, SIDE), axis=0)
-print(counts.max(), (grid.T * values.reshape(SIDE, SIDE)).cumsum(axis=0).sum())
+for _ in range(PASSES):
+    picked = values[generator.integers(0, values.size, values.size)]
+    counts = numpy.bincount((picked * values.size).astype(numpy.int64))
+    grid = numpy.sort(picked.reshape(SIDE, SIDE), axis=0)
+    print(counts.max(), (grid.T * values.reshape(SIDE, SIDE)).cumsum(axis=0).sum())

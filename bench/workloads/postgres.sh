@@ -49,7 +49,7 @@ client)
     [ -p "$folder/start" ] || mkfifo "$folder/start"
     {
         read -r _ <"$folder/start"
-        drive "$folder/data" -S -n -M prepared -c 2 -t 25000 --random-seed=1 && touch "$folder/loaded"
+        drive "$folder/data" -S -n -M prepared -c 2 -t 35000 --random-seed=1 && touch "$folder/loaded"
     } >"$folder/client.log" 2>&1 &
     ;;
 server)
