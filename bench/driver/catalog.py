@@ -88,7 +88,7 @@ JOBS = (
     Workload(
         "java",
         "Java builds and walks a graph",
-        "java -Xmx1g -cp {in} Graph",
+        "java -Xmx2g -cp {in} Graph",
         switch="jvm-thp",
         inputs=("Graph.class",),
     ),

@@ -11,12 +11,11 @@ from .pieces import Pieces
 RESULTS = """\
 # Benchmark results
 
-`scripts/benchmark` writes this page, and its `--help` describes each row and arm. [Benchmarks](benchmarks.md) has the
-method. {hardware}
+[`scripts/benchmark`](benchmarks.md) writes this page, and its `--help` describes each row. {hardware}
 
-A figure is the speed-up over stock, in bold if it is a sure gain or loss. *Noisy* stands for one whose 95% interval is
-not within 5% of it. *Kept* is hugeshim's share of the gain of `always`, *Switch* the runtime's own option, and *Added*
-hugeshim's change to stock's peak in MiB. A dash was not run or does not apply, and † marks memory filled at random.
+Figures are speed-ups over stock: bold if surely different, and *noisy* if the 95% interval reaches beyond 5%. *Kept* is
+hugeshim's share of the gain of `always`, *Switch* the runtime's own option, and *Added* hugeshim's extra MiB. † marks
+memory filled at random.
 
 {results}
 """

@@ -86,9 +86,9 @@ def results(pieces: Pieces) -> str:
     others = [row for row in timed if not row.sequential]
     sections = {
         "Idle/warm": grid(pieces, others, USUAL_STATES),
-        "Two jobs by wall time, idle/warm": grid(pieces, parallel, USUAL_STATES),
+        "Wall time, idle/warm": grid(pieces, parallel, USUAL_STATES),
         "Cold": grid(pieces, timed, ["cold"]),
-        "The wait for one SET while Redis fills, in µs": latencies(pieces),
+        "Redis's latency, in µs": latencies(pieces),
     }
     return "\n\n".join(f"## {heading}\n\n{body}" for heading, body in sections.items() if body) or "Not measured."
 
