@@ -30,6 +30,7 @@ static SPARE: AtomicUsize = AtomicUsize::new(0);
 static TRUSTED: [AtomicUsize; SITES] = [const { AtomicUsize::new(0) }; _];
 /// For each size class, the requests that are still to be left alone.
 static RESTS: [AtomicU32; 128] = [const { AtomicU32::new(0) }; _];
+static PLACED_ADVICE: [AtomicBool; 2] = [const { AtomicBool::new(false) }; _];
 static HAS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 static HAS_SHARED: AtomicBool = AtomicBool::new(false);
 #[allow(unsafe_code)]
@@ -73,6 +74,8 @@ pub fn update(policy: &Policy, spent: Nanos) {
     }
     BACKING.store(policy.backing() as u8, Relaxed);
     SPARE.store(policy.spare(), Relaxed);
+    PLACED_ADVICE[0].store(policy.placed_advice.is_some(), Relaxed);
+    PLACED_ADVICE[1].store(policy.placed_advice == Some(true), Relaxed);
     HAS_HUGE_PAGES.store(policy.regions.totals.huge + policy.regions.totals.exposed > 0, Relaxed);
     HAS_SHARED.store(policy.regions.totals.shared > 0, Relaxed);
     LACKS_WATCHER.store(!policy.is_watched && policy.wants_watcher(), Relaxed);
@@ -87,6 +90,10 @@ pub fn backing() -> Backing {
 /// Returns whether `len` more bytes may be advised, and counts them.
 pub fn take_spare(len: usize) -> bool {
     SPARE.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(len)).is_ok()
+}
+
+pub fn placed_advice() -> Option<bool> {
+    PLACED_ADVICE[0].load(Relaxed).then(|| PLACED_ADVICE[1].load(Relaxed))
 }
 
 /// Whether the mappings made at this call site have been filled.

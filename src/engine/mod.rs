@@ -78,13 +78,17 @@ pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
     let is_wanted = is_whole && change == Change::Mapped && kind != Kind::Shm && board::backing() == Backing::Huge;
     let span = if is_wanted && kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
     inbox::await_clear(span);
-    let is_advised = is_wanted && inbox::len() < inbox::SLOTS / 2 && advise(span);
+    let is_advised = is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(span.len()) && advise(span, true);
+    // A program that places many mappings places them alike.
+    if let Some(is_huge) = board::placed_advice().filter(|_| change == Change::Placed) {
+        advise(span, is_huge);
+    }
     inbox::push(Notice { span, change: if is_advised { Change::Advised } else { change }, kind });
     visit::catch_up();
 }
 
-fn advise(span: Span) -> bool {
-    board::take_spare(span.len()) && process::permit().is_some_and(|_permit| linux::advise(span, true))
+fn advise(span: Span, is_huge: bool) -> bool {
+    process::permit().is_some_and(|_permit| linux::advise(span, is_huge))
 }
 
 /// Advises a mapping that the program has asked to have filled, so that nothing is at risk.

@@ -160,7 +160,7 @@ pub struct Totals {
     pub proven: usize,
     pub unused: usize,
     pub exposed: usize,
-    /// What has no advice, and may yet be collapsed.
+    /// What has no advice, and may yet be collapsed. A heap is left out, since its growth brings the hooks.
     pub waiting: usize,
     pub shared: usize,
     pub huge: usize,
@@ -175,7 +175,7 @@ impl Totals {
         }
         let len = it.span.len();
         let len_if = |holds: bool| if holds { len } else { 0 };
-        let is_waiting = !it.is_huge() && it.is_open() && it.exposed() == 0;
+        let is_waiting = !it.is_huge() && it.is_open() && it.exposed() == 0 && it.kind != Kind::Heap;
         let is_measured = it.is_proven() || it.is_huge();
         self.mapped = combine(self.mapped, len);
         self.touched =

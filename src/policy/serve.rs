@@ -75,8 +75,9 @@ impl Policy {
     pub fn placed(&mut self, kernel: &mut dyn Kernel, span: Span, kind: Kind, site: Option<usize>) {
         let advice = self.regions.at(span.start).map_or(Advice::None, |region| region.advice);
         let is_inside = matches!(advice, Advice::Given | Advice::Withdrawn);
-        if is_inside {
-            kernel.advise(span, advice == Advice::Given);
+        self.placed_advice = is_inside.then_some(advice == Advice::Given);
+        if let Some(is_huge) = self.placed_advice {
+            kernel.advise(span, is_huge);
         } else if span.len() >= LEAST_SPAN {
             return self.mapped(kernel, span, kind, site);
         }

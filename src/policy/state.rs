@@ -53,6 +53,8 @@ pub struct Policy {
     pub costs: Costs,
     pub is_watched: bool,
     pub peak: usize,
+    /// The advice that the latest mapping placed by the program got from its surroundings: whether it was for huge pages.
+    pub placed_advice: Option<bool>,
     /// Unknown below the floor.
     pub(super) room: Room,
     /// The size at which the room is asked for again.
@@ -109,6 +111,7 @@ impl Policy {
             costs: Costs { useful: 0, batched: 0, served: 0, undone: 0 },
             is_watched: false,
             peak: 0,
+            placed_advice: None,
             room: Room { allowance: 0, tolerance: 0, risk: 0, free: 0 },
             next_survey: 0,
             sites: [Site { address: 0, latest: Span { start: 0, end: 0 }, filled: 0, needed: 0 }; _],
