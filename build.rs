@@ -26,6 +26,10 @@ fn configure_library() {
     // watcher's code mapped. The C start files would only add start-up work.
     println!("cargo::rustc-link-arg=-Wl,-z,defs,-z,nodelete");
     println!("cargo::rustc-link-arg=-nostartfiles");
+    // Preloading a library that is not marked would turn shadow stacks off. Ours switches stacks only inside a call.
+    if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|architecture| architecture == "x86_64") {
+        println!("cargo::rustc-link-arg=-Wl,-z,shstk");
+    }
     // Nothing unwinds, but Rust's prebuilt arithmetic routines for AArch64 name the unwinder's function.
     println!("cargo::rustc-link-arg=-Wl,--defsym=rust_eh_personality=0");
     // Every process writes to .data, so it must not straddle two pages. GNU ld sees to that, and ignores the flag.

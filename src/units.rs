@@ -89,6 +89,11 @@ impl Sizes {
         Span { start: align_up(span.start, self.huge), end: align_down(span.end, self.huge) }
     }
 
+    /// The blocks that `span` has a part in.
+    pub fn around(self, span: Span) -> Span {
+        Span { start: align_down(span.start, self.huge), end: align_up(span.end, self.huge) }
+    }
+
     /// The parts of `span` that are less than a block.
     pub fn edges(self, span: Span) -> impl Iterator<Item = Span> {
         let head = Span { end: align_up(span.start, self.huge).min(span.end), ..span };

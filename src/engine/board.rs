@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
-use crate::policy::{Backing, Kind, Policy, SITES};
+use crate::policy::{Advice, Backing, Kind, Policy, SITES};
 use crate::units::{LEAST_HUGE, Nanos, Sizes};
 
 /// The figures that a report and `status` need. The layout is part of the card's format.
@@ -30,7 +30,7 @@ static SPARE: AtomicUsize = AtomicUsize::new(0);
 static TRUSTED: [AtomicUsize; SITES] = [const { AtomicUsize::new(0) }; _];
 /// For each size class, the requests that are still to be left alone.
 static RESTS: [AtomicU32; 128] = [const { AtomicU32::new(0) }; _];
-static PLACED_ADVICE: [AtomicBool; 2] = [const { AtomicBool::new(false) }; _];
+static PLACED_ADVICE: AtomicU8 = AtomicU8::new(Advice::None as u8);
 static HAS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 static HAS_SHARED: AtomicBool = AtomicBool::new(false);
 #[allow(unsafe_code)]
@@ -74,8 +74,7 @@ pub fn update(policy: &Policy, spent: Nanos) {
     }
     BACKING.store(policy.backing() as u8, Relaxed);
     SPARE.store(policy.spare(), Relaxed);
-    PLACED_ADVICE[0].store(policy.placed_advice.is_some(), Relaxed);
-    PLACED_ADVICE[1].store(policy.placed_advice == Some(true), Relaxed);
+    PLACED_ADVICE.store(policy.placed_advice as u8, Relaxed);
     HAS_HUGE_PAGES.store(policy.regions.totals.huge + policy.regions.totals.exposed > 0, Relaxed);
     HAS_SHARED.store(policy.regions.totals.shared > 0, Relaxed);
     LACKS_WATCHER.store(!policy.is_watched && policy.wants_watcher(), Relaxed);
@@ -92,8 +91,10 @@ pub fn take_spare(len: usize) -> bool {
     SPARE.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(len)).is_ok()
 }
 
+/// The advice, for huge pages or against, that the latest mapping placed by the program got from its surroundings.
 pub fn placed_advice() -> Option<bool> {
-    PLACED_ADVICE[0].load(Relaxed).then(|| PLACED_ADVICE[1].load(Relaxed))
+    let advice = PLACED_ADVICE.load(Relaxed);
+    (advice == Advice::Given as u8 || advice == Advice::Withdrawn as u8).then_some(advice == Advice::Given as u8)
 }
 
 /// Whether the mappings made at this call site have been filled.

@@ -130,6 +130,10 @@ pub fn await_clear(span: Span) {
     CLAIM.await_clear(span.start, span.end, tasks::nap);
 }
 
+pub fn after_fork_in_child() {
+    CLAIM.reset();
+}
+
 // The rest is for the thread in the workspace.
 
 pub fn pop() -> Option<Notice> {

@@ -99,8 +99,9 @@ impl Kernel for Linux<'_> {
 
     #[allow(unsafe_code)]
     fn keep_small(&mut self, page: Span, kind: Kind) {
-        // A read maps the zero page, and the page table outlasts that.
-        if memory::advise(page, Advice::PopulateRead).is_ok() && kind == Kind::Mmap {
+        // The page table outlasts the page. A first write also lets the mapping's pieces merge again, if advice parts them.
+        let touch = if kind == Kind::Mmap { Advice::PopulateWrite } else { Advice::PopulateRead };
+        if memory::advise(page, touch).is_ok() && kind == Kind::Mmap {
             // SAFETY: the kernel has only just made this mapping, and the program has not been given it.
             let _ = unsafe { memory::free(page, libc::MADV_DONTNEED) };
         }

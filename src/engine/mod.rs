@@ -102,11 +102,16 @@ pub fn advise_for_filling(span: Span, kind: Kind) {
 #[inline]
 pub fn release(span: Span, change: Change) {
     if is_following() && !span.is_empty() {
-        let is_seen = span.len() >= MIB && change == Change::Unmapped && last_look(span);
-        if !is_seen {
-            released(span, change);
-            inbox::await_clear(span);
-        }
+        released(span, change);
+        inbox::await_clear(span);
+    }
+}
+
+/// The same for a call that is sure to unmap all of `span`.
+#[inline]
+pub fn unmapping(span: Span) {
+    if span.len() < MIB || !last_look(span) {
+        release(span, Change::Unmapped);
     }
 }
 
@@ -148,13 +153,13 @@ pub fn remapping(old: Span, kind: Option<Kind>, call: impl FnOnce(Option<Kind>) 
         call(None);
         return;
     }
-    workspace::pause();
-    let known = visit::visit_in_pause(Span::default(), |policy, linux| policy.before_remap(linux, old)).flatten();
-    if let Some(whole) = call(known.or(kind)) {
-        let moved = if whole.start == old.start { Span::default() } else { old };
-        visit::visit_in_pause(moved, |policy, linux| policy.remapped(linux, old, whole, known.or(kind)));
-    }
-    workspace::resume();
+    workspace::in_quiet_pause(|| {
+        let known = visit::visit_in_pause(Span::default(), |policy, linux| policy.before_remap(linux, old)).flatten();
+        if let Some(whole) = call(known.or(kind)) {
+            let moved = if whole.start == old.start { Span::default() } else { old };
+            visit::visit_in_pause(moved, |policy, linux| policy.remapped(linux, old, whole, known.or(kind)));
+        }
+    });
     visit::catch_up();
 }
 
@@ -163,22 +168,22 @@ pub fn around_collapse<T>(span: Span, call: impl FnOnce() -> T) -> T {
     if !process::is_active() {
         return call();
     }
-    workspace::pause();
-    visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, true));
-    let result = call();
-    visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, false));
-    workspace::resume();
-    result
+    workspace::in_quiet_pause(|| {
+        visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, true));
+        let result = call();
+        visit::visit_in_pause(Span::default(), |policy, linux| policy.lift(linux, span, false));
+        result
+    })
 }
 
 /// Reads the last files. Call it before the program's first thread.
 pub fn before_first_thread() {
     if process::wake() {
-        workspace::pause();
-        visit::visit_in_pause(Span::default(), |policy, linux| {
-            linux.limits.read(policy.regions.totals.touched, linux.unused_ram())
+        workspace::in_pause(|| {
+            visit::visit_in_pause(Span::default(), |policy, linux| {
+                linux.limits.read(policy.regions.totals.touched, linux.unused_ram())
+            })
         });
-        workspace::resume();
     }
 }
 

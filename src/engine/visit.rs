@@ -50,6 +50,7 @@ static ENGINE: SpinMutex<Engine> = SpinMutex::new(Engine {
 });
 /// A hook has found the workspace taken, and has left a notice that should not wait.
 static IS_OWED: AtomicBool = AtomicBool::new(false);
+static IS_NEW_CHILD: AtomicBool = AtomicBool::new(false);
 /// It rises whenever the table has grown.
 pub static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
 
@@ -111,6 +112,11 @@ fn read_inbox(policy: &mut Policy, linux: &mut Linux, moved: Span) -> Option<Not
 fn stay<T>(role: Role, moved: Span, work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
     let mut engine = ENGINE.try_lock().filter(|_| process::is_active())?;
     let Engine { policy, limits, has_begun, spent, watcher_time, unwanted_for } = &mut *engine;
+    if IS_NEW_CHILD.load(Relaxed) {
+        IS_NEW_CHILD.store(false, Relaxed);
+        (*spent, *watcher_time) = (0, 0);
+        policy.become_child();
+    }
     let is_watcher = role == Role::Watcher;
     let (scanner, started) = (Scanner::new(is_watcher), is_watcher.then_some(*watcher_time));
     if !*has_begun && scanner.may_open() {
@@ -198,10 +204,9 @@ fn round(must_leave: bool) -> Option<Nanos> {
     next.unwrap_or(Some(MILLISECOND))
 }
 
-/// No other thread was at work during the fork.
+/// Most children exec at once, so the rest waits for a visit. If another thread was remapping during the fork, the
+/// engine stays locked, and the child is served no further.
 pub fn after_fork_in_child() {
-    if let Some(mut engine) = ENGINE.try_lock().filter(|engine| engine.has_begun) {
-        (engine.spent, engine.watcher_time) = (0, 0);
-        engine.policy.become_child();
-    }
+    inbox::after_fork_in_child();
+    IS_NEW_CHILD.store(true, Relaxed);
 }

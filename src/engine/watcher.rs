@@ -1,7 +1,7 @@
 //! The watcher (`HUGESHIM_WATCH`): a thread that does the guard's rounds while the program calls no hook.
 //!
 //! It is a raw `clone`, since a pthread would end glibc's single-thread fast paths for good. It takes no signals, shares
-//! the program's descriptors without using any, and never calls libc.
+//! the program's descriptors without using any, and has no thread-local storage.
 #![allow(unsafe_code)]
 
 use core::cell::UnsafeCell;
@@ -136,6 +136,9 @@ extern "C" fn main(round: usize) -> ! {
     // SAFETY: `summon` has passed a `Round`.
     let round = unsafe { core::mem::transmute::<usize, Round>(round) };
     thread::set_name(c"hugeshim");
+    if !host::is_filtered() {
+        thread::leave_real_time();
+    }
     let (mut nap, mut unchecked) = (MILLISECOND, 0);
     loop {
         if nap > 0 {

@@ -16,6 +16,7 @@ type Arguments = [usize; 6];
 macro_rules! routing {
     ($($name:ident)+: $route:expr) => {$(
         jumping!($name => |arguments: &mut Arguments| {
+            #[unsafe(link_section = "nexts")]
             static NEXT: Next = Next::new(c_name!($name));
             $route(&NEXT, arguments)
         });
@@ -32,7 +33,9 @@ routing!(execlp: |next, arguments| exec_by_form(next, arguments, b"lp"));
 routing!(execle: |next, arguments| exec_by_form(next, arguments, b"le"));
 routing!(system popen: |next: &Next, arguments| spawn(next.address(), arguments, None));
 // Before glibc 2.15, these ran a file of unknown format with the shell.
-routing!(posix_spawn posix_spawnp: |next: &Next, arguments| spawn(next.address_as_linked(c"GLIBC_2.15"), arguments, Some(5)));
+static SPAWNS: [Next; 2] = [Next::new(c"posix_spawn"), Next::new(c"posix_spawnp")];
+jumping!(posix_spawn => |arguments| spawn(SPAWNS[0].address_as_linked(c"GLIBC_2.15"), arguments, Some(5)));
+jumping!(posix_spawnp => |arguments| spawn(SPAWNS[1].address_as_linked(c"GLIBC_2.15"), arguments, Some(5)));
 
 /// Shells try each folder of the PATH in turn, and only an attempt that can succeed deserves a line. A `path` of 0 is
 /// not known.

@@ -8,7 +8,7 @@ use crate::engine::{self, Change};
 use crate::mechanisms::heap::{self, allocator, large, strays, tuning};
 use crate::report;
 use crate::sys::chunk::{self, Chunk};
-use crate::units::Span;
+use crate::units::{KIB, LEAST_HUGE, Span};
 
 type Pointer = *mut c_void;
 
@@ -80,6 +80,18 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
+    // SAFETY: the program passes null or a live allocation, which is glibc's if `free` is steered.
+    unsafe {
+        let is_same_size = |chunk: Chunk| chunk.span().len().wrapping_sub(chunk::HEADER).wrapping_sub(size) < 4 * KIB;
+        if allocator::steered_free().is_some() && heap::large_chunk(pointer).is_some_and(is_same_size) {
+            return allocator::realloc(pointer, size);
+        }
+        resize(pointer, size)
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn resize(pointer: Pointer, size: usize) -> Pointer {
     // SAFETY: the program passes null or a live allocation.
     unsafe {
         match large_chunk(pointer) {
@@ -149,7 +161,7 @@ pub extern "C" fn malloc_trim(pad: usize) -> c_int {
     // SAFETY: the signature is C's, and it takes any pad.
     let has_trimmed = unsafe { next!(c"malloc_trim", fn(usize) -> c_int)(pad) };
     if has_trimmed != 0 && engine::board::has_huge_pages() {
-        engine::released(Span::at(0, crate::units::LEAST_HUGE), Change::Trimmed);
+        engine::released(Span::at(0, LEAST_HUGE), Change::Trimmed);
     }
     has_trimmed
 }

@@ -125,7 +125,7 @@ static SYSCALL: Next = Next::new(c"syscall");
 #[allow(non_upper_case_globals, reason = "libc names them so")]
 fn route_syscall(arguments: &mut [usize; 6]) -> usize {
     use libc::*;
-    let [number, a, b, c, ..] = *arguments;
+    let [number, a, b, c, d, _] = *arguments;
     let mut execute = |at| exec::exec(SYSCALL.address(), arguments, at, 0);
     match number as c_long {
         SYS_madvise
@@ -154,8 +154,9 @@ fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         SYS_rt_sigaction => tasks::note_handler(b != 0),
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
-        SYS_mmap | SYS_munmap if a != 0 => mapping::before_unmap(a, b),
-        SYS_mprotect => mapping::before_use(a, b),
+        SYS_munmap => mapping::before_unmap(a, b),
+        SYS_mmap if d as c_int & MAP_FIXED != 0 => mapping::before_unmap(a, b),
+        SYS_mmap | SYS_mprotect => mapping::before_use(a, b),
         SYS_exit => lifecycle::before_thread_exit(),
         SYS_exit_group => end(),
         SYS_execve => return execute(3),

@@ -6,7 +6,7 @@ use core::ffi::{c_char, c_int};
 
 use crate::mechanisms::{image, lifecycle};
 use crate::report;
-use crate::sys::link::weak;
+use crate::sys::link::{self, weak};
 
 ctor::declarative::ctor! {
     #[ctor(body(link_section = "startup"))]
@@ -34,6 +34,7 @@ static UNLOAD: extern "C" fn() = {
 fn register_fork_handlers() {
     type Handler = extern "C" fn();
     extern "C" fn before() {
+        link::look_up_all();
         lifecycle::before_fork();
     }
     extern "C" fn in_parent() {

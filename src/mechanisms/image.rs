@@ -24,6 +24,8 @@ const LEAST_SEGMENT: usize = 2 * LEAST_HUGE;
 static KNOWN: AtomicUsize = AtomicUsize::new(0);
 #[unsafe(link_section = ".data")]
 static HAS_OPENED: AtomicBool = AtomicBool::new(false);
+/// The engine knows of a segment that `dlclose` could take away.
+static MAY_UNLOAD: AtomicBool = AtomicBool::new(false);
 
 struct Walk<'a> {
     objects: usize,
@@ -80,6 +82,7 @@ fn note(kind: Kind, span: Span) -> bool {
     let is_wanted = if kind == Kind::Text { settings().text != Text::Off } else { settings().data };
     if is_wanted {
         engine::note(span, Change::Found, kind);
+        MAY_UNLOAD.fetch_or(KNOWN.load(Relaxed) > 0, Relaxed);
     }
     is_wanted && (kind == Kind::Data || settings().mode == Mode::Always || settings().text == Text::Copy)
 }
@@ -91,14 +94,15 @@ pub fn before_dlopen() {
 
 /// `dlopen` must be entered by a jump, so `dlsym` or the next `dlopen` is the first that we hear of its return.
 pub fn after_dlopen() {
-    // The walk over the objects takes a lock that `fork` does not reset.
-    if HAS_OPENED.load(Relaxed) && !tasks::is_forked() && HAS_OPENED.swap(false, Relaxed) {
+    // The walk over the objects takes a lock that `fork` does not reset, and whose holder may be waiting for the caller.
+    if HAS_OPENED.load(Relaxed) && !tasks::is_forked() && !tasks::is_threaded() {
+        HAS_OPENED.store(false, Relaxed);
         note_objects();
     }
 }
 
 pub fn around_dlclose<T>(close: impl FnOnce() -> T) -> T {
-    if !process::configure() || tasks::is_forked() {
+    if !process::configure() || tasks::is_forked() || tasks::is_threaded() && !MAY_UNLOAD.load(Relaxed) {
         return close();
     }
     let mut gone = ArrayVec::<Span, 16>::new();

@@ -10,18 +10,12 @@ use super::mapping;
 use crate::engine::{self, board, watcher};
 use crate::process::host::Fact;
 use crate::process::sandbox::{self, Filter};
+use crate::process::workspace::in_pause;
 use crate::process::{self, State, tasks, workspace};
 use crate::sys::{foreign, task};
 
 /// The one filter installed so far spares our calls, so another on top of it can still be marked.
 static FILTERS_ARE_MILD: AtomicBool = AtomicBool::new(false);
-
-fn in_pause<T>(call: impl FnOnce() -> T) -> T {
-    workspace::pause();
-    let result = call();
-    workspace::resume();
-    result
-}
 
 /// Runs a call that fails in a process with threads, such as `unshare`, or that would leave the watcher with
 /// privileges or descriptors that the program has dropped. The next watcher inherits the new ones.
@@ -84,6 +78,7 @@ pub fn around_new_thread(create: impl Fn() -> i32) -> i32 {
 }
 
 pub fn before_fork() {
+    tasks::before_fork();
     workspace::pause();
     engine::before_child(true);
 }

@@ -12,8 +12,8 @@ const MOST_AT_ONCE: usize = 8 * MIB;
 const LARGEST_BLOCK: usize = 32 * MIB;
 /// Dense blocks get one part in this many of the program's CPU time, since the copy rarely pays in a short job.
 const PACE: Nanos = 40;
-/// While the program sleeps they get half as much as it has had, and this.
-const WHILE_ASLEEP: Nanos = 100 * MILLISECOND;
+/// While the program sleeps they get a quarter as much as it has had, and this.
+const WHILE_ASLEEP: Nanos = 10 * MILLISECOND;
 /// A process that has run for less does not look at its text.
 const TEXT_DELAY: Nanos = 100 * MILLISECOND;
 /// Milliseconds after which a block for which the kernel had no huge page is tried again.
@@ -23,12 +23,13 @@ impl Policy {
     /// Makes one collapse, if one is due or there is time for one. Returns whether it tried.
     pub(super) fn collapse_next(&mut self, kernel: &mut dyn Kernel, is_asleep: bool, with_text: bool) -> bool {
         let Self { params, usage, copying, .. } = *self;
-        if !params.collapse || !self.allows_huge() || params.sizes.huge > LARGEST_BLOCK && !params.is_eager {
+        let is_too_large = params.sizes.huge > LARGEST_BLOCK && !params.is_eager;
+        if !params.collapse || !self.allows_huge() || is_too_large || self.is_churning() {
             return false;
         }
         let is_cheap = usage.cpu >= BRIEF_TIME || self.warm > self.cold || with_text && self.history.is_series;
         let has_time = params.is_eager
-            || is_asleep && copying < usage.cpu / 2 + WHILE_ASLEEP
+            || is_asleep && copying < usage.cpu / 4 + WHILE_ASLEEP
             || is_cheap && copying < usage.cpu / PACE;
         let (now, may_add) = (kernel.now(), self.regions.totals.unused <= self.tolerance() || params.is_eager);
         let is_ready = |it: &Region| {

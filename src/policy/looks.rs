@@ -115,10 +115,10 @@ impl Policy {
         let is_rising = level >= EVEN_SHARE && (1..level).contains(&usize::from(region.share));
         let is_wanted = is_rising && !region.forked && region.refusal.is_none() && self.params.collapse;
         let fits = self.params.is_eager || self.regions.totals.unused + blocks.len() <= self.budget();
-        let is_anonymous = !matches!(region.kind, Kind::Shm | Kind::Text);
+        let is_array = !matches!(region.kind, Kind::Heap | Kind::Shm | Kind::Text);
         let sample = Span::at(blocks.start, self.params.sizes.huge);
         // Pages that are only read are present too.
-        if is_wanted && fits && is_anonymous && kernel.data(sample).is_some_and(|data| 2 * share(data, sample) >= level)
+        if is_wanted && fits && is_array && kernel.data(sample).is_some_and(|data| 2 * share(data, sample) >= level)
         {
             let now = kernel.now();
             self.regions.edit(blocks, &mut |it| it.set(State::Due, WHOLE - level, now));

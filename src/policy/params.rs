@@ -58,3 +58,6 @@ pub const COLD_PRICE: Nanos = MILLISECOND;
 /// A process that is larger, or has run longer, is not brief: cold huge pages will pay.
 pub const BRIEF_SIZE: usize = 64 * MIB;
 pub const BRIEF_TIME: Nanos = SECOND;
+/// A program may break up this many huge pages, and one more in each period of CPU time. A cold one costs 1% of that.
+pub const FREE_BREAKS: usize = 2;
+pub const BREAK_PERIOD: Nanos = 400 * MILLISECOND;

@@ -4,32 +4,9 @@ use super::kernel::Kernel;
 use super::params::{LARGE, LEAST_SPAN, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::{Costs, Policy};
-use crate::units::{GIB, LEAST_HUGE, Span};
-
-/// So many unused mappings in a row are no habit yet.
-const FREE_STRIKES: u8 = 2;
+use crate::units::{LEAST_HUGE, Span};
 
 impl Policy {
-    /// Requests are left alone by size class. Heaps have one class, and commits have their own.
-    pub fn class(kind: Kind, len: usize) -> usize {
-        let size = len.max(1).ilog2() as usize;
-        match kind {
-            Kind::Heap => 0,
-            Kind::Commit => 64 + size,
-            _ => size,
-        }
-    }
-
-    /// Each request in a row that came to nothing doubles the number that are left alone, up to 1 GiB of them.
-    pub fn note_outcome(&mut self, kernel: &mut dyn Kernel, kind: Kind, len: usize, was_used: bool) {
-        let class = Self::class(kind, len);
-        let Some(strikes) = self.strikes.get_mut(class) else { return };
-        *strikes = if was_used { 0 } else { strikes.saturating_add(1) };
-        if let Some(power) = strikes.checked_sub(FREE_STRIKES + 1) {
-            kernel.leave_alone(class, (1 << power.min(16)).min(GIB / len.max(LEAST_SPAN)) as u32);
-        }
-    }
-
     /// With `is_ahead`, the call has yet to be made, so the memory can still be looked at.
     pub fn unmapped(&mut self, kernel: &mut dyn Kernel, span: Span, is_ahead: bool) {
         let Some(&first) = self.regions.within(span).first() else { return };
@@ -102,6 +79,7 @@ impl Policy {
             (it.is_huge() || it.is_proven() || it.state == State::Due) && !matches!(it.kind, Kind::Text | Kind::Shm)
         };
         let Some(&region) = self.regions.within(hole).iter().find(is_affected) else { return false };
+        self.costs.broken += usize::from(matches!(region.state, State::Blank | State::Used));
         let (lost, now) = ((hole.len() * WHOLE).div_ceil(block.len()), kernel.now());
         self.regions.edit(if self.regions.is_crowded() { region.span } else { block }, &mut |it| {
             let (unused, since) = (usize::from(it.share) + lost, it.since);
@@ -141,7 +119,7 @@ impl Policy {
 
     /// The program gives advice of its own, which we never erase. Memory that it wants huge is its business from now on.
     pub fn advised_by_program(&mut self, span: Span, is_huge: bool) {
-        self.regions.edit(span, &mut |it| {
+        self.regions.edit(self.params.sizes.around(span), &mut |it| {
             if is_huge || it.state == State::Reserved {
                 it.span = Span::default();
             }
@@ -156,7 +134,7 @@ impl Policy {
         while let Some(region) = self.regions.next(&mut rest, |it| it.advice == Advice::Given && interleaves) {
             self.withdraw_exactly(kernel, region.span);
         }
-        self.regions.edit(span, &mut |it| {
+        self.regions.edit(self.params.sizes.around(span), &mut |it| {
             if it.state == State::Reserved && interleaves {
                 it.span = Span::default();
             } else if interleaves || it.state != State::Reserved && !it.is_huge() {
@@ -192,7 +170,10 @@ impl Policy {
         let last = self.regions.at(kept.end - 1);
         let mapping = if whole.len() < LARGE { 0 } else { last.map_or(0, |it| it.mapping) };
         let mapping = if mapping == 0 && whole.len() >= LARGE { self.next_mapping() } else { mapping };
-        self.unmapped(kernel, Span { start: kept.end, ..old }, false);
+        let tail = Span { start: kept.end, ..old };
+        // A mapping that is being cut down will go on to lose parts of its blocks.
+        self.costs.broken += usize::from(self.regions.bytes(tail, |it| it.state == State::Used) > 0);
+        self.unmapped(kernel, tail, false);
         if whole.start != old.start {
             self.regions.remove(whole);
             // A huge page that lands off a boundary is mapped by small entries from then on.
@@ -231,6 +212,13 @@ impl Policy {
     pub fn forking(&mut self, kernel: &mut dyn Kernel) {
         if self.regions.totals.touched == 0 {
             return;
+        }
+        // In the child, the pieces of a block would never merge again, and `realloc` would have to copy it.
+        let mut rest = Span::ALL;
+        while let Some(chunk) = self.regions.next(&mut rest, |it| it.kind == Kind::Chunk && it.mapping != 0) {
+            let whole = self.regions.run(chunk.span.start, |_| true);
+            self.before_remap(kernel, whole);
+            rest.start = whole.end;
         }
         if !self.has_forked {
             (self.has_forked, self.faults_at_fork) = (true, kernel.usage().faults);

@@ -53,7 +53,7 @@ impl Policy {
     pub fn filling(&mut self, kernel: &mut dyn Kernel, span: Span, kind: Kind) {
         self.enter(span, kind, State::Dense);
         self.survey(kernel, true);
-        if self.allows_advice() && kernel.advise(span, true) {
+        if self.allows_advice() && (span.len() >= LARGE || !self.is_churning()) && kernel.advise(span, true) {
             self.regions.edit(span, &mut |it| it.advice = Advice::Given);
             self.regions.edit(self.params.sizes.inside(span), &mut |it| it.state = State::Used);
             self.costs.served += self.params.sizes.inside(span).len();
@@ -75,9 +75,9 @@ impl Policy {
     pub fn placed(&mut self, kernel: &mut dyn Kernel, span: Span, kind: Kind, site: Option<usize>) {
         let advice = self.regions.at(span.start).map_or(Advice::None, |region| region.advice);
         let is_inside = matches!(advice, Advice::Given | Advice::Withdrawn);
-        self.placed_advice = is_inside.then_some(advice == Advice::Given);
-        if let Some(is_huge) = self.placed_advice {
-            kernel.advise(span, is_huge);
+        self.placed_advice = advice;
+        if is_inside {
+            kernel.advise(span, advice == Advice::Given);
         } else if span.len() >= LEAST_SPAN {
             return self.mapped(kernel, span, kind, site);
         }
@@ -96,7 +96,7 @@ impl Policy {
             (_, None) | (Kind::Shm, _) => false,
             _ if is_large || span.len() < LEAST_SPAN => false,
             (Kind::Heap, _) => true,
-            (_, Some(site)) => self.judge_site(kernel, site, span),
+            (_, Some(site)) => self.judge_site(kernel, site, span, kind),
         };
         // The choice comes before the range is entered, since a heap was padded for it.
         let backing = self.backing();

@@ -2,13 +2,17 @@
 //! program leaves untouched, as for a userfaultfd, stays without any.
 
 use super::kernel::Kernel;
+use super::params::LEAST_SPAN;
+use super::regions::Kind;
 use super::state::{Policy, SITES, Site};
-use crate::units::{MIB, Span};
+use crate::units::{GIB, MIB, Span};
 
 /// The filled mappings in a row that earn trust. Each loss of it doubles that.
 const LEAST_NEEDED: u8 = 2;
 /// A trusted site is checked again after about this many bytes.
 const CHECK_STEP: usize = MIB;
+/// So many unused mappings in a row are no habit yet.
+const FREE_STRIKES: u8 = 2;
 
 impl Site {
     fn is_trusted(&self) -> bool {
@@ -17,6 +21,27 @@ impl Site {
 }
 
 impl Policy {
+    /// Requests are left alone by size class. Heaps have one class, and commits have their own.
+    pub fn class(kind: Kind, len: usize) -> usize {
+        // Sizes just above and just below a power of two share a class.
+        let size = len.saturating_add(len / 8).max(1).ilog2() as usize;
+        match kind {
+            Kind::Heap => 0,
+            Kind::Commit => 64 + size,
+            _ => size,
+        }
+    }
+
+    /// Each request in a row that came to nothing doubles the number that are left alone, up to 1 GiB of them.
+    pub fn note_outcome(&mut self, kernel: &mut dyn Kernel, kind: Kind, len: usize, was_used: bool) {
+        let class = Self::class(kind, len);
+        let Some(strikes) = self.strikes.get_mut(class) else { return };
+        *strikes = if was_used { 0 } else { strikes.saturating_add(1) };
+        if let Some(power) = strikes.checked_sub(FREE_STRIKES + 1) {
+            kernel.leave_alone(class, (1 << power.min(16)).min(GIB / len.max(LEAST_SPAN)) as u32);
+        }
+    }
+
     pub fn site_slot(address: usize) -> usize {
         (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % SITES
     }
@@ -27,7 +52,7 @@ impl Policy {
     }
 
     /// Judges a site by its previous mapping, now that it has made `new`. Returns whether it is trusted.
-    pub(super) fn judge_site(&mut self, kernel: &mut dyn Kernel, address: usize, new: Span) -> bool {
+    pub(super) fn judge_site(&mut self, kernel: &mut dyn Kernel, address: usize, new: Span, kind: Kind) -> bool {
         let (sizes, regions) = (self.params.sizes, &self.regions);
         let Some(site) = self.sites.get_mut(Self::site_slot(address)) else { return false };
         if site.address != address {
@@ -37,15 +62,21 @@ impl Policy {
         let previous = core::mem::replace(&mut site.latest, new);
         let is_due = !site.is_trusted() || previous.start / CHECK_STEP != new.start / CHECK_STEP;
         // One that has gone already shows nothing.
-        if is_due && !previous.overlaps(new) && regions.bytes(previous, |_| true) == previous.len() {
-            let middle = sizes.block_of(previous.start + previous.len() / 2).within(previous);
-            if kernel.data(middle).is_some_and(|data| data >= middle.len() / 4 * 3) {
-                site.filled = site.filled.saturating_add(1);
-            } else {
-                site.needed = if site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
-                site.filled = 0;
-            }
+        if !is_due || previous.overlaps(new) || regions.bytes(previous, |_| true) < previous.len() {
+            return site.is_trusted();
         }
-        site.is_trusted()
+        let middle = sizes.block_of(previous.start + previous.len() / 2).within(previous);
+        let data = kernel.data(middle).unwrap_or(0);
+        if data >= middle.len() / 4 * 3 {
+            site.filled = site.filled.saturating_add(1);
+        } else {
+            site.needed = if site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
+            site.filled = 0;
+        }
+        let is_trusted = site.is_trusted();
+        if kind == Kind::Pack {
+            self.note_outcome(kernel, kind, previous.len(), data > 0);
+        }
+        is_trusted
     }
 }

@@ -1,8 +1,8 @@
 //! What the policy knows, and the bounds that follow from it.
 
 use super::kernel::{Kernel, Usage};
-use super::params::{BRIEF_SIZE, BRIEF_TIME, LARGE, LEAST_TOLERANCE, Params};
-use super::regions::Regions;
+use super::params::{BREAK_PERIOD, BRIEF_SIZE, BRIEF_TIME, FREE_BREAKS, LARGE, LEAST_TOLERANCE, Params};
+use super::regions::{Advice, Regions};
 use super::room::Room;
 use crate::units::{LEAST_HUGE, Nanos, Sizes, Span};
 
@@ -43,6 +43,8 @@ pub struct Costs {
     /// The bytes that came as huge pages and were then seen in use, and those that were split unused.
     pub served: usize,
     pub undone: usize,
+    /// The huge pages of which the program gave back a part.
+    pub broken: usize,
 }
 
 /// It starts as all zeroes, so that a process which never wakes does not touch it.
@@ -53,8 +55,8 @@ pub struct Policy {
     pub costs: Costs,
     pub is_watched: bool,
     pub peak: usize,
-    /// The advice that the latest mapping placed by the program got from its surroundings: whether it was for huge pages.
-    pub placed_advice: Option<bool>,
+    /// The advice that the latest mapping placed by the program got from its surroundings.
+    pub placed_advice: Advice,
     /// Unknown below the floor.
     pub(super) room: Room,
     /// The size at which the room is asked for again.
@@ -108,10 +110,10 @@ impl Policy {
             },
             regions: Regions::new(),
             history: History { peak: 0, is_series: false },
-            costs: Costs { useful: 0, batched: 0, served: 0, undone: 0 },
+            costs: Costs { useful: 0, batched: 0, served: 0, undone: 0, broken: 0 },
             is_watched: false,
             peak: 0,
-            placed_advice: None,
+            placed_advice: Advice::None,
             room: Room { allowance: 0, tolerance: 0, risk: 0, free: 0 },
             next_survey: 0,
             sites: [Site { address: 0, latest: Span { start: 0, end: 0 }, filled: 0, needed: 0 }; _],
@@ -214,9 +216,15 @@ impl Policy {
         !(is_long || self.history.is_series || self.params.is_eager)
     }
 
+    /// A huge page that is broken up does not come back warm, so a program that breaks many pays for cold ones.
+    pub(super) fn is_churning(&self) -> bool {
+        let earned = self.regions.totals.proven / (4 * LEAST_HUGE) + (self.usage.cpu / BREAK_PERIOD) as usize;
+        self.costs.broken > FREE_BREAKS + earned && !self.params.is_eager
+    }
+
     /// Warm pages that it has found pay for as many cold ones. Otherwise it tries again at four times the size.
     pub(super) fn is_worth_its_price(&self) -> bool {
-        !self.is_brief() || self.cold <= self.warm || self.peak >= 4 * self.cold_size
+        !self.is_churning() && (!self.is_brief() || self.cold <= self.warm || self.peak >= 4 * self.cold_size)
     }
 
     /// A batch cannot be taken back, so it must fit the allowance.

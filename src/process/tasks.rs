@@ -9,6 +9,8 @@ use once_cell::race::OnceNonZeroUsize;
 use crate::sys::{link, task};
 
 static THREADED: AtomicBool = AtomicBool::new(false);
+/// Since the latest fork began. Another library's handler can start one in the child before ours runs.
+static HAS_NEW_THREAD: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// Each is set for good: the program has installed a signal handler, and there has been a watcher.
 #[allow(unsafe_code)]
@@ -34,6 +36,13 @@ pub fn is_threaded() -> bool {
 /// From now on, no file is opened until the report is written.
 pub fn note_thread() {
     THREADED.store(true, SeqCst);
+    HAS_NEW_THREAD.store(true, SeqCst);
+}
+
+pub fn before_fork() {
+    if HAS_NEW_THREAD.load(SeqCst) {
+        HAS_NEW_THREAD.store(false, SeqCst);
+    }
 }
 
 pub fn note_handler(is_installed: bool) {
@@ -77,7 +86,7 @@ pub fn is_forked() -> bool {
 }
 
 pub(super) fn after_fork_in_child(may_call: bool) {
-    THREADED.store(false, SeqCst);
+    THREADED.store(HAS_NEW_THREAD.load(SeqCst), SeqCst);
     HAS_WATCHER.store(false, SeqCst);
     FORKED.store(true, SeqCst);
     OWNER.store(if is_claimed() && may_call { task::pid() } else { 0 }, SeqCst);

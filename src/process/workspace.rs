@@ -60,6 +60,19 @@ pub fn resume() {
     GATE.open();
 }
 
+pub fn in_pause<T>(call: impl FnOnce() -> T) -> T {
+    pause();
+    let result = call();
+    resume();
+    result
+}
+
+/// The same for a call that does not pass the signal mask on. A handler that jumped out would never end the pause.
+pub fn in_quiet_pause<T>(call: impl FnOnce() -> T) -> T {
+    let _blocked = block_signals();
+    in_pause(call)
+}
+
 pub(super) fn after_fork_in_child() {
     // A handler that we did not know of may have forked in the middle of this thread's own work.
     if tasks::has_company() { GATE.reset() } else { GATE.open() }

@@ -32,6 +32,14 @@ impl Claim {
         result
     }
 
+    /// For a forked child, in which the claimant does not exist.
+    pub fn reset(&self) {
+        // A store would cost the child a copy of the page.
+        if self.end.load(SeqCst) != 0 {
+            self.end.store(0, SeqCst);
+        }
+    }
+
     /// For a hook that has given notice of this range. It waits for one system call, which its own would have had to
     /// queue behind.
     pub fn await_clear(&self, start: usize, end: usize, nap: impl Fn() -> bool) {

@@ -5,6 +5,7 @@
 /// that vouches for the signature.
 macro_rules! next {
     ($name:expr, fn $($signature:tt)*) => {{
+        #[unsafe(link_section = "nexts")]
         static NEXT: $crate::sys::link::Next = $crate::sys::link::Next::new($name);
         core::mem::transmute::<usize, unsafe extern "C" fn $($signature)*>(NEXT.address())
     }};

@@ -131,6 +131,22 @@ impl Next {
     }
 }
 
+/// Looks up all that are in the section `nexts`, once. Otherwise each forked child would fault in the symbol tables.
+#[cfg(preload)]
+pub fn look_up_all() {
+    unsafe extern "Rust" {
+        static __start_nexts: Next;
+        static __stop_nexts: Next;
+    }
+    static ONCE: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
+    // SAFETY: the linker puts these symbols at the ends of the section, which holds nothing else.
+    let all = unsafe {
+        let (start, end) = (&raw const __start_nexts, &raw const __stop_nexts);
+        core::slice::from_raw_parts(start, (end as usize - start as usize) / size_of::<Next>())
+    };
+    ONCE.get_or_init(|| all.iter().all(|next| next.address() != 0));
+}
+
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;

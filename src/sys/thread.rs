@@ -69,6 +69,18 @@ pub fn set_name(name: &core::ffi::CStr) {
     let _ = unsafe { syscall(libc::SYS_prctl, [libc::PR_SET_NAME as usize, name.as_ptr() as usize]) };
 }
 
+/// A thread inherits a real-time policy, under which it would keep the core from the thread that started it.
+pub fn leave_real_time() {
+    let priority: libc::c_int = 0;
+    // SAFETY: the kernel reads one integer.
+    unsafe {
+        let policy = syscall(libc::SYS_sched_getscheduler, [0]).map(|policy| policy as libc::c_int);
+        if matches!(policy, Ok(libc::SCHED_FIFO | libc::SCHED_RR)) {
+            let _ = syscall(libc::SYS_sched_setscheduler, [0, libc::SCHED_OTHER as usize, &raw const priority as usize]);
+        }
+    }
+}
+
 pub fn exit(status: usize) -> ! {
     loop {
         // SAFETY: only our own threads call this, and nothing borrows from their frames.

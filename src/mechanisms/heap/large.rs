@@ -30,7 +30,7 @@ pub fn mapped(chunk: Chunk) {
 }
 
 pub fn unmapping(chunk: Chunk) {
-    engine::release(mapping_of(chunk), Change::Unmapped);
+    engine::unmapping(mapping_of(chunk));
     tuning::note_freed_mapping(chunk.span().len());
 }
 
@@ -54,11 +54,10 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
     if size == 0 {
         unmapping(chunk);
         return resize(size);
-    } else if align_up(needed, sizes.page) == old.len() {
-        return resize(size);
     } else if needed < LEAST_HUGE && (needed < old.len() || old.len() < LEAST_HUGE) {
-        // It holds no block, so the table does without it.
-        engine::release(old, Change::Unmapped);
+        // It holds no block, so the table does not follow it to another place.
+        let kept = if needed <= old.len() { align_up(needed, sizes.page) } else { 0 };
+        engine::release(Span { start: old.start + kept, ..old }, Change::Unmapped);
         return resize(size);
     }
     let (rounded, end) = (align_up(needed, sizes.huge), old.start.saturating_add(needed));

@@ -52,7 +52,9 @@ pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
     if request.address != 0 {
         slab::vacate(Span::at(request.address, len));
     }
-    if request.replaces() {
+    if request.replaces() && request.sort() != Sort::Other {
+        engine::unmapping(pages(request.address, len));
+    } else if request.replaces() {
         engine::release(pages(request.address, len), Change::Unmapped);
     }
     let (kind, is_reservation) = (kind_of(request, len), request.sort() == Sort::Reservation);
@@ -94,7 +96,7 @@ pub fn before_unmap(address: usize, len: usize) {
     let span = pages(address, len);
     slab::vacate_block(span);
     placement::unmapping(span);
-    engine::release(span, Change::Unmapped);
+    engine::unmapping(span);
 }
 
 /// Call it before any other call that changes a range: the range must be as unmapped as it would be without us.

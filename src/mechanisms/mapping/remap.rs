@@ -31,8 +31,9 @@ pub fn remap(request: Remap, is_named: bool, forward: ForwardRemap) -> Result<us
     if !engine::is_following() || old.is_empty() || new_len == 0 {
         return forward(request);
     } else if new_len < LEAST_HUGE {
-        // It holds no block, so the table does without it.
-        engine::release(old, Change::Unmapped);
+        // It holds no block, so the table does not follow it to another place.
+        let stays = new_len <= old.len() && request.flags & !MREMAP_MAYMOVE == 0;
+        engine::release(Span { start: if stays { old.start + new_len } else { old.start }, ..old }, Change::Unmapped);
         return forward(request);
     }
     let mut result = Ok(0);
