@@ -40,7 +40,8 @@ fn keep(path: &Path, user: u32) -> Option<()> {
 
 /// Makes an empty ledger. A file that is there already is left as it is, and is an error.
 pub fn create(path: &Path) -> io::Result<()> {
-    options().create_new(true).open(path)?.set_len(SIZE)
+    // One that stayed short, as under `ulimit -f`, would never be mended.
+    options().create_new(true).open(path)?.set_len(SIZE).inspect_err(|_| _ = fs::remove_file(path))
 }
 
 /// Puts an empty ledger in place of the old one. A process that still has that mapped keeps it.

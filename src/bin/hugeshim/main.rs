@@ -22,6 +22,7 @@ mod status;
 mod suggest;
 mod text;
 mod tune;
+mod usage;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -78,6 +79,7 @@ enum Job {
 }
 
 fn main() -> ExitCode {
+    run::survive_file_size_limit();
     let outcome = match parse().command {
         Job::Run(args) => run::run(args),
         Job::Attach(args) => attach::run(args),

@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use hugeshim::settings;
 use serde::Serialize;
 
-use super::syntax::{ArmSpec, expand};
+use super::places::Place;
+use super::syntax::ArmSpec;
 use crate::environment::{Environment, REPORT};
 use crate::options::Options;
 use crate::report::{Record, Report};
-use crate::{attach, in_arm, library};
+use crate::{attach, in_arm, library, text};
+
+/// How much of a failed command's output is shown.
+const TAIL_LINES: usize = 10;
+const TAIL_WIDTH: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,7 +43,7 @@ pub struct Arm {
     #[serde(skip)]
     environment: BTreeMap<OsString, OsString>,
     #[serde(skip)]
-    pub scratch: PathBuf,
+    pub place: Place,
     /// It runs the command through `hugeshim run --attach`, whose time then counts as the command's.
     #[serde(skip)]
     launcher: Option<PathBuf>,
@@ -47,20 +53,10 @@ pub struct Arm {
 }
 
 impl Arm {
-    /// If it has the shim, it has the `usual` options too, below its own. Its files go in `folder`, under its `number`.
-    pub fn new(
-        role: Role,
-        name: String,
-        spec: &ArmSpec,
-        usual: &Options,
-        folder: &Path,
-        number: usize,
-    ) -> Result<Self> {
-        // Paths of one length give every arm the same stack layout.
-        let scratch = folder.join(format!("{number:02}"));
-        std::fs::create_dir(&scratch).context("cannot make a scratch folder")?;
+    /// If it has the shim, it has the `usual` options too, below its own.
+    pub fn new(role: Role, name: String, spec: &ArmSpec, usual: &Options, place: Place) -> Result<Self> {
         let (settings, options, environment, launcher, report) = Default::default();
-        let mut arm = Self { name, role, settings, options, environment, scratch, launcher, report };
+        let mut arm = Self { name, role, settings, options, environment, place, launcher, report };
         spec.settings.iter().for_each(|(name, value)| arm.set(name, value.as_ref()));
         if arm.has_shim() {
             let mut usual = usual.clone();
@@ -78,7 +74,7 @@ impl Arm {
 
     fn set(&mut self, name: &str, value: &OsStr) {
         self.settings.insert(name.into(), value.to_string_lossy().into());
-        self.environment.insert(name.into(), expand(value, &self.scratch));
+        self.environment.insert(name.into(), self.place.expand(value));
     }
 
     fn add_shim(&mut self, mut options: Options) -> Result<()> {
@@ -87,7 +83,7 @@ impl Arm {
             bail!("--attach would do nothing\n{}", cause.paragraph().trim_end());
         }
         self.launcher = options.attach.then(std::env::current_exe).transpose()?;
-        self.report = options.take(REPORT).map(|path| expand(path, &self.scratch).into());
+        self.report = options.take(REPORT).map(|path| self.place.expand(path).into());
         options.variables()?.iter().for_each(|(name, value)| self.set(name, value));
         let decided = self.settings.keys().map(String::as_str).filter(|name| settings::is_ours(name.as_bytes()));
         let marks: Vec<_> = decided.chain([REPORT]).chain(options.allocator_marks().iter().copied()).collect();
@@ -118,12 +114,32 @@ impl Arm {
 
     pub fn command(&self, words: &[OsString]) -> Command {
         let ours = self.launcher.iter().flat_map(|path| [path.into(), "run".into(), "--attach".into(), "--".into()]);
-        let words: Vec<OsString> = ours.chain(words.iter().map(|word| expand(word, &self.scratch))).collect();
+        let words: Vec<OsString> = ours.chain(words.iter().map(|word| self.place.expand(word))).collect();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         // Reporting makes the shim read smaps, which no other arm would pay for.
         command.env_remove(REPORT).envs(&self.environment);
         command
+    }
+
+    /// A shell command that has the arm's folder and port, but not its settings.
+    pub fn shell(&self, script: &OsStr) -> Result<Command> {
+        let mut command = Command::new("/bin/sh");
+        command.arg("-c").arg(self.place.expand(script));
+        self.redirect(command)
+    }
+
+    pub fn redirect(&self, mut command: Command) -> Result<Command> {
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(self.own_file("stderr"))?);
+        Ok(command)
+    }
+
+    /// The end of one of its own files, to follow a message.
+    pub fn last_lines(&self, extension: &str) -> String {
+        let bytes = fs::read(self.own_file(extension)).unwrap_or_default();
+        let all = String::from_utf8_lossy(&bytes);
+        let lines = all.lines().skip(all.lines().count().saturating_sub(TAIL_LINES));
+        lines.flat_map(|line| ["\n  ".into(), text::shortened(line, TAIL_WIDTH)]).collect()
     }
 
     /// Each run starts with an empty one, so that none learns from another.
@@ -140,7 +156,7 @@ impl Arm {
 
     /// A file beside the scratch folder, where the command cannot disturb it.
     pub fn own_file(&self, extension: &str) -> PathBuf {
-        self.scratch.with_extension(extension)
+        self.place.folder.with_extension(extension)
     }
 }
 

@@ -1,14 +1,14 @@
 //! `--same`: checks that every run leaves the same files.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
 use super::arm::Arm;
-use super::syntax::expand;
 
 pub struct Artifact {
     path: PathBuf,
@@ -23,7 +23,7 @@ impl Artifact {
 
     pub fn check(&mut self, arm: &Arm) -> Result<()> {
         let shown = self.path.display();
-        let digest = digest(Path::new(&expand(&self.path, &arm.scratch)))
+        let digest = digest(Path::new(&arm.place.expand(&self.path)))
             .with_context(|| format!("--same {shown} cannot be read after a run of '{}'", arm.name))?;
         match self.first.get_or_insert_with(|| (arm.name.clone(), digest)) {
             (_, expected) if *expected == digest => Ok(()),
@@ -41,28 +41,18 @@ impl Artifact {
 
 /// Covers names, link targets and contents.
 fn digest(root: &Path) -> Result<u64> {
-    let mut hasher = Digest(DefaultHasher::new());
+    let mut hasher = DefaultHasher::new();
     for entry in WalkDir::new(root).sort_by_file_name() {
         let entry = entry?;
-        entry.path().strip_prefix(root)?.hash(&mut hasher.0);
+        entry.path().strip_prefix(root)?.hash(&mut hasher);
         if entry.file_type().is_symlink() && entry.depth() > 0 {
-            entry.path().read_link()?.hash(&mut hasher.0);
+            entry.path().read_link()?.hash(&mut hasher);
         } else if entry.path().is_file() {
-            io::copy(&mut std::fs::File::open(entry.path())?, &mut hasher)?.hash(&mut hasher.0);
+            let (file, mut piece) = (File::open(entry.path())?, Vec::new());
+            while (&file).take(1 << 20).read_to_end(&mut piece)? > 0 {
+                std::mem::take(&mut piece).hash(&mut hasher);
+            }
         }
     }
-    Ok(hasher.0.finish())
-}
-
-struct Digest(DefaultHasher);
-
-impl Write for Digest {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    Ok(hasher.finish())
 }

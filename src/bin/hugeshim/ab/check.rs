@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
-use std::{env, fmt, fs};
+use std::{env, fs};
 
 use anyhow::{Result, bail, ensure};
 use procfs::process::{MMapPath, Process};
@@ -24,16 +23,9 @@ const MOSTLY: f64 = 0.75;
 const LEAST_CPU: Duration = Duration::from_millis(50);
 
 /// The error for an arm whose library cannot reach the command's work.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct NotLoaded(String);
-
-impl fmt::Display for NotLoaded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for NotLoaded {}
 
 /// What would spoil any experiment.
 pub fn surroundings(host: &Host) -> Result<()> {
@@ -76,6 +68,8 @@ pub fn preloads(arm: &Arm) -> Result<()> {
 pub struct Witness<'a> {
     arm: &'a Arm,
     processes: HashMap<i32, Sighting>,
+    /// Those that the processes worked in.
+    pub folders: BTreeSet<PathBuf>,
 }
 
 struct Sighting {
@@ -87,13 +81,13 @@ struct Sighting {
 }
 
 impl<'a> Witness<'a> {
-    pub fn attach(arm: &'a Arm, command: &mut Command) -> Self {
-        command.env(environment::REPORT, arm.own_file("report"));
-        Self { arm, processes: HashMap::new() }
+    pub fn new(arm: &'a Arm) -> Self {
+        Self { arm, processes: HashMap::new(), folders: BTreeSet::new() }
     }
 
     pub fn poll(&mut self, tree: &[Process]) {
         for process in tree {
+            self.folders.extend(process.cwd());
             let preload = process.environ().ok().and_then(|mut all| all.remove(OsStr::new("LD_PRELOAD")));
             let Ok(stat) = process.stat() else { continue };
             let (name, ticks) = (stat.comm, stat.utime + stat.stime);
@@ -162,7 +156,8 @@ impl<'a> Witness<'a> {
             if causes.is_empty() {
                 causes.push(Cause::named("not-loaded"));
             }
-            let (library, causes) = (described(entry), listed(&causes));
+            let library = if library::is_shim(entry) { "the shim".into() } else { format!("{entry:?}") };
+            let causes = listed(&causes);
             bail!(NotLoaded(format!(
                 "in the arm '{name}', {library} did not load in {program:?}, which does most of the work\n{causes}"
             )));
@@ -206,8 +201,4 @@ impl<'a> Witness<'a> {
             )
         })
     }
-}
-
-fn described(entry: &Path) -> String {
-    if library::is_shim(entry) { "the shim".into() } else { format!("{entry:?}") }
 }

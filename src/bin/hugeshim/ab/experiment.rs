@@ -7,10 +7,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::arm::Role;
 use super::check::{self, NotLoaded};
-use super::execute::{Bench, Job};
-use super::pages::idle::IDLENESS;
+use super::execute::Bench;
+use super::pages::IDLENESS;
 use super::plan::{Method, Pairing, Plan};
-use super::results::{self, Measured, Sample};
+use super::results::{self, Sample};
 use super::stats::Estimate;
 use super::stopping::{self, Stop, Stopping, USUAL_RUNS};
 use super::syntax::{Args, Pages};
@@ -19,26 +19,28 @@ use crate::text;
 
 const TRY_THE_TUNABLE: &str = "`--peer glibc` measures glibc's own tunable, which needs no preload.";
 
+pub fn progress(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("it is valid");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
 pub struct Experiment<'a> {
-    args: &'a Args,
-    plan: &'a mut Plan,
-    bench: Bench<'a>,
-    stopping: Stopping,
-    progress: ProgressBar,
-    /// Each arm's first run, and the time that went into preparing and checking it.
-    first: Vec<(Sample, Duration)>,
+    pub args: &'a Args,
+    pub plan: &'a mut Plan,
+    pub bench: Bench<'a>,
+    pub stopping: Stopping,
+    pub progress: ProgressBar,
+    /// Each arm's first run.
+    first: Vec<Sample>,
     /// Samples that are paired with each other.
-    blocks: Vec<Vec<Sample>>,
+    pub blocks: Vec<Vec<Sample>>,
 }
 
 impl<'a> Experiment<'a> {
     pub fn new(args: &'a Args, plan: &'a mut Plan, host: &'a Host) -> Result<Self> {
-        let job =
-            Job { command: &args.command, prepare: args.prepare.as_deref(), same: &args.same, method: plan.method };
-        let (mut bench, stopping) = (Bench::new(job, host)?, Stopping::new(args));
-        bench.deadline = stopping.deadline;
-        let style = ProgressStyle::with_template("{msg:10} {wide_bar} {pos}/{len}, {eta} left").expect("it is valid");
-        let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        let stopping = Stopping::new(args);
+        let bench = Bench::new(&args.work, host, stopping.deadline)?;
+        let progress = progress("{msg:10} {wide_bar} {pos}/{len}, {eta} left");
         Ok(Self { args, plan, bench, stopping, progress, first: Vec::new(), blocks: Vec::new() })
     }
 
@@ -56,17 +58,11 @@ impl<'a> Experiment<'a> {
         }
         let blocks = self.plan.blocks();
         let groups = blocks.iter().flat_map(|block| self.plan.method.groups(block));
-        self.bench.supply(self.args.pages, groups.map(|group| group.iter().map(|&arm| &self.first[arm].0)))?;
+        self.bench.supply(groups.map(|group| group.iter().map(|&arm| &self.first[arm]).collect()).collect())?;
 
         let most = self.stopping.allowed(0, round);
         self.begin("measuring", if self.stopping.width.is_some() { most.min(USUAL_RUNS) } else { most });
         self.run_rounds()
-    }
-
-    /// Ends every process, and gives up the complete blocks.
-    pub fn finish(self, stop: Stop) -> Measured {
-        let first = self.first.into_iter().map(|(sample, _)| sample).collect();
-        Measured { first, blocks: self.blocks, warnings: self.bench.warnings, stopping: self.stopping, stop }
     }
 
     /// Each arm's first run. Where the shim cannot load, an arm that nobody asked for gives way to those that were.
@@ -74,18 +70,15 @@ impl<'a> Experiment<'a> {
         let is_implied = self.args.a.is_none() && self.args.b.is_empty() && !self.args.ablate;
         self.plan.arms.iter().try_for_each(check::preloads)?;
         while let Some(arm) = self.plan.arms.get(self.first.len()) {
-            let (may_go, start) = (is_implied && arm.role == Role::Shim, Instant::now());
+            let may_go = is_implied && arm.role == Role::Shim;
             match self.bench.check(arm, &self.plan.arms) {
                 Err(error) if may_go && error.is::<NotLoaded>() => {
                     ensure!(self.plan.leave_out(self.first.len()), "{error}\n{TRY_THE_TUNABLE}");
+                    self.bench.stop_servers_except(&self.plan.arms.iter().collect::<Vec<_>>());
                     let why = error.to_string().lines().take(2).map(str::trim).collect::<Vec<_>>().join("; ");
                     self.bench.warnings.push(format!("an arm was left out: {why}"));
                 }
-                run => {
-                    let sample = run??;
-                    let around = start.elapsed().saturating_sub(Duration::from_secs_f64(sample.wall_seconds));
-                    self.first.push((sample, around));
-                }
+                run => self.first.push(run??),
             }
             self.progress.inc(1);
         }
@@ -94,12 +87,12 @@ impl<'a> Experiment<'a> {
 
     /// Arms that run at once wait together, but take turns on their one core.
     fn expected_round(&self) -> Duration {
-        let idle = if self.args.pages == Pages::Idle { IDLENESS } else { Duration::ZERO };
+        let idle = if self.args.work.pages == Pages::Idle { IDLENESS } else { Duration::ZERO };
         let expected = |group: &[usize]| {
             let runs = || group.iter().map(|&arm| &self.first[arm]);
-            let cpu = if self.plan.method == Method::Wall { 0.0 } else { runs().map(|(run, _)| run.cpu_seconds).sum() };
-            let running = runs().map(|(run, _)| run.wall_seconds).fold(cpu, f64::max);
-            idle + runs().map(|&(_, around)| around).sum::<Duration>() + Duration::from_secs_f64(running)
+            let cpu = if self.plan.method == Method::Wall { 0.0 } else { runs().map(|run| run.cpu_seconds).sum() };
+            let running = runs().map(|run| run.wall_seconds).fold(cpu, f64::max);
+            idle + self.bench.preparing * group.len() as u32 + Duration::from_secs_f64(running)
         };
         self.plan.blocks().iter().flat_map(|block| self.plan.method.groups(block)).map(expected).sum()
     }
@@ -135,7 +128,7 @@ impl<'a> Experiment<'a> {
     fn is_narrow(&self, done: usize, round: Duration) -> bool {
         let Some(wanted) = self.stopping.width.filter(|_| stopping::is_time_to_look(done)) else { return false };
         let speedup = |&Pairing { baseline, arm }| {
-            let (arms, metric) = (&self.plan.arms, self.plan.method.measures());
+            let (arms, metric) = (&self.plan.arms, self.args.work.measures());
             self.stopping.confidence().ratio(&results::pairs(&self.blocks, &arms[baseline], &arms[arm], metric))
         };
         let widest = self.plan.pairings.iter().filter_map(speedup).map(Estimate::width).fold(0.0, f64::max);

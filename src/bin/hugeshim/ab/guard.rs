@@ -12,7 +12,10 @@ const SCRIPT: &str =
     r#"exec 3<&0; { while read -r line; do last=$line; done; [ -z "$last" ] || kill -s KILL -- $last; } <&3 &"#;
 
 /// Without a shell it does nothing, which is no reason to refuse an experiment.
-pub struct Guard(Option<ChildStdin>);
+pub struct Guard {
+    pipe: Option<ChildStdin>,
+    line: String,
+}
 
 impl Guard {
     /// Must come before we are a subreaper, or we would adopt the shell.
@@ -20,20 +23,22 @@ impl Guard {
         let mut shell = Command::new("/bin/sh");
         // In a group of its own, it survives a signal to ours.
         shell.args(["-c", SCRIPT]).env_clear().process_group(0);
-        Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok().and_then(
-            |mut shell| {
-                let pipe = shell.stdin.take();
-                shell.wait().ok().and(pipe)
-            },
-        ))
+        let shell = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+        Self {
+            pipe: shell.and_then(|mut shell| shell.stdin.take().filter(|_| shell.wait().is_ok())),
+            line: String::new(),
+        }
     }
 
     /// Replaces the list. Our own group is never on it, since our caller may be in that too.
-    pub fn cover(&self, groups: impl IntoIterator<Item = i32>) {
+    pub fn cover(&mut self, groups: impl IntoIterator<Item = i32>) {
         let own = nix::unistd::getpgrp().as_raw();
         let others = groups.into_iter().filter(|&group| group > 1 && group != own);
         let line: String = others.map(|group| format!("-{group} ")).chain(["\n".into()]).collect();
-        // This fails only if someone has killed the shell.
-        let _ = self.0.as_ref().map(|mut pipe| pipe.write_all(line.as_bytes()));
+        if let Some(pipe) = self.pipe.as_mut().filter(|_| line != self.line) {
+            // This fails only if someone has killed the shell.
+            let _ = pipe.write_all(line.as_bytes());
+        }
+        self.line = line;
     }
 }

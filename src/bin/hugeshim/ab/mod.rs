@@ -1,7 +1,8 @@
 //! `hugeshim ab`: compares a command's speed and memory between arms, with intervals and a verdict.
 //!
 //! `syntax` reads the command line, `plan` makes a plan of it, `experiment` carries that out until `stopping` ends it,
-//! `execute` makes each run, `results`, `stats` and `advice` draw the conclusions, and `export` shows them.
+//! `execute` makes each run and `timing` measures it, `results`, `stats` and `advice` draw the conclusions,
+//! and `export` shows them.
 
 pub mod advice;
 pub mod arm;
@@ -9,34 +10,38 @@ mod artifact;
 pub mod check;
 mod counter;
 pub mod execute;
-mod experiment;
+pub mod experiment;
 pub mod export;
 mod guard;
 pub mod interrupt;
 mod memory;
 mod pages;
 mod peer;
+pub mod places;
 pub mod plan;
 mod process;
 pub mod results;
+mod service;
+mod sharing;
+mod shirking;
 pub mod stats;
 mod stopping;
 pub mod syntax;
+mod timing;
 mod tree;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 pub use syntax::Args;
 
 use crate::host::Host;
 use crate::report::{Style, render};
 use crate::text;
-use execute::Overdue;
 use experiment::Experiment;
 use export::Exports;
-use interrupt::Interrupted;
+use interrupt::{Interrupted, Overdue};
 use plan::Plan;
 use results::Results;
 use stopping::Stop;
@@ -47,8 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let host = Host::detect();
     check::surroundings(&host)?;
     let exports = Exports::new(&args)?;
-    let scratch = tempfile::Builder::new().prefix("hugeshim-ab-").tempdir().context("cannot make a scratch folder")?;
-    let mut plan = Plan::new(&args, &std::path::absolute(scratch.path())?)?;
+    let mut plan = Plan::new(&args)?;
 
     let mut experiment = Experiment::new(&args, &mut plan, &host)?;
     let (stop, signal) = match experiment.run() {
@@ -56,17 +60,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if error.is::<Overdue>() => (Stop::TimeLimit, None),
         Err(error) => (Stop::Signal, Some(error.downcast::<Interrupted>()?.0)),
     };
-    let measured = experiment.finish(stop);
-    ensure!(stop != Stop::TimeLimit || !measured.blocks.is_empty(), "--time-limit is too short for one pair of runs");
-    let summaries = plan.summaries()?;
+    ensure!(stop != Stop::TimeLimit || !experiment.blocks.is_empty(), "--time-limit is too short for one pair of runs");
+    experiment.progress.finish_and_clear();
+    let summaries = experiment.plan.summaries()?;
     for (arm, summary) in summaries.iter().filter(|_| args.summary) {
-        text::note(&format!(
-            "in the arm '{}', {}",
-            text::printable(&arm.name),
-            render::summary(summary, false, Style::Plain)
-        ));
+        let (name, summary) = (text::printable(&arm.name), render::summary(summary, false, Style::Plain));
+        text::note(&format!("in the arm '{name}', {summary}"));
     }
-    let results = Results::new(&args, &plan, &host, measured, advice::tip(&summaries));
+    // There is none if an arm has tried another allocator already.
+    let tips: Option<Vec<_>> = summaries.iter().map(|(_, summary)| render::tip(summary)).collect();
+    let results = Results::new(experiment, &host, stop, tips.and_then(|mut tips| tips.pop()));
     exports.write(&results)?;
 
     Ok(match signal {

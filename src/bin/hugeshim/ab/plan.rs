@@ -1,15 +1,14 @@
 //! Turns the command line into a plan: the arms, what is compared with what, and which arms run side by side.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use hugeshim::settings::TABLE;
 use serde::Serialize;
 
 use super::arm::{Arm, Role};
 use super::peer;
-use super::results::Metric;
-use super::syntax::{Args, ArmSpec, mentions_scratch};
+use super::places::Places;
+use super::process::Cores;
+use super::syntax::{Args, ArmSpec};
 use crate::options::Options;
 use crate::report::{Report, Summary};
 
@@ -35,39 +34,25 @@ pub struct Plan {
     pub method: Method,
     pub arms: Vec<Arm>,
     pub pairings: Vec<Pairing>,
-    folder: PathBuf,
+    places: Places,
     options: Options,
 }
 
 impl Method {
-    /// The metric behind each speed-up.
-    pub fn measures(self) -> Metric {
-        if self == Self::Wall { Metric::WallSeconds } else { Metric::CpuSeconds }
+    pub fn cores(self) -> Cores {
+        if self == Self::Wall { Cores::All } else { Cores::Last }
     }
 
     /// A block's arms, in the sets that run at once.
     pub fn groups(self, block: &[usize]) -> std::slice::Chunks<'_, usize> {
         block.chunks(if self == Self::Wall { 1 } else { block.len().max(1) })
     }
-
-    pub fn check_paths(self, same: &[PathBuf]) -> Result<()> {
-        if let Some(shared) = same.iter().find(|path| self != Self::Wall && !mentions_scratch(path)) {
-            bail!("arms that run at once would both write {shared:?}; put it, and the command's output, under {{tmp}}");
-        }
-        Ok(())
-    }
 }
 
 impl Plan {
-    pub fn new(args: &Args, folder: &Path) -> Result<Self> {
-        let method = match args {
-            Args { together: true, .. } => Method::Together,
-            Args { duet: true, .. } => Method::Duet,
-            _ => Method::Wall,
-        };
-        method.check_paths(&args.same)?;
-        let (folder, options) = (folder.into(), args.options.clone());
-        let mut plan = Self { method, arms: Vec::new(), pairings: Vec::new(), folder, options };
+    pub fn new(args: &Args) -> Result<Self> {
+        let (places, options) = (Places::new(args.work.load.is_some())?, args.options.clone());
+        let mut plan = Self { method: args.work.method(), arms: Vec::new(), pairings: Vec::new(), places, options };
         plan.add_arms(args)?;
         plan.pair_arms(args)?;
         Ok(plan)
@@ -96,14 +81,9 @@ impl Plan {
 
     fn add(&mut self, role: Role, wanted_name: String, spec: &ArmSpec) -> Result<()> {
         ensure!(self.arms.len() < MOST_ARMS, "an experiment can have at most {MOST_ARMS} arms");
-        let mut name = wanted_name.clone();
-        for copy in 2.. {
-            if self.find(&name).is_none() {
-                break;
-            }
-            name = format!("{wanted_name} ({copy})");
-        }
-        self.arms.push(Arm::new(role, name, spec, &self.options, &self.folder, self.arms.len())?);
+        let mut names = [wanted_name.clone()].into_iter().chain((2..).map(|copy| format!("{wanted_name} ({copy})")));
+        let name = names.find(|name| self.find(name).is_none()).expect("the names do not end");
+        self.arms.push(Arm::new(role, name, spec, &self.options, self.places.add()?)?);
         Ok(())
     }
 

@@ -4,26 +4,14 @@ use serde::Serialize;
 
 use super::advice;
 use super::arm::{Arm, Role};
-use super::memory::Gauge;
-use super::plan::{Method, Pairing, Plan};
-use super::process::Outcome;
+use super::experiment::Experiment;
+use super::plan::{Method, Pairing};
 use super::stats::{self, Confidence, Estimate, Verdict};
-use super::stopping::{Stop, Stopping};
-use super::syntax::{Args, Pages};
+use super::stopping::Stop;
+use super::syntax::Pages;
 use crate::host::Host;
 
 const VERSION: u32 = 1;
-
-/// What an experiment leaves.
-pub struct Measured {
-    /// Each arm's first, untimed run.
-    pub first: Vec<Sample>,
-    /// Samples that are paired with each other.
-    pub blocks: Vec<Vec<Sample>>,
-    pub warnings: Vec<String>,
-    pub stopping: Stopping,
-    pub stop: Stop,
-}
 
 /// One run of one arm.
 #[derive(Clone, Debug, Serialize)]
@@ -81,6 +69,8 @@ pub struct Results<'a> {
     version: u32,
     hugeshim: &'static str,
     pub command: Vec<String>,
+    /// With it the command is a server, and wall time is the load's.
+    pub load: Option<String>,
     /// The options of `run` that every arm with the shim starts from.
     pub options: Vec<String>,
     pub method: Method,
@@ -101,18 +91,6 @@ pub struct Results<'a> {
 }
 
 impl Sample {
-    pub fn new(arm: &Arm, outcome: &Outcome, gauge: &Gauge) -> Self {
-        Self {
-            arm: arm.name.clone(),
-            wall_seconds: outcome.wall.as_secs_f64(),
-            cpu_seconds: outcome.cpu.as_secs_f64(),
-            faults: outcome.faults,
-            peak_bytes: gauge.peak_bytes(),
-            coverage: gauge.coverage(),
-            tlb_misses: outcome.tlb_misses,
-        }
-    }
-
     pub fn get(&self, metric: Metric) -> Option<f64> {
         match metric {
             Metric::WallSeconds => Some(self.wall_seconds),
@@ -172,20 +150,22 @@ impl Comparison {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(args: &Args, plan: &'a Plan, host: &'a Host, measured: Measured, tip: Option<String>) -> Self {
-        let Measured { first, blocks: samples, warnings, stopping, stop } = measured;
-        let (measures, confidence) = (plan.method.measures(), stopping.confidence());
+    /// It ends the experiment's processes.
+    pub fn new(experiment: Experiment<'a>, host: &'a Host, stop: Stop, tip: Option<String>) -> Self {
+        let Experiment { args, plan, bench, stopping, blocks: samples, .. } = experiment;
+        let (measures, confidence) = (args.work.measures(), stopping.confidence());
         let compare = |&Pairing { baseline, arm }| {
             Comparison::new(&plan.arms[baseline], &plan.arms[arm], &samples, measures, confidence)
         };
         let mut results = Self {
             version: VERSION,
             hugeshim: env!("CARGO_PKG_VERSION"),
-            command: args.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            command: args.work.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            load: args.work.load.as_ref().map(|load| load.to_string_lossy().into()),
             options: args.options.words(),
             method: plan.method,
             measures,
-            pages: args.pages,
+            pages: args.work.pages,
             runs: stopping.most_rounds,
             width: stopping.width,
             stopped_by: stop,
@@ -193,11 +173,11 @@ impl<'a> Results<'a> {
             host,
             arms: &plan.arms,
             comparisons: plan.pairings.iter().filter_map(compare).collect(),
-            warnings,
+            warnings: bench.warnings.clone(),
             tip,
             samples,
         };
-        results.warnings.extend(advice::warnings(&results, first.first()));
+        results.warnings.extend(advice::warnings(&results));
         results
     }
 

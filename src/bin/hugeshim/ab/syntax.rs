@@ -1,12 +1,15 @@
 //! The command line of `hugeshim ab`.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{bail, ensure};
 use serde::Serialize;
 
+use super::places::{PORT, TMP, mentions};
+use super::plan::Method;
+use super::results::Metric;
 use crate::options::Options;
 
 /// More than anyone would wait for, so a larger count is a slip of the finger.
@@ -15,7 +18,6 @@ pub const MOST_RUNS: u32 = 10_000;
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A bare number from here on is more likely a percentage without its sign.
 const WIDEST_BARE: f64 = 0.25;
-const SCRATCH: &str = "{tmp}";
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -38,15 +40,6 @@ pub struct Args {
     #[arg(long, value_name = "ARM", help_heading = "Arms")]
     pub baseline: Vec<String>,
 
-    /// Run two arms at once on one core and compare CPU time, not wall time
-    #[arg(long, help_heading = "Method")]
-    pub duet: bool,
-    /// Like --duet, but with all arms at once, so that one run of the baseline serves them all
-    #[arg(long, help_heading = "Method")]
-    pub together: bool,
-    /// The state of the free huge pages
-    #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
-    pub pages: Pages,
     /// Pairs of runs for each comparison, at most [default: 11, without --width or --time-limit]
     #[arg(long, value_name = "N", help_heading = "Method")]
     #[arg(value_parser = clap::value_parser!(u32).range(2..=i64::from(MOST_RUNS)))]
@@ -61,18 +54,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Method")]
     #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(MOST_RUNS)))]
     pub warmup: u32,
-    /// A shell command to run, untimed and without the arm's settings, before every run
-    #[arg(long, value_name = "CMD", help_heading = "Method")]
-    pub prepare: Option<OsString>,
-    /// A file or folder that every run must leave with the same contents (repeatable)
-    #[arg(long, value_name = "PATH", help_heading = "Method")]
-    pub same: Vec<PathBuf>,
+    #[command(flatten)]
+    pub work: Work,
 
     /// Exit with status 1 if the shim, or a --b arm, is slower than a baseline
     #[arg(long, help_heading = "Output")]
     pub fail_if_slower: bool,
     /// Print on stderr the coverage and the causes of each shim arm's first, untimed run
-    #[arg(long, help_heading = "Output")]
+    #[arg(long, conflicts_with = "load", help_heading = "Output")]
     pub summary: bool,
     /// Write the comparisons, the raw samples and the host's facts as JSON ('-' for stdout)
     #[arg(long, value_name = "FILE", help_heading = "Output")]
@@ -86,16 +75,75 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Every arm with the shim")]
     pub options: Options,
+}
 
-    /// The command. {tmp} stands for the arm's own scratch folder, also in settings, --prepare and --same
+/// What every arm does. `ab` and `tune` both take these options.
+#[derive(clap::Args, Debug)]
+pub struct Work {
+    /// Run two arms at once on one core (in tune, all) and compare CPU time, not wall time
+    #[arg(long, help_heading = "Method")]
+    duet: bool,
+    /// Like --duet, but with all arms at once, so that one run of the baseline serves them all
+    #[arg(long, help_heading = "Method")]
+    together: bool,
+    /// The state of the free huge pages
+    #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
+    pub pages: Pages,
+    /// A shell command to run, untimed and without the arm's settings, before every run
+    #[arg(long, value_name = "CMD", help_heading = "Method")]
+    pub prepare: Option<OsString>,
+    /// A file or folder that every run must leave with the same contents (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Method")]
+    pub same: Vec<PathBuf>,
+
+    /// Start the command as a server for each arm, and compare its CPU time under each run of this shell command
+    #[arg(long, value_name = "CMD", conflicts_with = crate::environment::REPORT, help_heading = "A service")]
+    pub load: Option<OsString>,
+    /// A shell command that succeeds once the server is ready [default: wait until it listens on {port}]
+    #[arg(long, value_name = "CMD", requires = "load", help_heading = "A service")]
+    pub ready: Option<OsString>,
+    /// How long a server may take to get ready
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration, help_heading = "A service")]
+    pub ready_timeout: Duration,
+
+    /// The command. {tmp} stands for the arm's own folder and, with --load, {port} for its own port, also in options
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true, help_heading = None)]
     pub command: Vec<OsString>,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+impl Work {
+    pub fn method(&self) -> Method {
+        match (self.together, self.duet) {
+            (true, _) => Method::Together,
+            (false, true) => Method::Duet,
+            (false, false) => Method::Wall,
+        }
+    }
+
+    /// The metric behind each speed-up.
+    pub fn measures(&self) -> Metric {
+        if self.method() == Method::Wall && self.load.is_none() { Metric::WallSeconds } else { Metric::CpuSeconds }
+    }
+
+    pub fn check(&self) -> anyhow::Result<()> {
+        if let Some(shared) = self.same.iter().find(|path| self.method() != Method::Wall && !mentions(path, TMP)) {
+            bail!("arms that run at once would both write {shared:?}; put it, and the command's output, under {TMP}");
+        }
+        let Some(load) = &self.load else { return Ok(()) };
+        let has_port = mentions(load, PORT);
+        ensure!(has_port || mentions(load, TMP), "--load must find each arm's own server: use {PORT} or {TMP} in it");
+        ensure!(has_port || self.ready.is_some(), "a server without a {PORT} needs --ready");
+        let is_blank = |ready: &OsString| ready.as_encoded_bytes().trim_ascii().is_empty();
+        ensure!(!self.ready.as_ref().is_some_and(is_blank), "--ready is empty; give it a command, or leave it out");
+        Ok(())
+    }
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pages {
     /// Whatever the machine has
+    #[default]
     AsIs,
     /// Whatever the machine has after 6 s of idleness
     Idle,
@@ -167,16 +215,6 @@ fn is_variable_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
-pub fn mentions_scratch(text: impl AsRef<OsStr>) -> bool {
-    text.as_ref().to_string_lossy().contains(SCRATCH)
-}
-
-/// Replaces each `{tmp}` in `text`.
-pub fn expand(text: impl AsRef<OsStr>, scratch: &Path) -> OsString {
-    let bytes = bstr::ByteSlice::replace(text.as_ref().as_bytes(), SCRATCH, scratch.as_os_str().as_bytes());
-    OsString::from_vec(bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -209,11 +247,5 @@ mod tests {
         assert!(ArmSpec::parse("A=1 always").unwrap_err().contains("\"always\" is not NAME=VALUE"));
         assert!(ArmSpec::parse("A = 1").is_err());
         assert!(ArmSpec::parse("A='1").unwrap_err().contains("quote"));
-    }
-
-    #[test]
-    fn expansion_keeps_other_bytes() {
-        let expanded = expand(OsStr::from_bytes(b"\xff{tmp}/a:{tmp}{}"), Path::new("/s"));
-        assert_eq!(expanded.as_bytes(), b"\xff/s/a:/s{}");
     }
 }

@@ -1,124 +1,110 @@
-//! Finds and ends the processes that we started. We are a subreaper, so a daemon stays our descendant too.
+//! Keeps the books of each *tree*: a command that we started, with all its descendants.
+//!
+//! We are a subreaper, so an orphan becomes our child. By then it may have left its process group and its session, and
+//! have cleared its environment. So each tree also carries its number in `RLIMIT_LOCKS`, which every descendant
+//! inherits, a zombie still shows, and Linux has not enforced since 2.4.
 
-use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
-use procfs::process::{Process, Stat};
+use procfs::process::{LimitValue, Process, Stat};
 
-/// How often to look whether killed processes have gone, and for how long: one in uninterruptible sleep may never go.
-const KILL_POLL: Duration = Duration::from_millis(2);
-const KILL_POLLS: usize = 5000;
-/// Half a second, since the sandbox may instead hold a server.
-const SANDBOX_POLLS: usize = 250;
+use crate::host::select::Family;
+use crate::usage::{self, Usage};
 
-fn all_pids() -> HashSet<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+/// The limit of the first tree. It is far from any that a person would set.
+const FIRST_LIMIT: u64 = 1 << 30;
+
+/// Trees are numbered in the order of their start.
+pub type TreeId = usize;
+
+pub struct Tree {
+    /// The command's own process, and how that ended.
+    pub leader: i32,
+    pub status: Option<ExitStatus>,
+    /// Of the processes that we have reaped.
+    reaped: Usage,
 }
 
-fn stat(pid: i32) -> Option<Stat> {
-    Process::new(pid).ok()?.stat().ok()
-}
-
-/// Tells which run each process belongs to. It reads only the processes that are new, so it can be asked often.
+#[derive(Default)]
 pub struct Census {
-    /// Each process seen, with the first process of its run if it is part of one.
-    leaders: HashMap<i32, Option<i32>>,
+    pub trees: Vec<Tree>,
+    family: Family,
+    /// Our descendants at the last update, and the tree of each.
+    processes: Vec<Stat>,
+    owners: HashMap<i32, TreeId>,
 }
 
 impl Census {
-    /// Must come before the runs start.
-    pub fn new() -> Self {
-        Self { leaders: all_pids().into_iter().map(|pid| (pid, None)).collect() }
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<TreeId> {
+        let (id, (soft, hard)) = (self.trees.len(), getrlimit(Resource::RLIMIT_LOCKS)?);
+        // Under a low hard limit, orphans are known by their process group alone.
+        let _ = setrlimit(Resource::RLIMIT_LOCKS, FIRST_LIMIT + id as u64, hard);
+        let child = command.process_group(0).spawn();
+        setrlimit(Resource::RLIMIT_LOCKS, soft, hard)?;
+        self.trees.push(Tree { leader: child?.id().cast_signed(), status: None, reaped: Usage::default() });
+        self.owners.insert(self.trees[id].leader, id);
+        Ok(id)
     }
 
-    pub fn refresh(&mut self) {
-        let pids = all_pids();
-        self.leaders.retain(|pid, _| pids.contains(pid));
-        for pid in pids {
-            self.leader(pid);
-        }
-    }
-
-    pub fn leader(&mut self, pid: i32) -> Option<i32> {
-        if let Some(&known) = self.leaders.get(&pid) {
-            return known;
-        }
-        let stat = stat(pid)?;
-        let leader = if stat.ppid != Pid::this().as_raw() {
-            let leader = self.leader(stat.ppid);
-            // If its parent has just ended, it is about to be adopted, and can be placed then.
-            self.leaders.get(&stat.ppid)?;
-            leader
-        } else if stat.pgrp != nix::unistd::getpgrp().as_raw() {
-            Some(stat.pgrp)
-        } else {
-            // It is being spawned, and is about to get a process group of its own.
-            return None;
-        };
-        self.leaders.insert(pid, leader);
-        leader
-    }
-
-    pub fn members(&self, is_wanted_leader: impl Fn(i32) -> bool) -> Vec<Process> {
-        let members = self.leaders.iter().filter(|(_, leader)| leader.is_some_and(&is_wanted_leader));
-        members.filter_map(|(&pid, _)| Process::new(pid).ok()).collect()
-    }
-}
-
-/// Our children, with the orphans that we have adopted.
-pub fn children() -> Vec<Stat> {
-    // Asking the kernel whether there are any is far cheaper than reading /proc.
-    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-    if nix::sys::wait::waitid(nix::sys::wait::Id::All, peek) == Err(nix::Error::ECHILD) {
-        return Vec::new();
-    }
-    all_pids().into_iter().filter_map(stat).filter(|stat| stat.ppid == Pid::this().as_raw()).collect()
-}
-
-/// Waits a moment for a child that is the first process of a PID namespace. bubblewrap exits just before it, and it
-/// holds the CPU time of the whole sandbox.
-pub fn sandbox_has_ended() -> bool {
-    let ids = |child: &Stat| Process::new(child.pid).ok()?.status().ok()?.nspid;
-    for _ in 0..SANDBOX_POLLS {
-        let firsts: Vec<_> =
-            children().into_iter().filter(|it| ids(it).is_some_and(|ids| ids.ends_with(&[1]))).collect();
-        if firsts.is_empty() || firsts.iter().any(|first| first.state == 'Z') {
-            return !firsts.is_empty();
-        }
-        std::thread::sleep(KILL_POLL);
-    }
-    false
-}
-
-/// The process groups of our children.
-pub fn groups() -> Vec<i32> {
-    children().iter().map(|child| child.pgrp).collect()
-}
-
-/// Kills and reaps every descendant, but for `spared` and theirs. Returns the names of those that were still running.
-///
-/// Only children are signalled, because their IDs cannot be reused before we reap them. Their own children then become
-/// ours, and go in the next pass.
-pub fn end_all(spared: &[i32]) -> Vec<String> {
-    let mut names = Vec::new();
-    for _ in 0..KILL_POLLS {
-        let doomed: Vec<_> = children().into_iter().filter(|child| !spared.contains(&child.pid)).collect();
-        if doomed.is_empty() {
-            break;
-        }
-        for child in doomed {
-            // Both calls fail only for a process that has become another user's, which we can do nothing about.
-            let _ = kill(Pid::from_raw(child.pid), Signal::SIGKILL);
-            let _ = waitpid(Pid::from_raw(child.pid), Some(WaitPidFlag::WNOHANG));
-            if child.state != 'Z' && !names.contains(&child.comm) {
-                names.push(child.comm);
+    /// Reaps the zombies of the last update, as init would do, and then looks again.
+    pub fn update(&mut self) {
+        for zombie in self.processes.iter().filter(|process| process.state == 'Z') {
+            let Some((pid, status, usage)) = usage::wait(zombie.pid, libc::WNOHANG) else { continue };
+            let Some(tree) = self.owners.get(&pid).map(|&id| &mut self.trees[id]) else { continue };
+            tree.reaped = tree.reaped.plus(usage);
+            if pid == tree.leader {
+                tree.status.get_or_insert(status);
             }
         }
-        std::thread::sleep(KILL_POLL);
+        let pids = self.family.descendants(vec![Pid::this().as_raw()]);
+        self.processes = pids.iter().filter_map(|&pid| Process::new(pid).ok()?.stat().ok()).collect();
+        self.owners.retain(|pid, _| pids.contains(pid));
+        for process in &self.processes {
+            let known = [process.pid, process.ppid].iter().find_map(|pid| self.owners.get(pid).copied());
+            // sudo resets limits.
+            let by_group = || self.trees.iter().rposition(|tree| tree.leader == process.pgrp);
+            if let Some(id) = known.or_else(|| self.tree_in_limit(process.pid)).or_else(by_group) {
+                self.owners.insert(process.pid, id);
+            }
+        }
     }
-    names
+
+    fn tree_in_limit(&self, pid: i32) -> Option<TreeId> {
+        let limit = Process::new(pid).ok()?.limits().ok()?.max_file_locks.soft_limit;
+        let LimitValue::Value(limit) = limit else { return None };
+        Some(limit.checked_sub(FIRST_LIMIT)? as usize).filter(|&id| id < self.trees.len())
+    }
+
+    /// Of one tree, or of all.
+    pub fn processes(&self, id: Option<TreeId>) -> impl Iterator<Item = &Stat> {
+        self.processes.iter().filter(move |process| id.is_none() || self.owners.get(&process.pid) == id.as_ref())
+    }
+
+    pub fn members(&self, id: TreeId) -> Vec<Process> {
+        self.processes(Some(id)).filter_map(|process| Process::new(process.pid).ok()).collect()
+    }
+
+    /// The status of a server that has stopped. One that makes itself a daemon exits with 0 and leaves a child.
+    pub fn death(&self, id: TreeId) -> Option<ExitStatus> {
+        self.trees[id].status.filter(|status| !status.success() || self.members(id).is_empty())
+    }
+
+    /// So far, of the living and the dead.
+    pub fn usage(&self, id: TreeId) -> Usage {
+        self.processes(Some(id)).filter_map(Usage::of_live).fold(self.trees[id].reaped, Usage::plus)
+    }
+
+    /// Only children are signalled, because their IDs cannot be reused before we reap them.
+    pub fn signal(&self, id: Option<TreeId>, signal: Signal) {
+        for child in self.processes(id).filter(|process| process.ppid == Pid::this().as_raw()) {
+            // This fails only for a process that has become another user's, which we can do nothing about.
+            let _ = kill(Pid::from_raw(child.pid), signal);
+        }
+    }
 }

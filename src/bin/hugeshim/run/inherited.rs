@@ -30,6 +30,17 @@ extern "C" fn record() {
     });
 }
 
+/// Makes a write beyond `ulimit -f` fail, where it would kill the launcher. Unlike ignoring, a handler ends at exec.
+pub fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+}
+
 /// Makes `command` start as the launcher itself was started.
 pub fn restore(command: &mut Command) {
     let start = *START.get().expect("the loader runs constructors");

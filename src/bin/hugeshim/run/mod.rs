@@ -23,6 +23,7 @@ use crate::host::program::shell_hint;
 use crate::options::Options;
 use crate::report::Tree;
 use crate::{complain, in_arm, suggest, text};
+pub use inherited::survive_file_size_limit;
 use summary::Collector;
 
 /// A shell's statuses.
@@ -44,11 +45,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut environment = args.options.environment()?;
     let (program, arguments) = args.command.split_first().context("there is no command to run")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(environment.changes());
-    inherited::restore(&mut command);
+    inherited::restore(command.args(arguments));
+    let mut environment = match args.options.environment() {
+        // Under a low `ulimit -f` no folder can take the library, and the command matters more than its page size.
+        Err(error) if format!("{error:#}").contains(&io::Error::from_raw_os_error(libc::EFBIG).to_string()) => {
+            text::warn("running without the shim: `ulimit -f` is too low to write its library to disk");
+            return Ok(did_not_start(program, &command.exec()));
+        }
+        environment => environment?,
+    };
+    command.envs(environment.changes());
     if in_arm::is_without_shim() {
         return Ok(did_not_start(program, &command.exec()));
     }

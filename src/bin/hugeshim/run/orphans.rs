@@ -7,18 +7,18 @@ use std::time::Duration;
 use procfs::process::Process;
 
 use crate::host::select::Family;
+use crate::usage::Usage;
 
 /// Their time, and the names of those that are still at work. The launcher must be a subreaper, so that an orphan stays
 /// its descendant.
 pub fn leftovers() -> (Duration, Vec<String>) {
     let pids = Family::default().descendants(vec![std::process::id().cast_signed()]);
-    let (mut ticks, mut running) = (0, Vec::new());
+    let (mut cpu, mut running) = (Duration::ZERO, Vec::new());
     for stat in pids.into_iter().filter_map(|pid| Process::new(pid).ok()?.stat().ok()) {
-        let own = stat.utime + stat.stime;
-        ticks += own + (stat.cutime + stat.cstime).unsigned_abs();
-        if own > 0 && stat.state != 'Z' && !running.contains(&stat.comm) {
+        cpu += Usage::of_live(&stat).unwrap_or_default().cpu;
+        if stat.utime + stat.stime > 0 && stat.state != 'Z' && !running.contains(&stat.comm) {
             running.push(stat.comm);
         }
     }
-    (Duration::from_secs_f64(ticks as f64 / procfs::ticks_per_second() as f64), running)
+    (cpu, running)
 }

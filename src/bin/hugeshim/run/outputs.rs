@@ -57,13 +57,13 @@ fn open(path: &Path, append: bool) -> Result<File> {
 
 impl Outputs {
     /// One that fails does not keep the others from being written.
-    pub fn write(self, summary: &TreeSummary) -> Result<()> {
+    pub fn write(self, summary: &TreeSummary, in_words: impl Fn(Style) -> String) -> Result<()> {
         if self.plain {
             // The command's exit status matters more than a closed standard error.
-            let _ = write!(io::stderr(), "hugeshim: {}", summary.text(Style::Plain));
+            let _ = write!(io::stderr(), "hugeshim: {}", in_words(Style::Plain));
         }
         // The page so far may end in the middle of a line.
-        let page = format!("\n{}", summary.text(Style::Markdown));
+        let page = format!("\n{}", in_words(Style::Markdown));
         let write = |file: Option<File>, text: String| file.map_or(Ok(()), |mut file| file.write_all(text.as_bytes()));
         let (json, markdown) = (write(self.json, text::json(summary)?), write(self.markdown, page));
         json.and(markdown).context("cannot write the summary")

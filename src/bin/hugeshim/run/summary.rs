@@ -3,7 +3,7 @@
 //! They go to a file of their own, because the user's report may be a pipe or be shared with other trees.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -12,11 +12,14 @@ use tempfile::TempDir;
 
 use super::outputs::{Outputs, Wanted};
 use super::relay::Relay;
-use crate::report::{Tree, TreeSummary};
+use crate::report::{Report, Tree, TreeSummary, render};
+use crate::text;
 
 /// Children that change user can append to the file, but only by knowing its random name.
 const FOLDER_MODE: u32 = 0o711;
 const FILE_MODE: u32 = 0o622;
+/// More than a record, and than the rest of the file's last block.
+const PROBE: [u8; 4096] = [b'\n'; 4096];
 
 pub struct Collector {
     /// With the folder gone, a process that outlives the command cannot create the file again.
@@ -53,10 +56,26 @@ impl Collector {
 
     /// Passes the records on to the user's report, and writes their summary.
     pub fn finish(mut self, tree: &Tree) -> Result<()> {
-        self.relay.take().map_or(Ok(()), Relay::finish).context("cannot collect the records")?;
+        let relayed = self.relay.take().map_or(Ok(()), Relay::finish).context("cannot collect the records");
         let passed = self.users_report.as_ref().map_or(Ok(()), |report| self.append_to(report));
-        self.outputs.write(&TreeSummary::read(&self.path, tree)?)?;
-        passed.context("cannot write the report")
+        let summary = TreeSummary::read(&self.path, tree)?;
+        if let Some(lack) = self.lack_of_room() {
+            // The summary's usual reasons for missing records would be wrong.
+            let rest = Some(Report::if_written(&self.path, |_| ())?).filter(|rest| !rest.is_empty());
+            let shown = |style| rest.as_ref().map_or(String::new(), |it| render::summary(&it.summary, false, style));
+            self.outputs.write(&summary, |style| style.prose(&lack) + &shown(style))?;
+        } else {
+            self.outputs.write(&summary, |style| summary.text(style))?;
+        }
+        relayed.and(passed.context("cannot write the report"))
+    }
+
+    /// The library drops a record in silence if it does not fit.
+    fn lack_of_room(&self) -> Option<String> {
+        let error = File::options().append(true).open(&self.path).ok()?.write_all(&PROBE).err()?;
+        let remedy = if error.kind() == ErrorKind::FileTooLarge { "Raise `ulimit -f`" } else { "Set TMPDIR elsewhere" };
+        let folder = text::path(self.path.parent()?.parent()?);
+        Some(format!("Records may be missing, as no more can be written to {folder}: {error}.\n  -> {remedy}.\n"))
     }
 
     /// One write for each line, as the library does it, so that concurrent writers do not mix.

@@ -11,11 +11,12 @@ use std::{io, mem};
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, raise, signal};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise, signal};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{Pid, close, dup2_stdin, dup2_stdout, getpgid, getpgrp, getppid, getsid, tcgetpgrp};
 
 use super::orphans;
+use crate::usage;
 
 pub struct Child {
     pid: libc::pid_t,
@@ -35,10 +36,9 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
     let launcher = Pid::this();
     // It fails only under an emulator, and the time of orphans then goes uncounted.
     let _ = prctl::set_child_subreaper(true);
+    let on_child = usage::keep_statuses()?;
     // SAFETY: no handler is installed, and the hook makes only async-signal-safe calls.
     unsafe {
-        // While SIGCHLD is ignored the kernel throws exit statuses away.
-        let on_child = signal(Signal::SIGCHLD, SigHandler::SigDfl)?;
         command.pre_exec(move || {
             // SIGKILL cannot be forwarded, so the kernel has to do it.
             prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -101,9 +101,10 @@ impl Child {
             if waitid(Id::Pid(Pid::from_raw(self.pid)), peek) != Ok(WaitStatus::StillAlive) {
                 last_look();
             }
-            while let Some((pid, status, time)) = next_change() {
+            // An adopted orphan is our child too.
+            while let Some((pid, status, used)) = usage::wait(-1, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED) {
                 let is_over = status.stopped_signal().is_none() && !status.continued();
-                cpu_time += if is_over { time } else { Duration::ZERO };
+                cpu_time += if is_over { used.cpu } else { Duration::ZERO };
                 if pid == self.pid {
                     (stopped, ended) = (status.stopped_signal().is_some(), is_over.then_some(status));
                     // A shell is waiting for an editor that suspends itself.
@@ -145,20 +146,6 @@ impl Child {
 
 fn leads_foreground_job() -> bool {
     tcgetpgrp(io::stderr()) == Ok(Pid::this())
-}
-
-/// A child, or an adopted orphan, that has ended, stopped or continued, with its CPU time.
-fn next_change() -> Option<(libc::pid_t, ExitStatus, Duration)> {
-    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and to the status.
-    let (pid, raw, usage) = unsafe {
-        let (mut raw, mut usage) = (0, mem::zeroed::<libc::rusage>());
-        (libc::wait4(-1, &mut raw, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, &mut usage), raw, usage)
-    };
-    (pid > 0).then(|| (pid, ExitStatus::from_raw(raw), duration(usage.ru_utime) + duration(usage.ru_stime)))
-}
-
-fn duration(time: libc::timeval) -> Duration {
-    Duration::from_secs(time.tv_sec.unsigned_abs()) + Duration::from_micros(time.tv_usec.unsigned_abs())
 }
 
 /// Ends as the command did. Shells and make tell death by a signal from any exit status.

@@ -9,6 +9,9 @@ use crate::text;
 /// Each program takes a race of its own.
 const MOST_PROGRAMS: usize = 3;
 
+/// If the busy programs have less of the CPU time than this, a loss may lie in the others.
+const NEARLY_ALL: f64 = 0.9;
+
 const MIMALLOC: (&str, &str) = ("allocator", "mimalloc");
 pub const ALWAYS: (&str, &str) = ("policy", "always");
 const OFF: (&str, &str) = ("policy", "off");
@@ -30,6 +33,7 @@ pub enum Candidate {
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
+    /// As a rule spells it.
     pub name: String,
     /// Of the tree's CPU time.
     pub share: f64,
@@ -44,7 +48,7 @@ pub fn busy_programs(records: &[Record]) -> Vec<Program> {
     let mut programs = BTreeMap::<&str, Program>::new();
     for record in records.iter().filter(|it| !it.program.is_empty() && (it.is_active() || it.state == "thp-disabled")) {
         let program = programs.entry(&record.program).or_default();
-        program.name.clone_from(&record.program);
+        program.name = Rule::for_program(&record.program, Keys::new()).globs;
         program.share += record.cpu_seconds / total;
         program.has_glibc_malloc |= record.allocator == "glibc";
         program.is_thp_disabled |= !record.is_active();
@@ -56,7 +60,19 @@ pub fn busy_programs(records: &[Record]) -> Vec<Program> {
     busy
 }
 
+/// The rule that leaves the command as it is without the shim.
+pub fn turned_off(busy: &[Program]) -> Rule {
+    let names: Vec<_> = busy.iter().map(|program| program.name.as_str()).collect();
+    let is_enough = busy.iter().map(|program| program.share).sum::<f64>() >= NEARLY_ALL;
+    Rule { globs: if is_enough { names.join(",") } else { Program::all().name }, keys: vec![(OFF.0, OFF.1.into())] }
+}
+
 impl Program {
+    /// The whole tree, taken as one.
+    pub fn all() -> Self {
+        Self { name: "*".into(), share: 1.0, has_glibc_malloc: true, ..Self::default() }
+    }
+
     /// `base`, with each rule that may suit this program.
     pub fn variations(&self, base: &Profile) -> impl Iterator<Item = Profile> {
         let all = match (self.is_attached, self.is_thp_disabled) {
@@ -67,7 +83,7 @@ impl Program {
         all.iter().filter(|keys| self.has_glibc_malloc || !keys.contains(&MIMALLOC)).map(|keys| {
             let mut profile = base.clone();
             let keys: Keys = keys.iter().map(|&(key, value)| (key, value.into())).collect();
-            profile.rules.push(Rule::for_program(&self.name, keys));
+            profile.rules.push(Rule { globs: self.name.clone(), keys });
             profile
         })
     }

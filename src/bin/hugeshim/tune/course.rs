@@ -1,25 +1,26 @@
 //! The real track: it makes each candidate an arm, and runs it as `ab` would.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use anyhow::Result;
+use indicatif::ProgressBar;
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, Program, busy_programs};
 use super::race::{Lap, Track};
 use super::syntax::Args;
 use crate::ab::arm::{Arm, Role};
 use crate::ab::check;
-use crate::ab::execute::{Bench, Job, Overdue, Run, SHARING};
+use crate::ab::execute::{Bench, Run, SHARING};
+use crate::ab::experiment::progress;
+use crate::ab::interrupt::Overdue;
+use crate::ab::places::Places;
 use crate::ab::plan::Method;
 use crate::ab::results::Sample;
 use crate::ab::stats;
 use crate::ab::syntax::ArmSpec;
 use crate::host::Host;
 use crate::profile::Profile;
-use crate::report::Record;
 use crate::{environment, text};
 
 /// A run is taken to hang after this many times stock's, and a margin for a machine that stalls.
@@ -32,22 +33,23 @@ pub struct Course<'a> {
     args: &'a Args,
     /// The user's profile, to which each candidate adds its rules.
     start: &'a Profile,
-    method: Method,
-    folder: &'a Path,
-    bench: Bench<'a>,
+    /// It is dropped first, so that no server outlives its folder.
+    pub bench: Bench<'a>,
+    places: Places,
     deadline: Instant,
-    /// The candidates so far. `arms` and `standings` are in the same order.
-    candidates: Vec<Candidate>,
+    /// Both have each candidate so far, in the same order.
     arms: Vec<Arm>,
     standings: Vec<Standing>,
+    /// Those in the latest round.
+    field: Vec<usize>,
     /// The time that runs have taken, with their preparation.
     spent: Duration,
     stock_time: Duration,
     progress: ProgressBar,
 }
 
-#[derive(Default)]
 struct Standing {
+    candidate: Candidate,
     /// Of the latest run.
     seconds: f64,
     peaks: Vec<f64>,
@@ -56,33 +58,25 @@ struct Standing {
 }
 
 impl<'a> Course<'a> {
-    pub fn new(args: &'a Args, start: &'a Profile, host: &'a Host, folder: &'a Path) -> Result<Self> {
-        let method = if args.together { Method::Together } else { Method::Wall };
-        method.check_paths(&args.same)?;
-        let job = Job { command: &args.command, prepare: args.prepare.as_deref(), same: &args.same, method };
-        let (mut bench, deadline) = (Bench::new(job, host)?, Instant::now() + args.time_limit);
-        bench.deadline = Some(deadline);
-        let style = ProgressStyle::with_template("{spinner} {pos} runs in {elapsed}  {wide_msg}").expect("it is valid");
-        let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        let (candidates, arms, standings, spent, stock_time) = Default::default();
+    pub fn new(args: &'a Args, start: &'a Profile, host: &'a Host) -> Result<Self> {
+        let deadline = Instant::now() + args.time_limit;
         Ok(Self {
             args,
             start,
-            method,
-            folder,
-            bench,
+            bench: Bench::new(&args.work, host, Some(deadline))?,
+            places: Places::new(args.work.load.is_some())?,
             deadline,
-            candidates,
-            arms,
-            standings,
-            spent,
-            stock_time,
-            progress,
+            arms: Vec::new(),
+            standings: Vec::new(),
+            field: Vec::new(),
+            spent: Duration::ZERO,
+            stock_time: Duration::ZERO,
+            progress: progress("{spinner} {pos} runs in {elapsed}  {wide_msg}"),
         })
     }
 
-    /// Checks the command as `ab` does. It returns stock's run, and the records of a run with the default settings.
-    pub fn survey(&mut self) -> Result<(Sample, Vec<Record>)> {
+    /// Checks the command as `ab` does. It returns stock's run, and the programs that are worth tuning.
+    pub fn survey(&mut self) -> Result<(Sample, Vec<Program>)> {
         let (stock, shim) = (self.enter(&Candidate::Stock)?, self.enter(&Candidate::Shim(Profile::default()))?);
         check::preloads(&self.arms[shim])?;
         let start = Instant::now();
@@ -95,38 +89,37 @@ impl<'a> Course<'a> {
         let run = self.bench.check(&self.arms[shim], &self.arms)?;
         self.count(1, start);
         let larger = run.as_ref().ok().filter(|it| it.peak_bytes > sample.peak_bytes).unwrap_or(&sample);
-        let at_once = if self.method == Method::Wall { 1 } else { MOST_AT_ONCE };
-        self.bench.supply(self.args.pages, [std::iter::repeat_n(larger, at_once)].into_iter())?;
+        let at_once = if self.args.work.method() == Method::Wall { 1 } else { MOST_AT_ONCE };
+        self.bench.supply(vec![vec![larger; at_once]])?;
         self.judge(shim, run)?;
-        Ok((sample, self.arms[shim].records()?))
+        if self.args.work.load.is_some() {
+            // A live server has written no records, and many rewrite their names.
+            let is_thp_disabled = self.bench.server_disables_thp(&self.arms[shim]);
+            return Ok((sample, vec![Program { is_thp_disabled, ..Program::all() }]));
+        }
+        Ok((sample, busy_programs(&self.arms[shim].records()?)))
     }
 
     /// The median over all its runs.
     pub fn peak_bytes(&self, candidate: &Candidate) -> Option<u64> {
-        let peaks = &self.standings[self.candidates.iter().position(|known| known == candidate)?].peaks;
+        let peaks = &self.standings.iter().find(|known| known.candidate == *candidate)?.peaks;
         (!peaks.is_empty()).then(|| stats::median(peaks.iter().copied()) as u64)
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        &self.bench.warnings
     }
 
     /// A candidate runs from a profile on disk, so that what is measured is what the user gets.
     fn enter(&mut self, candidate: &Candidate) -> Result<usize> {
-        if let Some(known) = self.candidates.iter().position(|known| known == candidate) {
+        if let Some(known) = self.standings.iter().position(|known| known.candidate == *candidate) {
             return Ok(known);
         }
         let (index, mut spec, mut role) = (self.arms.len(), ArmSpec::default(), Role::Stock);
         if let Candidate::Shim(profile) = candidate {
-            let file = self.folder.join("candidate.toml");
+            let file = self.places.folder.path().join("candidate.toml");
             std::fs::write(&file, self.start.with(&profile.rules).to_toml())?;
-            let path = file.to_str().context("TMPDIR must be UTF-8")?;
-            spec.settings.push((environment::PROFILE.into(), path.into()));
+            spec.settings.push((environment::PROFILE.into(), file.to_string_lossy().into()));
             role = Role::Shim;
         }
-        self.arms.push(Arm::new(role, candidate.name(), &spec, &self.args.options, self.folder, index)?);
-        self.candidates.push(candidate.clone());
-        self.standings.push(Standing::default());
+        self.arms.push(Arm::new(role, candidate.name(), &spec, &self.args.options, self.places.add()?)?);
+        self.standings.push(Standing { candidate: candidate.clone(), seconds: 0.0, peaks: Vec::new(), unfit: None });
         Ok(index)
     }
 
@@ -148,7 +141,7 @@ impl<'a> Course<'a> {
         match run.and_then(within_limit) {
             Ok(sample) => {
                 standing.peaks.extend(sample.peak_bytes.map(|bytes| bytes as f64));
-                standing.seconds = if self.method == Method::Wall { sample.wall_seconds } else { sample.cpu_seconds };
+                standing.seconds = sample.get(self.args.work.measures()).expect("every run has its times");
             }
             Err(error) if self.arms[index].role == Role::Stock => return Err(error),
             Err(error) => {
@@ -166,10 +159,23 @@ impl<'a> Course<'a> {
 impl Track for Course<'_> {
     fn round(&mut self, field: &[&Candidate]) -> Result<Option<Vec<Lap>>> {
         let indexes: Vec<_> = field.iter().map(|candidate| self.enter(candidate)).collect::<Result<_>>()?;
-        let mut order: Vec<_> =
-            indexes.iter().copied().filter(|&index| self.standings[index].unfit.is_none()).collect();
+        // Servers are compared only with others of the same age, so a newcomer restarts them all.
+        let has_newcomer = indexes.iter().any(|index| !self.field.contains(index));
+        let kept: Vec<_> = indexes.iter().filter(|_| !has_newcomer).map(|&index| &self.arms[index]).collect();
+        self.bench.stop_servers_except(&kept);
+        self.field.clone_from(&indexes);
+        let is_fit = |index: &usize| self.standings[*index].unfit.is_none();
+        let mut order = Vec::new();
+        for index in indexes.iter().copied().filter(is_fit).collect::<Vec<_>>() {
+            match self.bench.start_server(&self.arms[index]) {
+                Err(error) if error.is::<Overdue>() => return Ok(None),
+                Ok(Err(failure)) => self.judge(index, Err(failure))?,
+                Ok(Ok(())) => order.push(index),
+                Err(error) => return Err(error),
+            }
+        }
         fastrand::shuffle(&mut order);
-        for group in self.method.groups(&order) {
+        for group in self.args.work.method().groups(&order) {
             let arms: Vec<_> = group.iter().map(|&index| &self.arms[index]).collect();
             self.progress.set_message(arms.iter().map(|arm| arm.name.as_str()).collect::<Vec<_>>().join(", "));
             // Among arms that run together, the one that hangs cannot be told.

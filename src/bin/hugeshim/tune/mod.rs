@@ -14,14 +14,13 @@ mod tests;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 pub use syntax::Args;
 
 use crate::ab::advice::LEAST_CPU;
 use crate::ab::check;
-use crate::ab::execute::Overdue;
-use crate::ab::interrupt::Interrupted;
+use crate::ab::interrupt::{Interrupted, Overdue};
 use crate::environment::PROFILE;
 use crate::host::Host;
 use crate::profile::Profile;
@@ -37,11 +36,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     check::surroundings(&host)?;
     let start = args.options.take(PROFILE).map(|path| Profile::read(path.as_ref())).transpose()?.unwrap_or_default();
     let output = Output::new(&args, &start)?;
-    let scratch =
-        tempfile::Builder::new().prefix("hugeshim-tune-").tempdir().context("cannot make a scratch folder")?;
-    let folder = std::path::absolute(scratch.path())?;
-    let mut course = Course::new(&args, &start, &host, &folder)?;
-    let (result, warnings) = (tune(&args, &mut course, &output), course.warnings().to_vec());
+    let mut course = Course::new(&args, &start, &host)?;
+    let (result, warnings) = (tune(&args, &mut course, &output), course.bench.warnings.clone());
     drop(course);
     warnings.iter().for_each(|warning| text::warn(&text::printable(warning)));
     match result {
@@ -54,14 +50,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 fn tune(args: &Args, course: &mut Course, output: &Output) -> Result<String> {
     course.tell("Learning which programs use the time");
-    let (stock, records) = course.survey()?;
+    let (stock, programs) = course.survey()?;
     let (wall, cpu) = (text::seconds(stock.wall_seconds), text::seconds(stock.cpu_seconds));
-    if stock.cpu_seconds < LEAST_CPU * stock.wall_seconds {
+    if args.work.load.is_none() && stock.cpu_seconds < LEAST_CPU * stock.wall_seconds {
         let why = format!("there is no gain to be had, since the command computes for only {cpu} of its {wall}");
         return Ok(output.nothing_wins(&why));
     }
-    let programs = candidates::busy_programs(&records);
-    for program in &programs {
+    for program in programs.iter().filter(|_| args.work.load.is_none()) {
         course.tell(&format!("  {} uses {} of the CPU time", text::name(&program.name), text::percent(program.share)));
     }
     match search::search(course, &programs, Effort::new(stock.wall_seconds, args.runs))? {
@@ -69,6 +64,7 @@ fn tune(args: &Args, course: &mut Course, output: &Output) -> Result<String> {
             let winner = Candidate::Shim(finding.profile.clone());
             output.winner(&finding, course.peak_bytes(&Candidate::Stock).zip(course.peak_bytes(&winner)))
         }
-        best => Ok(output.nothing_wins(&output.why_not(best.as_ref()))),
+        Some(finding) if !finding.default_loses() => Ok(output.nothing_wins(&output.why_not(&finding))),
+        best => output.turn_off(best.as_ref(), &candidates::turned_off(&programs)),
     }
 }

@@ -9,9 +9,11 @@ use super::candidates::{ALWAYS, Candidate};
 use super::search::Finding;
 use super::syntax::Args;
 use crate::ab::export::{check_writable, shell_words, speedup};
-use crate::ab::stats::{NEGLIGIBLE, Verdict};
+use crate::ab::plan::Method;
+use crate::ab::results::Metric;
+use crate::ab::stats::{Estimate, NEGLIGIBLE, Verdict};
 use crate::ab::syntax::Pages;
-use crate::profile::Profile;
+use crate::profile::{Profile, Rule};
 use crate::text;
 
 const DEFAULT_FILE: &str = "hugeshim.toml";
@@ -46,25 +48,40 @@ impl<'a> Output<'a> {
 
     /// `peaks` are stock's memory and the winner's.
     pub fn winner(&self, finding: &Finding, peaks: Option<(u64, u64)>) -> Result<String> {
-        let words = || self.args.command.iter().map(|word| word.to_string_lossy().into_owned());
-        let (command, measure) = (shell_words(words()), if self.args.together { "CPU" } else { "Wall" });
-        let gain = format!("{measure} time against stock: {}", speedup(finding.over_stock, finding.pairs));
-        let options: String = self.args.options.words().into_iter().map(|word| quoted(&word) + " ").collect();
-        let toml = self.start.with(&finding.profile.rules).to_toml();
-        let profile = format!("{MARK} {options}for: {command}\n# {gain}\n{toml}");
-        fs::write(&self.path, profile).with_context(|| format!("cannot write {:?}", self.path))?;
-
-        let mut lines = vec![format!("The winner is {}", Candidate::Shim(finding.profile.clone()).name()), gain];
-        let over_default = finding.over_default.map(|speed| speedup(speed, finding.pairs));
-        lines.extend(over_default.map(|speed| format!("{measure} time against the default settings: {speed}")));
+        let mut lines = vec![format!("The winner is {}", Candidate::Shim(finding.profile.clone()).name())];
+        lines.push(self.gain("against stock", finding.over_stock, finding));
+        lines.extend(finding.over_default.map(|speed| self.gain("against the default settings", speed, finding)));
         let sizes = peaks.map(|(stock, winner)| (text::size(stock), text::size(winner)));
         lines.extend(sizes.map(|(stock, winner)| format!("Peak memory: {winner}, against stock's {stock}")));
-        lines.extend(caution(&finding.profile, self.args.pages).map(String::from));
-        let file = quoted(&self.path.to_string_lossy());
-        Ok(format!(
-            "{}\nWrote {file}. To use it: hugeshim run {options}--profile {file} -- COMMAND\n",
-            lines.join("\n  ")
-        ))
+        lines.extend(caution(&finding.profile, self.args.work.pages).map(String::from));
+        if finding.profile.rules.is_empty() {
+            lines.push("Nothing improved on them, so the profile adds no rule.".into());
+        }
+        self.write(&finding.profile.rules, &lines)
+    }
+
+    /// For a command in which nothing wins, and the default settings lose.
+    pub fn turn_off(&self, best: Option<&Finding>, rule: &Rule) -> Result<String> {
+        let loss = best
+            .and_then(|best| Some(self.gain("of the default settings against stock", best.default_over_stock?, best)));
+        let programs = if rule.globs == "*" { "every program".into() } else { text::printable(&rule.globs) };
+        let verdict = format!("Nothing wins over stock, so the profile turns the shim off for {programs}");
+        self.write(std::slice::from_ref(rule), &[verdict, loss.unwrap_or("The default settings were rejected".into())])
+    }
+
+    fn gain(&self, which: &str, speed: Estimate, finding: &Finding) -> String {
+        let measure = if self.args.work.measures() == Metric::CpuSeconds { "CPU" } else { "Wall" };
+        format!("{measure} time {which}: {}", speedup(speed, finding.pairs))
+    }
+
+    /// `lines` are the verdict, the reason that the file keeps, and then any more.
+    fn write(&self, rules: &[Rule], lines: &[String]) -> Result<String> {
+        let command = shell_words(self.args.work.command.iter().map(|word| word.to_string_lossy().into_owned()));
+        let options: String = self.args.options.words().into_iter().map(|word| shell_words([word]) + " ").collect();
+        let profile = format!("{MARK} {options}for: {command}\n# {}\n{}", lines[1], self.start.with(rules).to_toml());
+        fs::write(&self.path, profile).with_context(|| format!("cannot write {:?}", self.path))?;
+        let (said, file) = (lines.join("\n  "), shell_words([self.path.to_string_lossy().into()]));
+        Ok(format!("{said}\nWrote {file}. To use it: hugeshim run {options}--profile {file} -- COMMAND\n"))
     }
 
     pub fn nothing_wins(&self, why: &str) -> String {
@@ -73,20 +90,14 @@ impl<'a> Output<'a> {
         format!("Nothing wins: {why}.\n{written}.\n")
     }
 
-    pub fn why_not(&self, best: Option<&Finding>) -> String {
-        let Some(best) = best else { return "every candidate that was left was rejected".into() };
+    pub fn why_not(&self, best: &Finding) -> String {
         let (name, speed) = (Candidate::Shim(best.profile.clone()).name(), best.over_stock);
         let mut why = format!("there is no gain over stock. The best was {name}, with {}", speedup(speed, best.pairs));
         if speed.verdict() == Verdict::Inconclusive && speed.estimate > 1.0 + NEGLIGIBLE {
             let runs = best.pairs + speed.more_runs(best.pairs).unwrap_or(0);
-            let otherwise = if self.args.together { "" } else { ", or --together" };
+            let otherwise = if self.args.work.method() != Method::Wall { "" } else { ", or --together" };
             why += &format!(".\nNoise may hide a gain: try --runs {runs}{otherwise}");
         }
         why
     }
-}
-
-/// An argument has no NUL, which is all that cannot be quoted.
-fn quoted(argument: &str) -> String {
-    text::printable(&shlex::try_quote(argument).unwrap_or_default())
 }

@@ -85,23 +85,22 @@ impl Field {
         self.0.iter().zip(paces).find(|&(_, pace)| pace <= best * (1.0 + LEAD)).map(|(entrant, _)| entrant)
     }
 
-    /// Drops whoever is clearly slower than the leader and, if `halve`, the slower half of the challengers.
+    /// Drops the challengers that are clearly slower than the leader and, if `halve`, their slower half. The holder
+    /// stays, since it wins unless another ends well ahead of it.
     fn thin(&mut self, holder: &Candidate, halve: bool, track: &impl Track) {
         let (Some(leader), paces) = (self.leader(), self.paces()) else { return };
         let challengers = self.0.iter().zip(&paces).filter(|(entrant, _)| entrant.candidate != *holder);
-        let middle = stats::median(challengers.map(|(_, &pace)| pace));
-        let mut stays = Vec::new();
-        for (entrant, &pace) in self.0.iter().zip(&paces) {
-            let lags = halve && pace > middle && entrant.candidate != *holder && entrant.candidate != leader.candidate;
-            let loss = entrant.against(leader).filter(|speed| lags || speed.verdict() == Verdict::Slower);
-            if let Some(Estimate { estimate, .. }) = loss {
-                let (name, rounds) = (entrant.candidate.name(), entrant.rounds());
-                track.tell(&format!("  dropped {name}, at {estimate:.2} of the leader's speed after {rounds} runs"));
+        let middle = stats::median(challengers.clone().map(|(_, &pace)| pace));
+        let mut dropped = Vec::new();
+        for (entrant, &pace) in challengers {
+            let lags = halve && pace > middle && entrant.candidate != leader.candidate;
+            if let Some(speed) = entrant.against(leader).filter(|speed| lags || speed.verdict() == Verdict::Slower) {
+                let (name, share, rounds) = (entrant.candidate.name(), speed.estimate, entrant.rounds());
+                track.tell(&format!("  dropped {name}, at {share:.2} of the leader's speed after {rounds} runs"));
+                dropped.push(entrant.candidate.clone());
             }
-            stays.push(loss.is_none());
         }
-        let mut stays = stays.into_iter();
-        self.0.retain(|_| stays.next() == Some(true));
+        self.0.retain(|entrant| !dropped.contains(&entrant.candidate));
     }
 }
 

@@ -50,11 +50,18 @@ pub struct Finding {
     pub pairs: usize,
     pub over_stock: Estimate,
     pub over_default: Option<Estimate>,
+    /// There is none if the default settings were rejected.
+    pub default_over_stock: Option<Estimate>,
 }
 
 impl Finding {
     pub fn wins(&self) -> bool {
         self.over_stock.verdict() == Verdict::Faster
+    }
+
+    /// Where nothing is shown to gain, a likely loss is reason enough to turn the shim off.
+    pub fn default_loses(&self) -> bool {
+        self.default_over_stock.is_none_or(|speed| speed.estimate < 1.0 - NEGLIGIBLE)
     }
 
     fn is_promising(&self) -> bool {
@@ -82,7 +89,7 @@ pub fn search(track: &mut impl Track, programs: &[Program], effort: Effort) -> R
 fn confirm(track: &mut impl Track, best: Profile, effort: Effort) -> Result<Option<Finding>> {
     let tuned = Candidate::Shim(best.clone());
     track.tell(&format!("Confirming {} on fresh runs", tuned.name()));
-    let mut finalists = vec![Candidate::Stock, Candidate::Shim(Profile::default()), tuned];
+    let mut finalists = vec![Candidate::Stock, Candidate::Shim(Profile::default()), tuned.clone()];
     finalists.dedup();
     let mut field = Field::new(finalists);
     let mut in_time = run_rounds(track, &mut field, effort.confirming_rounds)?;
@@ -95,7 +102,11 @@ fn confirm(track: &mut impl Track, best: Profile, effort: Effort) -> Result<Opti
             _ => break,
         }
     }
-    conclude(&field, &best)
+    let finding = conclude(&field, &best)?;
+    if field.find(&tuned).is_some() && finding.as_ref().is_some_and(|finding| finding.profile != best) {
+        track.tell(&format!("  dropped {}, whose lead over the default settings did not hold up", tuned.name()));
+    }
+    Ok(finding)
 }
 
 /// Returns whether all of them were run.
@@ -117,7 +128,8 @@ fn conclude(field: &Field, best: &Profile) -> Result<Option<Finding>> {
         let entrant = field.find(&Candidate::Shim(profile.clone()))?;
         let over_default =
             field.find(&default).filter(|_| !profile.rules.is_empty()).and_then(|it| entrant.against(it));
-        Some(Finding { profile, pairs: entrant.rounds(), over_stock: entrant.against(stock)?, over_default })
+        let (pairs, default_over_stock) = (entrant.rounds(), field.find(&default).and_then(|it| it.against(stock)));
+        Some(Finding { profile, pairs, over_stock: entrant.against(stock)?, over_default, default_over_stock })
     };
     let (tuned, default) = (finding(best.clone()), finding(Profile::default()));
     let is_worth_it = |tuned: &Finding| {

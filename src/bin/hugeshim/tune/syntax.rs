@@ -1,12 +1,11 @@
 //! The command line of `hugeshim tune`.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hugeshim::settings::parse_size;
 
-use crate::ab::syntax::{MOST_RUNS, Pages, duration};
+use crate::ab::syntax::{MOST_RUNS, Work, duration};
 use crate::options::Options;
 
 #[derive(clap::Args, Debug)]
@@ -14,12 +13,6 @@ pub struct Args {
     /// Where to write the profile [default: hugeshim.toml]
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// A shell command to run, untimed, before every run
-    #[arg(long, value_name = "CMD")]
-    pub prepare: Option<OsString>,
-    /// Reject settings that change this file or folder (repeatable)
-    #[arg(long, value_name = "PATH")]
-    pub same: Vec<PathBuf>,
     /// Reject settings under which the process tree holds more than this, such as 2G
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
@@ -31,19 +24,11 @@ pub struct Args {
     #[arg(long, value_name = "N", help_heading = "Method")]
     #[arg(value_parser = clap::value_parser!(u32).range(2..=i64::from(MOST_RUNS)))]
     pub runs: Option<u32>,
-    /// Run the candidates at once on one core and compare CPU time, for a noisy machine
-    #[arg(long, help_heading = "Method")]
-    pub together: bool,
-    /// The state of the free huge pages
-    #[arg(long, value_enum, default_value = "as-is", ignore_case = true, help_heading = "Method")]
-    pub pages: Pages,
+    #[command(flatten)]
+    pub work: Work,
 
     #[command(flatten, next_help_heading = "Every candidate")]
     pub options: Options,
-
-    /// The command. {tmp} stands for a scratch folder of the candidate's own, also in --prepare and --same
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true, help_heading = None)]
-    pub command: Vec<OsString>,
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

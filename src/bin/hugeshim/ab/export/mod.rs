@@ -69,7 +69,8 @@ fn command_line(results: &Results) -> String {
 
 /// One printable line.
 pub fn shell_words(words: impl IntoIterator<Item = String>) -> String {
-    let plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "'\"\\".contains(c));
+    let plain =
+        |word: &str| !word.is_empty() && !word.contains(|c: char| !c.is_alphanumeric() && !"+,-./:=@_%".contains(c));
     let quoted = |word: String| shlex::try_quote(&word).ok().filter(|_| !plain(&word)).map_or(word.clone(), Into::into);
     text::printable(&words.into_iter().map(quoted).collect::<Vec<_>>().join(" "))
 }
@@ -77,6 +78,8 @@ pub fn shell_words(words: impl IntoIterator<Item = String>) -> String {
 /// What was measured, and how.
 fn method_line(results: &Results) -> String {
     let method = match results.method {
+        Method::Wall if results.load.is_some() => "The server's CPU time, one arm under load at a time in random order",
+        _ if results.load.is_some() => "The server's CPU time, with the servers under load at once on one core",
         Method::Wall => "Wall time, one arm at a time in random order",
         Method::Duet => "CPU time, two arms at once on one core (blind to waiting and parallelism)",
         Method::Together => "CPU time, all arms at once on one core (blind to waiting and parallelism)",

@@ -43,15 +43,16 @@ pub fn markdown(results: &Results) -> String {
 fn table(results: &Results, comparison: &Comparison, name: fn(&str) -> String) -> Table {
     let mut table = Table::new();
     table.set_header(["metric", &name(&comparison.baseline), &name(&comparison.arm), "ratio", "95% interval"]);
-    table.add_rows(comparison.metrics.iter().map(|row| cells(row, results.method)));
+    table.add_rows(comparison.metrics.iter().map(|row| cells(row, results)));
     table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
     table
 }
 
-fn cells(row: &Row, method: Method) -> Vec<Cell> {
+fn cells(row: &Row, results: &Results) -> Vec<Cell> {
     let count = |value: f64| format!("{value:.0}");
     let (label, show): (_, fn(f64) -> String) = match row.metric {
-        Metric::WallSeconds if method == Method::Wall => ("wall time", seconds),
+        Metric::WallSeconds if results.load.is_some() => ("wall time of the load", seconds),
+        Metric::WallSeconds if results.method == Method::Wall => ("wall time", seconds),
         Metric::WallSeconds => ("wall time, sharing the core", seconds),
         Metric::CpuSeconds => ("CPU time", seconds),
         Metric::Faults => ("page faults", count),

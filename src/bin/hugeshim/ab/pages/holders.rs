@@ -22,7 +22,7 @@ pub const CUSHION: usize = 64 * MIB;
 const PIN_EVERY: usize = 128;
 
 /// Private memory that is aligned to huge pages and is not passed on to children.
-struct Region {
+pub struct Region {
     map: MmapMut,
     start: usize,
     page: usize,
@@ -53,18 +53,12 @@ impl Region {
 }
 
 /// Keeps a supply of warm small pages while it lives. Without it, the stock arm would be the one to wait for the host.
-pub struct SmallPages {
-    _pins: Region,
-}
-
-impl SmallPages {
-    pub fn warm(bytes: usize) -> Result<Self> {
-        let page = procfs::page_size() as usize;
-        let mut region = Region::new(bytes.next_multiple_of(page * PIN_EVERY), page, Advice::NoHugePage)?;
-        (0..region.pages).try_for_each(|index| region.touch(index))?;
-        (0..region.pages).step_by(PIN_EVERY).try_for_each(|pin| region.release(pin + 1, PIN_EVERY - 1))?;
-        Ok(Self { _pins: region })
-    }
+pub fn warm_small_pages(bytes: usize) -> Result<Region> {
+    let page = procfs::page_size() as usize;
+    let mut region = Region::new(bytes.next_multiple_of(page * PIN_EVERY), page, Advice::NoHugePage)?;
+    (0..region.pages).try_for_each(|index| region.touch(index))?;
+    (0..region.pages).step_by(PIN_EVERY).try_for_each(|pin| region.release(pin + 1, PIN_EVERY - 1))?;
+    Ok(region)
 }
 
 /// Huge pages that are kept warm by being held, and are let go just ahead of the arms' need.
@@ -105,27 +99,21 @@ fn huge_bytes_in_use() -> Result<u64> {
 }
 
 /// Holds every warm huge page while it lives, which leaves the arms only cold ones.
-pub struct ColdPages {
-    _held: Region,
-}
-
-impl ColdPages {
-    pub fn new(most_bytes: usize, huge_page: usize) -> Result<Self> {
-        let mut region = Region::new(most_bytes, huge_page, Advice::HugePage)?;
-        let cold = COLD_PER_MIB.mul_f64(huge_page as f64 / MIB as f64);
-        let (mut index, mut streak) = (0, 0);
-        while streak < COLD_STREAK {
-            ensure!(
-                index < region.pages,
-                "this machine has no cold huge pages: {} MiB of them faulted in quickly. Only a VM that gives free \
-                 memory back to its host has any; leave out --pages cold",
-                most_bytes / MIB
-            );
-            let start = thread_time();
-            region.touch(index)?;
-            streak = if thread_time() - start > cold { streak + 1 } else { 0 };
-            index += 1;
-        }
-        Ok(Self { _held: region })
+pub fn hold_warm_pages(most_bytes: usize, huge_page: usize) -> Result<Region> {
+    let mut region = Region::new(most_bytes, huge_page, Advice::HugePage)?;
+    let cold = COLD_PER_MIB.mul_f64(huge_page as f64 / MIB as f64);
+    let (mut index, mut streak) = (0, 0);
+    while streak < COLD_STREAK {
+        ensure!(
+            index < region.pages,
+            "this machine has no cold huge pages: {} MiB of them faulted in quickly. Only a VM that gives free \
+             memory back to its host has any; leave out --pages cold",
+            most_bytes / MIB
+        );
+        let start = thread_time();
+        region.touch(index)?;
+        streak = if thread_time() - start > cold { streak + 1 } else { 0 };
+        index += 1;
     }
+    Ok(region)
 }
