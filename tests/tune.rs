@@ -62,6 +62,37 @@ fn the_winner_is_written_as_a_profile_that_works() {
 }
 
 #[test]
+fn a_default_that_loses_is_turned_off_and_the_log_agrees() {
+    if !have_thp() {
+        return;
+    }
+    let work = compile("ab/work");
+    let script = r#"case ${HUGESHIM_RULES-off} in *off*) ms=15 ;; *) ms=35 ;; esac; WORK_MS=$ms exec "$0""#;
+    // Only stock is as fast as `off` can be, so no setting wins.
+    let script = format!("[ \"$LD_PRELOAD\" ] || WORK_MS=0 exec \"$0\"; {script}");
+    let tuned = tune(&["--together", "--runs", "3"], &["sh", "-c", &script, work.to_str().unwrap()]);
+    assert!(tuned.stdout.starts_with("Nothing wins") && tuned.stdout.contains("turns the shim off"));
+    assert!(!tuned.stderr.contains("dropped the default"));
+    let mut run = launcher();
+    run.current_dir(&tuned.folder).args(["--profile", "hugeshim.toml", "--report", "report"]).arg(work);
+    common::succeed(&mut run);
+    assert!(fs::read_to_string(tuned.folder.path().join("report")).unwrap().contains(r#""state":"off""#));
+}
+
+#[test]
+fn a_service_is_tuned_under_load() {
+    if !have_thp() {
+        return;
+    }
+    let server = compile("ab/server");
+    let server = server.to_str().unwrap();
+    let words = ["env", "SERVER_MS=2", "SERVER_SHUNS=1", server, "serve", "{port}"];
+    let tuned = tune(&["--together", "--runs", "3", "--load", &format!("'{server}' ask {{port}}")], &words);
+    assert!(tuned.stderr.contains("dropped *: policy=always"));
+    assert!(tuned.profile().contains("name = \"*\"") && tuned.profile().contains("policy = \"off\""));
+}
+
+#[test]
 fn a_command_that_only_waits_has_no_gain() {
     if have_thp() {
         let tuned = tune(&[], &["sleep", "0.2"]);

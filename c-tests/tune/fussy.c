@@ -1,4 +1,4 @@
-/* Burns eight times as much CPU time on glibc's allocator as on another, where it then misbehaves as told:
+/* Burns far more CPU time on glibc's allocator than on another, where it then misbehaves as told:
  * fussy [fine | fails | differs | grows | hangs] [OUTPUT] */
 #include <malloc.h>
 #include <stdio.h>
@@ -6,6 +6,10 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef SLOW_MS
+#define SLOW_MS 80
+#endif
 
 int main(int argc, char **argv) {
     /* glibc's smallest block has 24 bytes. */
@@ -18,7 +22,7 @@ int main(int argc, char **argv) {
         /* Memory is polled from outside. */
         usleep(500 * 1000);
     }
-    for (clock_t start = clock(); (clock() - start) * 1000 / CLOCKS_PER_SEC < (is_glibc ? 80 : 10);) {}
+    for (clock_t start = clock(); (clock() - start) * 1000 / CLOCKS_PER_SEC < (is_glibc ? SLOW_MS : 10);) {}
     FILE *output = argc > 2 ? fopen(argv[2], "w") : stdout;
     return fputs(strcmp(habit, "differs") == 0 ? "wrong" : "right", output) < 0;
 }

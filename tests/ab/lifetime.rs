@@ -53,8 +53,9 @@ fn an_interrupt_gives_the_partial_result_and_leaves_no_children() {
 fn sigkill_takes_the_run_and_a_server_from_prepare_with_it() {
     need_thp!();
     let (file, folder) = (tempfile::NamedTempFile::new().unwrap(), tempfile::tempdir().unwrap());
-    // The run is under guard by the time that ab has threads to watch it: its own, and two more.
-    let script = "sleep 600 & until [ $(ls /proc/$PPID/task | wc -l) -ge 3 ]; do sleep 0.01; done; \
+    // The run is under guard by the time that the thread which follows it has slept ten times.
+    let script = "sleep 600 & until grep -qE '^voluntary_ctxt_switches:.[0-9]{2}' /dev/null \
+                  $(ls -d /proc/$PPID/task/*/status | grep -v /task/$PPID/); do sleep 0.01; done; \
                   printf '%s\\n' $$ $! >>\"$PIDS\"; wait";
     let mut command = ab(&["--prepare", DAEMON], &["sh", "-c", script]);
     let mut child = command.env("PIDS", file.path()).env("TMPDIR", folder.path()).process_group(0).spawn().unwrap();

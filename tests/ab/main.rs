@@ -10,6 +10,7 @@ mod manual;
 mod measure;
 mod options;
 mod refusals;
+mod service;
 mod stopping;
 
 use std::path::PathBuf;

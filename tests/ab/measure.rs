@@ -122,6 +122,26 @@ fn cpu_time_includes_orphans() {
 }
 
 #[test]
+fn workers_that_outlive_the_command_count_towards_their_own_arm() {
+    need_thp!();
+    // Nothing but descent ties this worker to its command.
+    let script = "(setsid env -i WORK_MS=$MS LD_PRELOAD=\"$LD_PRELOAD\" \"$0\" &)";
+    let results = json(&["--duet", "--a", "MS=100", "--b", "MS=300"], &["sh", "-c", script, &work()]);
+    for run in results["samples"].as_array().unwrap().iter().flat_map(|block| block.as_array().unwrap()) {
+        let least = if run["arm"] == "MS=100" { 0.1 } else { 0.3 };
+        assert!((least..least + 0.15).contains(&run["cpu_seconds"].as_f64().unwrap()), "{results:#}");
+    }
+    assert!(!results["warnings"].to_string().contains("killed"), "{results:#}");
+}
+
+#[test]
+fn a_tmpdir_with_a_space_does_not_split_a_shell_command() {
+    need_thp!();
+    let folder = tempfile::Builder::new().prefix("a b").tempdir().unwrap();
+    common::succeed(ab(&["--prepare", "set -- {tmp}; [ $# = 1 ]"], &["true"]).env("TMPDIR", folder.path()));
+}
+
+#[test]
 fn memory_is_summed_over_the_tree_and_shared_pages_count_once() {
     need_thp!();
     let forked = &format!("WORK_MIB=32 WORK_FORKS=2 {HOLD}");

@@ -95,6 +95,15 @@ fn artifacts_that_differ() {
 }
 
 #[test]
+fn arms_that_would_write_one_file_at_once() {
+    need_thp!();
+    let folder = tempfile::tempdir().unwrap();
+    let output = format!("echo built >{}/out", folder.path().display());
+    refused(&mut ab(&["--together"], &["sh", "-c", &output]), &["would both write", "/out", "{tmp}"]);
+    common::succeed(ab(&["--duet"], &["sh", "-c", "echo built >>log"]).current_dir(&folder));
+}
+
+#[test]
 fn bad_options() {
     need_thp!();
     for (options, phrase) in [
@@ -113,6 +122,13 @@ fn bad_options() {
         (["--runs", "10001"], "2..=10000"),
         (["--json", "/no/such/folder/out.json"], "cannot write"),
         (["--json=-", "--svg=-"], "two outputs"),
+        (["--load", " "], "use {port} or {tmp}"),
+        (["--load", "echo ${port}"], "use {port} or {tmp}"),
+        (["--load", "ls {tmp}"], "needs --ready"),
+        (["--load={port}", "--ready= "], "--ready is empty"),
+        (["--load={port}", "--summary"], "cannot be used with"),
+        (["--load={port}", "--report=file"], "cannot be used with"),
+        (["--ready", "true"], "--load"),
     ] {
         refused(&mut ab(&options, &["true"]), &[phrase]);
     }

@@ -6,7 +6,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SIGUSR1};
+use libc::{
+    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SIGUSR1, SIGXFSZ,
+};
 
 use crate::common::{self, LAUNCHER, compile, launcher, stock, succeed};
 use crate::{BOTH_WAYS, failure};
@@ -82,7 +84,9 @@ fn descriptors_dispositions_and_the_mask_are_inherited() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut steps = vec![("close", 0), ("close", 1), ("close", 2), ("open", 7)];
     steps.extend(
-        [SIGPIPE, SIGCHLD, SIGHUP, SIGSEGV].into_iter().flat_map(|signal| [("ignore", signal), ("block", signal)]),
+        [SIGPIPE, SIGCHLD, SIGHUP, SIGSEGV, SIGXFSZ]
+            .into_iter()
+            .flat_map(|signal| [("ignore", signal), ("block", signal)]),
     );
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..20 {
@@ -96,6 +100,23 @@ fn descriptors_dispositions_and_the_mask_are_inherited() {
         assert_eq!(state(&[LAUNCHER]), stock, "{setup:?}");
         assert_eq!(state(&[LAUNCHER, "--summary"]), stock, "{setup:?}");
     }
+}
+
+#[test]
+fn a_low_limit_on_file_sizes_does_not_stop_the_command() {
+    let folder = tempfile::tempdir().unwrap();
+    let limited = |options: &str| {
+        let script = format!("ulimit -f 1; exec \"$0\" {options} echo ran");
+        let output = succeed(stock("sh").args(["-c", &script, LAUNCHER]).current_dir(&folder));
+        assert_eq!(output.stdout, b"ran\n");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    succeed(launcher().arg("lib"));
+    assert_eq!(limited("--ledger new"), "");
+    assert!(!folder.path().join("new").exists());
+    assert!(limited("--lib-dir empty").contains("without the shim: `ulimit -f`"));
+    let summary = limited("--summary");
+    assert!(summary.contains("ulimit -f") && !summary.contains("static"), "{summary}");
 }
 
 #[test]

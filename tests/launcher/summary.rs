@@ -49,6 +49,18 @@ fn a_report_that_cannot_be_written_does_not_change_the_status() {
 }
 
 #[test]
+fn a_full_disk_is_named_as_the_reason_for_missing_records() {
+    let script = r#"mount -t tmpfs -o size=4k none "$TMPDIR"; head -c 4096 /dev/zero >"$TMPDIR/full"
+        exec "$0" --summary sh -c 'exit 7'"#;
+    let folder = tempfile::tempdir().unwrap();
+    if let Some(mut shell) = crate::private_mounts(script) {
+        let said = crate::failure(shell.env("TMPDIR", folder.path()), 7);
+        assert!(said.contains("No space left") && said.contains(folder.path().to_str().unwrap()), "{said}");
+        assert!(!said.contains("static"), "{said}");
+    }
+}
+
+#[test]
 fn a_launcher_that_outlives_an_outer_summary_still_runs() {
     let gone = crate::variable(launcher().arg("--summary"), "HUGESHIM_REPORT");
     succeed(launcher().args(["--", "env", &format!("HUGESHIM_REPORT={gone}"), LAUNCHER, "true"]));

@@ -46,7 +46,7 @@ pub struct Arm {
     pub place: Place,
     /// It runs the command through `hugeshim run --attach`, whose time then counts as the command's.
     #[serde(skip)]
-    launcher: Option<PathBuf>,
+    pub launcher: Option<PathBuf>,
     /// Where `--report` wants the records of the arm's first, untimed run.
     #[serde(skip)]
     pub report: Option<PathBuf>,
@@ -97,10 +97,6 @@ impl Arm {
 
     pub fn has_shim(&self) -> bool {
         matches!(self.role, Role::Shim | Role::Ablation)
-    }
-
-    pub fn attaches(&self) -> bool {
-        self.launcher.is_some()
     }
 
     /// Whether it turns on glibc's own huge pages, which need no preload.

@@ -111,7 +111,7 @@ impl<'a> Witness<'a> {
         let records = self.arm.records()?;
         self.check_leaks(arms, &records)?;
         // Neither needs a preload.
-        if self.arm.has_glibc_tunable() || self.arm.attaches() {
+        if self.arm.has_glibc_tunable() || self.arm.launcher.is_some() {
             return Ok(self.why_idle(&records));
         }
         // A static program may start dynamic ones, and a sandboxed one writes no record, so neither sign is enough alone.

@@ -9,7 +9,6 @@ use super::peer;
 use super::places::Places;
 use super::process::Cores;
 use super::syntax::{Args, ArmSpec};
-use crate::options::Options;
 use crate::report::{Report, Summary};
 
 /// Beyond this a table cannot be read, and arms that run together starve each other.
@@ -35,7 +34,6 @@ pub struct Plan {
     pub arms: Vec<Arm>,
     pub pairings: Vec<Pairing>,
     places: Places,
-    options: Options,
 }
 
 impl Method {
@@ -51,8 +49,8 @@ impl Method {
 
 impl Plan {
     pub fn new(args: &Args) -> Result<Self> {
-        let (places, options) = (Places::new(args.work.load.is_some())?, args.options.clone());
-        let mut plan = Self { method: args.work.method(), arms: Vec::new(), pairings: Vec::new(), places, options };
+        let places = Places::new(args.work.load.is_some())?;
+        let mut plan = Self { method: args.work.method(), arms: Vec::new(), pairings: Vec::new(), places };
         plan.add_arms(args)?;
         plan.pair_arms(args)?;
         Ok(plan)
@@ -61,29 +59,29 @@ impl Plan {
     fn add_arms(&mut self, args: &Args) -> Result<()> {
         let default = [ArmSpec::default()];
         match &args.a {
-            Some(spec) => self.add(Role::Shim, spec.name("hugeshim"), spec)?,
-            None => self.add(Role::Stock, "stock".into(), &default[0])?,
+            Some(spec) => self.add(args, Role::Shim, spec.name("hugeshim"), spec)?,
+            None => self.add(args, Role::Stock, "stock".into(), &default[0])?,
         }
         let shims = if args.b.is_empty() { &default } else { args.b.as_slice() };
-        shims.iter().try_for_each(|spec| self.add(Role::Shim, spec.name("hugeshim"), spec))?;
+        shims.iter().try_for_each(|spec| self.add(args, Role::Shim, spec.name("hugeshim"), spec))?;
         for toggle in TABLE.iter().filter(|spec| args.ablate && spec.is_toggle()) {
             let mut spec = shims[0].clone();
             spec.options.take(toggle.variable);
             spec.settings.push((toggle.variable.into(), "off".into()));
-            self.add(Role::Ablation, format!("{}=off", toggle.variable), &spec)?;
+            self.add(args, Role::Ablation, format!("{}=off", toggle.variable), &spec)?;
         }
         for wanted in args.peer.iter().filter(|wanted| !wanted.trim().is_empty()) {
             let spec = peer::spec(wanted)?;
-            self.add(Role::Peer, spec.name(wanted), &spec)?;
+            self.add(args, Role::Peer, spec.name(wanted), &spec)?;
         }
-        args.plain.iter().try_for_each(|spec| self.add(Role::Plain, spec.name("plain"), spec))
+        args.plain.iter().try_for_each(|spec| self.add(args, Role::Plain, spec.name("plain"), spec))
     }
 
-    fn add(&mut self, role: Role, wanted_name: String, spec: &ArmSpec) -> Result<()> {
+    fn add(&mut self, args: &Args, role: Role, wanted_name: String, spec: &ArmSpec) -> Result<()> {
         ensure!(self.arms.len() < MOST_ARMS, "an experiment can have at most {MOST_ARMS} arms");
         let mut names = [wanted_name.clone()].into_iter().chain((2..).map(|copy| format!("{wanted_name} ({copy})")));
         let name = names.find(|name| self.find(name).is_none()).expect("the names do not end");
-        self.arms.push(Arm::new(role, name, spec, &self.options, self.places.add()?)?);
+        self.arms.push(Arm::new(role, name, spec, &args.options, self.places.add()?)?);
         Ok(())
     }
 

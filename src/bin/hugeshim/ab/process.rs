@@ -78,7 +78,9 @@ impl Runner {
             if is_done(&self.census) || start.elapsed() >= limit {
                 return;
             }
-            thread::sleep(POLL.max((thread_time() - used) * POLL_REST));
+            if !self.census.reap() {
+                thread::sleep(POLL.max((thread_time() - used) * POLL_REST));
+            }
         }
     }
 

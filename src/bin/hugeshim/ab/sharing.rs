@@ -30,14 +30,18 @@ fn state(file: &Path) -> Option<(SystemTime, u64)> {
 }
 
 impl Written {
-    /// Looks in the `folders` that the run worked in, and wherever its command points. Hidden folders hold caches,
-    /// which are made to be shared.
+    /// Looks in the `folders` that the run worked in, and wherever its command points. It passes over caches
+    /// and hidden folders, which are made to be shared.
     pub fn since(start: SystemTime, command: &[OsString], mut folders: BTreeSet<PathBuf>) -> Self {
         let words = command.iter().flat_map(|word| word.as_bytes().split(|byte| b" \t\n=;>'\"".contains(byte)));
         let named = words.map(|word| OsStr::from_bytes(word).into()).chain(command.iter().cloned());
         let usual = std::env::var_os("CARGO_TARGET_DIR").into_iter().chain([".".into()]);
         folders.extend(named.chain(usual).flat_map(std::fs::canonicalize).filter(|path| path.parent().is_some()));
-        let is_shown = |it: &DirEntry| it.depth() == 0 || !it.file_name().as_bytes().starts_with(b".");
+        let ccache = std::env::var_os("CCACHE_DIR").and_then(|folder| std::fs::canonicalize(folder).ok());
+        let is_cache = |name: &str| name.starts_with('.') || name.ends_with("cache") || name == "__pycache__";
+        let is_shown = |it: &DirEntry| {
+            Some(it.path()) != ccache.as_deref() && (it.depth() == 0 || !is_cache(&it.file_name().to_string_lossy()))
+        };
         let walk = |folder| WalkDir::new(folder).max_depth(DEPTH).same_file_system(true).into_iter();
         let entries = folders.iter().flat_map(|folder| walk(folder).filter_entry(is_shown).flatten().take(MOST_FILES));
         let states = entries.filter_map(|entry| Some((entry.path().to_owned(), state(entry.path())?)));

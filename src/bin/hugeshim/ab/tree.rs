@@ -52,16 +52,22 @@ impl Census {
         Ok(id)
     }
 
-    /// Reaps the zombies of the last update, as init would do, and then looks again.
-    pub fn update(&mut self) {
+    /// Reaps the zombies of the last update, as init would do. It returns whether any was our child.
+    pub fn reap(&mut self) -> bool {
+        let mut any = false;
         for zombie in self.processes.iter().filter(|process| process.state == 'Z') {
             let Some((pid, status, usage)) = usage::wait(zombie.pid, libc::WNOHANG) else { continue };
+            any = true;
             let Some(tree) = self.owners.get(&pid).map(|&id| &mut self.trees[id]) else { continue };
             tree.reaped = tree.reaped.plus(usage);
             if pid == tree.leader {
                 tree.status.get_or_insert(status);
             }
         }
+        any
+    }
+
+    pub fn update(&mut self) {
         let pids = self.family.descendants(vec![Pid::this().as_raw()]);
         self.processes = pids.iter().filter_map(|&pid| Process::new(pid).ok()?.stat().ok()).collect();
         self.owners.retain(|pid, _| pids.contains(pid));

@@ -69,7 +69,7 @@ fn the_default_settings_win_if_nothing_improves_on_them() {
 
 #[test]
 fn a_winner_that_was_only_lucky_is_not_confirmed() {
-    let lap = |name: &str, earlier| Ok(if earlier < 3 { factor(name, "text=copy", 0.5) } else { 1.0 });
+    let lap = |name: &str, earlier| Ok(if earlier < 7 { factor(name, "text=copy", 0.5) } else { 1.0 });
     let (name, _, runs) = tune(&[program("ld")], 1000, lap);
     assert_eq!((&*name, &**runs.last().unwrap()), ("nothing", "ld: text=copy"));
 }
