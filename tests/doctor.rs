@@ -138,6 +138,28 @@ fn an_allocator_of_its_own() {
 }
 
 #[test]
+fn programs_that_the_shim_serves_get_no_advice_against_it_and_the_jvm_gets_its_own_flag() {
+    if have("redis-server") {
+        assert!(!names(&examine("redis-server")["limitations"]).contains(&"own-allocator"));
+    }
+    if have("java") {
+        assert!(stdout(launcher().args(["doctor", "java"])).contains("-XX:+UseTransparentHugePages"));
+    }
+    assert_eq!(examine(steps())["programs"][0]["tip"], Value::Null);
+}
+
+#[test]
+fn the_cost_is_that_of_a_fault_and_not_of_a_collapse() {
+    if have_thp() && common::huge_pages_fit("auto") {
+        let diagnosis = json(&mut wrapped(steps(), &["starve-collapse", "exec"], &doctor()));
+        assert_eq!(diagnosis["collapse"]["anonymous"], "busy");
+        assert!(diagnosis["cost"]["granted"].as_f64().unwrap() > 0.5, "{diagnosis:#}");
+    } else if common::host_has_thp() {
+        skip("huge pages are too large for a fault to bring one reliably");
+    }
+}
+
+#[test]
 fn the_suggested_linker_flag_cures_misaligned_text() {
     let before = examine(big_text(&["-pie", "-fPIE"]));
     let remedy = cause(&before["limitations"], "misaligned")["remedy"].as_str().unwrap();

@@ -43,6 +43,19 @@ fn a_covered_program_shows_its_coverage() {
 }
 
 #[test]
+fn the_programs_own_huge_pages_are_not_credited_to_the_shim() {
+    if only_advice_brings_huge_pages() {
+        let added = |steps_taken: &[&str]| {
+            let report = report_of(shimmed(steps(), "auto").args(steps_taken));
+            assert!(report["coverage"].as_f64().unwrap() > 0.7, "{report:#}");
+            report["added_huge_bytes"].as_u64().unwrap() / common::MIB
+        };
+        assert_eq!(added(&["advise-huge"]), 0);
+        assert!((16..=32).contains(&added(&["advise-huge", "map"])));
+    }
+}
+
+#[test]
 fn records_survive_exec_a_failed_exec_chdir_and_a_quick_exit() {
     let mut command = shimmed(steps(), "auto");
     let report = report_of(command.args(["burn", "failed-exec", "exec", "env"]).arg(steps()).args(["chdir", "_exit"]));

@@ -64,6 +64,38 @@ fn a_version_1_report_opens_whole() {
     assert_eq!(cause(&report["causes"], "skipped")["programs"], json!(["true"]));
     let text = with_file(file, stdout);
     assert!(text.contains("Minor causes") && text.contains("\n  skipped: true"), "{text}");
+    assert!(
+        ["added_huge_bytes", "saved_faults", "wasted_seconds"].iter().all(|name| !report.to_string().contains(name))
+    );
+    assert!(!text.contains("The shim added") && !text.contains("bought nothing"), "{text}");
+}
+
+#[test]
+fn cost_and_saving_are_shown_apart_and_only_for_the_records_that_have_them() {
+    let new = line(json!({
+        "kinds": {"heap": {"bytes": 100 * MIB, "huge_bytes": 95 * MIB}}, "shim_seconds": 0.25,
+        "added_huge_bytes": 21 * MIB, "saved_faults": 5000, "wasted_seconds": 0.02,
+    }));
+    let file = new.repeat(2) + &line(json!({"program": "old", "cpu_seconds": 100, "shim_seconds": 9}));
+    let (report, text) = (read(&file), with_file(&file, stdout));
+    let figures = ["added_huge_bytes", "saved_faults", "wasted_seconds", "measured_processes"].map(|it| &report[it]);
+    assert_eq!(figures, [&json!(42 * MIB), &json!(10000), &json!(0.04), &json!(2)]);
+    assert!(report["programs"][0].get("added_huge_bytes").is_none(), "{report:#}");
+    for words in ["added 42.0 MiB of the 190.0 MiB", "as far as 2 processes", "460 ms making", "40 ms (2% of CPU time)"]
+    {
+        assert!(text.contains(words), "{text}");
+    }
+    assert_eq!(read(new + &line(json!({"wasted_seconds": -1})))["skipped_lines"], 1);
+}
+
+#[test]
+fn there_are_two_tips_at_most_the_best_first_and_each_with_its_risk() {
+    let missed = json!({"stack": 40 * MIB, "busy": 7 * MIB, "density": 10 * MIB, "released": 30 * MIB});
+    let text = with_file(line(json!({"missed": missed})), stdout);
+    let tips: Vec<_> = text.split("\nTip ").skip(1).collect();
+    assert!(tips.len() == 2 && tips.iter().all(|tip| tip.contains("Risk: ")), "{text}");
+    assert!(tips[0].starts_with("1: released -> ") && tips[1].starts_with("2: density -> "), "{text}");
+    assert!(text.contains("\n  busy: ") && !text.contains("compact_memory"), "{text}");
 }
 
 #[test]
@@ -269,6 +301,7 @@ fn a_busy_program_that_lives_on_glibcs_malloc_is_pointed_to_another_allocator() 
     assert_eq!(read(file.concat())["on_glibc_malloc"], json!(["heavy"]));
     let text = with_file(file.concat(), stdout);
     assert!(text.contains("--allocator mimalloc") && text.contains("hugeshim tune"), "{text}");
+    assert!(text.contains("Risk: mimalloc keeps freed memory"), "{text}");
     assert!(!with_file(file[1..].concat(), stdout).contains("--allocator"));
 }
 

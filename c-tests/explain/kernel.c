@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { COLLAPSE = 25, LARGE = 32 << 20 };
+enum { COLLAPSE = 25 };
 
 static int is(const char *kernel) { return !strcmp(getenv("KERNEL"), kernel); }
 
@@ -27,8 +27,10 @@ long syscall(long number, long a, long b, long c, long d, long e, long f) {
     if (number == SYS_madvise && c == COLLAPSE) {
         if (is("no-files") && !(flags & MAP_ANONYMOUS)) return refuse(EINVAL);
         if (is("no-shmem") && flags & MAP_SHARED) return refuse(EINVAL);
-        if (is("fragmented")) return refuse(ENOMEM);
-        if (is("slow") && b >= LARGE) burn();
+    }
+    if (number == SYS_madvise && c == MADV_HUGEPAGE) {
+        if (is("fragmented")) c = MADV_NOHUGEPAGE;
+        if (is("slow")) burn();
     }
     if (number == SYS_madvise && c == MADV_NOHUGEPAGE && is("quick")) burn();
     return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);

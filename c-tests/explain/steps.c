@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -90,6 +91,13 @@ static int huge_kib(void) {
     return kib;
 }
 
+/* The watcher leaves when it has done its work. The folder has a link for each thread. */
+static void await_watcher(void) {
+    struct stat threads;
+    for (int naps = 0; naps < 6000 && stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 2 + 1; naps++)
+        usleep(10000);
+}
+
 static void *sleep_on(void *nothing) {
     for (;;) pause();
     return nothing;
@@ -110,6 +118,10 @@ static void take(const char *step) {
         for (size_t at = 0; at < 16 * (size_t)SIZE; at += 1 << 18) memory[at] = 1;
     } else if (!strcmp(step, "map")) {
         latest = memset(map(SIZE, MAP_PRIVATE), 1, SIZE);
+    } else if (!strcmp(step, "reserve")) {
+        map(SIZE, MAP_PRIVATE);
+    } else if (!strcmp(step, "await-watcher")) {
+        await_watcher();
     } else if (!strcmp(step, "half")) {
         char *memory = map(2 * SIZE, MAP_PRIVATE);
         for (size_t at = 0; at < 2 * SIZE; at += 2 << 12) memory[at] = 1;

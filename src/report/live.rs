@@ -43,6 +43,8 @@ pub struct Live {
     outlook: Outlook,
     regions: Regions,
     state: State,
+    /// Where the switch is, if the shim is at work or has only been switched off.
+    switch: Option<usize>,
     program: [u8; 256],
     pool_missed: [usize; POOL_CAUSES.len()],
 }
@@ -57,7 +59,14 @@ impl Live {
             floor: 0,
             figures: Figures { is_past_floor: true, ..Figures::default() },
         };
-        Self { outlook, regions: Regions::new(), state: State::Unset, program: [0; _], pool_missed: [0; _] }
+        Self {
+            outlook,
+            regions: Regions::new(),
+            state: State::Unset,
+            switch: None,
+            program: [0; _],
+            pool_missed: [0; _],
+        }
     }
 
     /// The card in a copy of the library's .data, if it has one of this version.
@@ -75,8 +84,11 @@ impl Live {
         let mut live = Self::unknown(sizes);
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
         live.state = *STATES.get(usize::from(state))?;
-        if live.state.is_live() && fetch(memory, Self::switch_in(card)?)? != [0] {
-            live.state = State::Off;
+        if live.state.is_live() {
+            live.switch = word(card, offset_of!(Card, is_switched_off));
+            if fetch(memory, live.switch?)? != [0] {
+                live.state = State::Off;
+            }
         }
         live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
         if let Some(tally) = word(card, offset_of!(Card, pool_tally)).filter(|&address| address != 0) {
@@ -113,8 +125,14 @@ impl Live {
     }
 
     /// The address of the byte that switches the shim off while it is 1.
-    pub fn switch_in(card: &[u8]) -> Option<usize> {
-        word(card, offset_of!(Card, is_switched_off))
+    pub fn switch(&self) -> Option<usize> {
+        self.switch
+    }
+
+    /// The bytes that the shim's advice may yet put on huge pages, unless it has no advice out.
+    pub fn advice_left(&self) -> Option<usize> {
+        let advised = self.regions.all().iter().filter(|it| it.advice == Advice::Given);
+        advised.map(Region::exposed).reduce(usize::saturating_add)
     }
 
     pub fn program(&self) -> &[u8] {

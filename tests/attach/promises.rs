@@ -106,19 +106,33 @@ fn processes_that_are_left_alone_say_why() {
     if !can_attach() {
         return;
     }
-    let with_shim = Running::start(&mut shimmed(common::compile("attach/target"), "off")).after(&["dense 16"]);
+    let with_shim = || Running::start(&mut shimmed(common::compile("attach/target"), "off")).after(&["dense 16"]);
     let cases = [
         (Running::target(&["dense 16", "no-thp"]), "--policy=auto", "thp-disabled"),
         (Running::target(&["dense 16", "userfaultfd 2"]), "--policy=auto", "userfaultfd"),
         (Running::target(&["dense 16"]), "--skip=targ*", "skipped"),
         (Running::target(&["dense 16"]), "--policy=off", "off"),
-        (with_shim, "--policy=auto", "has-shim"),
+        (with_shim(), "--policy=auto", "has-shim"),
+        (with_shim(), "--policy=off", "has-shim"),
+        (with_shim(), "--skip=targ*", "has-shim"),
     ];
     for (target, flag, cause) in cases {
         let output = attach(&[flag, &target.pid()]).output().unwrap();
         let said = String::from_utf8_lossy(&output.stdout);
         assert!(said.contains(&format!("  {cause}: ")), "{said}");
         assert_eq!((output.status.code(), target.huge()), (Some(1), 0), "{cause}");
+    }
+}
+
+#[test]
+fn the_longest_stall_is_that_of_one_copy() {
+    if can_attach() {
+        let (one, other) = (Running::target(&["dense 64"]), Running::target(&["dense 16"]));
+        let total = &once(&one)["total"];
+        let [longest, all] = ["longest_stall_seconds", "stalled_seconds"].map(|name| total[name].as_f64().unwrap());
+        let copies = (bytes(total, "/promoted_bytes") / common::huge_page()) as f64;
+        assert!(longest < all && longest >= all / (copies + 1.0), "{total}");
+        assert!(stdout(&mut attach(&["--once", &other.pid()])).contains("The longest stall was "));
     }
 }
 

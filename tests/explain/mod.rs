@@ -21,6 +21,15 @@ pub fn scratch() -> TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
+/// Whether memory goes huge only on request, in pages of the usual size. If not, the test is reported as skipped.
+pub fn only_advice_brings_huge_pages() -> bool {
+    let holds = crate::common::thp_mode_is("madvise") && crate::common::huge_pages_fit("auto");
+    if !holds {
+        skip("it needs the THP mode madvise, and huge pages of 2 MiB");
+    }
+    holds
+}
+
 pub fn steps() -> PathBuf {
     compile("explain/steps")
 }

@@ -23,7 +23,7 @@ case_not-glibc() {
 
 # The policy's tests. Without the watcher, a large mapping fills before it is looked at.
 case_floor() { export HUGESHIM=auto && obey HUGESHIM_FLOOR=0 && summary steps; }
-case_density() { gains && export HUGESHIM=auto && obey HUGESHIM=always && summary steps half; }
+case_density() { gains && export HUGESHIM=auto && obey HUGESHIM=always && summary --watch off steps half; }
 case_cost() { gains && export HUGESHIM=auto && obey HUGESHIM=always && summary --watch off steps fill map map; }
 case_headroom() {
     isolate
@@ -59,7 +59,10 @@ case_denied() {
     need_step deny-new-code && build text-pie big_text -pie -fPIE
     export HUGESHIM_TEXT=copy && obey HUGESHIM_TEXT=shared && steps deny-new-code exec hugeshim run --summary sh -c 'text-pie; text-pie'
 }
-case_threads() { build big_data && gains && summary big_data $(either 'leaving its .data alone' early ''); }
+case_threads() {
+    build late_code && build code.so big_text -shared -fPIC
+    summary late_code "$programs/code.so" $(either 'before any thread starts' thread '')
+}
 
 # The other causes of missed memory.
 or_attached() {
@@ -67,11 +70,13 @@ or_attached() {
 }
 case_unseen() { gains && or_attached steps map-unseen wait; }
 case_part-off() { gains && HUGESHIM_HEAP=$(either 'Unset HUGESHIM_HEAP' off '') summary steps fill; }
-case_static-data() { build big_data && gains && export HUGESHIM=auto && obey HUGESHIM=always && summary big_data; }
+case_static-data() {
+    build "data-$PHASE" big_data -DFIRST=$(either 'start as zeroes' 1 0) && gains && summary "data-$PHASE"
+}
 case_forked() {
     gains && summary --watch off steps $(either 'after the fork' 'map fork-sleeper' 'fork-sleeper map') dab
 }
-case_shared() { export HUGESHIM=auto && obey HUGESHIM=always && summary --watch off steps share refill-in-child; }
+case_shared() { export HUGESHIM_WATCH=off && obey HUGESHIM_WATCH=on && summary steps share await-watcher refill-in-child; }
 case_stack() { gains && summary steps $(either 'on the heap' deep fill); }
 case_file() {
     isolate && mkdir files

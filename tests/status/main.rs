@@ -6,11 +6,13 @@ mod common;
 mod explain;
 mod own_reasons;
 mod prometheus;
+mod switch;
 mod watch;
 
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
+use common::manual::User;
 use common::{MIB, compile, have_thp, launcher, shimmed, stock};
 use explain::*;
 use serde_json::Value;
@@ -23,6 +25,21 @@ fn status_of(process: &Waiting) -> Command {
 
 fn look_at(command: &mut Command) -> Value {
     json(&mut status_of(&Waiting::start(command.arg("wait"))))
+}
+
+/// In a PID namespace, no other Redis can match a name, and the script's own cannot outlive it.
+fn in_pid_namespace(user: &User, script: &str) -> Option<Command> {
+    let isolated = |script: &str| {
+        let flags = ["-sKILL", "180", "unshare", "-Urp", "--kill-child", "--mount-proc"];
+        let mut command = wrapped("timeout", &flags, &user.shell(script));
+        command.current_dir(user.folder());
+        command
+    };
+    if !isolated("true").status().unwrap().success() {
+        common::skip("cannot make a PID namespace");
+        return None;
+    }
+    Some(isolated(script))
 }
 
 #[test]

@@ -123,3 +123,26 @@ fn redis_is_named_and_judged_as_its_report_does() {
         assert!(!text.contains("own-allocator:"), "{text}");
     }
 }
+
+#[test]
+fn redis_is_not_blamed_for_a_save_and_gets_its_huge_pages_back() {
+    const SCRIPT: &str = r#"
+        hugeshim redis-server --port 0 --unixsocket s --save '' --disable-thp no --enable-debug-command yes > log &
+        ask() { redis-cli -s s "$@" >&2; }
+        until ask debug populate 100000 key 1000; do sleep 0.1; done
+        huge() { awk '/^AnonHugePages:/ { print $2 }' /proc/$!/smaps_rollup; }
+        until (($(huge) > 64 << 10)); do sleep 0.1; done
+        ask config set rdb-key-save-delay 100000 && ask bgsave
+        for key in $(seq 0 100 99999); do echo "setrange key:$key 0 x"; done | ask --pipe
+        hugeshim status --json $!
+        pkill -P $!
+        until (($(huge) > 64 << 10)); do sleep 0.1; done
+    "#;
+    if !common::have("redis-server") || !common::have("pkill") || !only_advice_brings_huge_pages() {
+        return;
+    }
+    let user = User::with_package();
+    let Some(mut shell) = in_pid_namespace(&user, SCRIPT) else { return };
+    let main = &json(&mut shell)["causes"][0];
+    assert!(main["cause"] == "forked" && main["remedy"].as_str().unwrap().starts_with("Wait"), "{main:#}");
+}

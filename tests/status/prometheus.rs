@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use common::manual::{User, blocks};
+use common::manual::blocks;
 use common::succeed;
 
 use super::*;
@@ -47,6 +47,25 @@ fn metrics_are_valid_whatever_the_names_and_add_up() {
         let small = sum("resident_bytes") - sum("resident_huge_bytes");
         assert!(sum("anonymous_huge_bytes") > 16 * MIB && sum("missed_bytes").abs_diff(small) < 2 * MIB, "{own}");
     }
+}
+
+#[test]
+fn what_the_shim_added_leaves_out_the_programs_own_huge_pages() {
+    if !only_advice_brings_huge_pages() {
+        return;
+    }
+    let process = Waiting::start(shimmed(steps(), "auto").args(["advise-huge", "map", "await-watcher", "wait"]));
+    let metrics = stdout(launcher().args(["status", "--prometheus", &process.pid()]));
+    let [all, added, saved] =
+        ["anonymous_huge_bytes", "added_huge_bytes", "saved_faults_total"].map(|name| values(&metrics, name)[0]);
+    assert!(added >= 16 * MIB && added <= 32 * MIB && all - added >= 28 * MIB, "{metrics}");
+    assert!(saved > 0 && saved < added / 4096 && metrics.contains("\nhugeshim_wasted_seconds_total{"), "{metrics}");
+    let text = stdout(launcher().args(["status", &process.pid()]));
+    assert!(text.contains("The shim added ") && text.contains("bought nothing"), "{text}");
+
+    let plain = Waiting::start(stock(steps()).args(["advise-huge", "wait"]));
+    let metrics = stdout(launcher().args(["status", "--prometheus", &plain.pid()]));
+    assert!(values(&metrics, "added_huge_bytes").is_empty(), "{metrics}");
 }
 
 #[test]
@@ -97,21 +116,19 @@ fn an_exporter_follows_a_service_through_a_restart() {
 
 #[test]
 fn an_operator_watches_a_service_by_the_manual() {
-    if !common::have("redis-server") || !common::have("unshare") || !have_thp() {
+    if !common::have("redis-server") || !have_thp() {
         return;
     }
     let user = User::with_package();
-    // In a PID namespace, no other Redis can match the name, and this one cannot outlive the test.
-    let isolated = |script: &str| {
-        wrapped("timeout", &["-sKILL", "120", "unshare", "-Urp", "--kill-child", "--mount-proc"], &user.shell(script))
-    };
-    if !isolated("true").status().unwrap().success() {
-        return common::skip("cannot make a PID namespace");
-    }
     let script = blocks("docs/explain.md", "Watching a service", "sh").concat();
-    let text = stdout(isolated(&script).current_dir(user.folder()));
+    let Some(mut shell) = in_pid_namespace(&user, &script) else { return };
+    let text = stdout(&mut shell);
     assert!(text.contains("redis-server (PID ") && text.contains("the shim is active"), "{text}");
     assert_eq!(text.lines().filter(|line| line.find(':') == Some(2) && line.contains("redis-server")).count(), 2);
     let metrics = checked(&user.folder().join("redis.prom"));
+    let manual = include_str!("../../docs/explain.md").split(|c: char| !c.is_ascii_lowercase() && c != '_');
+    for name in manual.filter(|word| word.starts_with("hugeshim_")) {
+        assert!(metrics.contains(&format!("\n{name}{{")), "{name}");
+    }
     assert!(values(&metrics, "anonymous_bytes")[0] > 30 * MIB && metrics.contains("state=\"active\""), "{metrics}");
 }

@@ -9,6 +9,9 @@ pub struct Cause {
     pub cause: String,
     pub meaning: &'static str,
     pub remedy: &'static str,
+    /// What following the remedy may cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub risk: Option<&'static str>,
     /// The particulars of this case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
@@ -17,7 +20,8 @@ pub struct Cause {
 impl Cause {
     pub fn named(name: &str) -> Self {
         let (_, meaning, remedy) = CAUSES.iter().find(|(known, ..)| *known == name).unwrap_or(&UNKNOWN);
-        Self { cause: name.into(), meaning, remedy, detail: None }
+        let risk = RISKS.iter().find(|(mark, _)| remedy.contains(mark)).map(|&(_, risk)| risk);
+        Self { cause: name.into(), meaning, remedy, risk, detail: None }
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
@@ -28,12 +32,41 @@ impl Cause {
         Self { detail: Some(detail.into()), ..self }
     }
 
+    pub fn is_in_users_hands(&self) -> bool {
+        !self.remedy.starts_with("Only the program")
+    }
+
+    /// The remedy and its risk, each if there is one, with these labels.
+    pub fn advice(&self, remedy: &'static str, risk: &'static str) -> impl Iterator<Item = (&str, &str)> {
+        [(remedy, self.remedy), (risk, self.risk.unwrap_or_default())].into_iter().filter(|(_, it)| !it.is_empty())
+    }
+
     /// An item of a list: the name and the particulars, then the meaning, then the remedy.
     pub fn paragraph(&self) -> String {
         let detail = self.detail.as_ref().map(|detail| format!(": {}", text::printable(detail))).unwrap_or_default();
-        format!("  {}{detail}\n      {}\n      -> {}\n", text::name(&self.cause), self.meaning, self.remedy)
+        let advice: String = self.advice("->", "Risk:").map(|(label, it)| format!("      {label} {it}\n")).collect();
+        format!("  {}{detail}\n      {}\n{advice}", text::name(&self.cause), self.meaning)
     }
 }
+
+/// That of any remedy which brings more huge pages.
+pub const USUAL_RISK: &str = "Huge pages can add memory, and slow a brief job. `hugeshim ab` shows whether they pay.";
+
+/// Words in a remedy, and the risk that comes with them. The first match counts.
+const RISKS: &[(&str, &str)] = &[
+    (
+        "HUGESHIM=always",
+        "Under `always` nothing bounds unused memory, so a sparse program may take many times as much.",
+    ),
+    ("HUGESHIM_TEXT=copy", "Each process gets its own copy of the code, in which perf and uprobes find no symbols."),
+    ("THP_DISABLE", "A program that forks, as Redis does to save, may pause for longer and copy more memory."),
+    ("dirty_decay_ms", "The allocator then keeps freed memory for good."),
+    ("hugeshim attach", "The process pauses while each huge page is copied, and no page fault is saved."),
+    ("compact_memory", "Compaction can stall every program on the host for a moment."),
+    ("As root", "This changes the whole host, until it restarts."),
+    ("Enlarge the pool", "No other program can use the memory that a pool holds."),
+    ("sandbox, if", "The program loses that protection."),
+];
 
 type Entry = (&'static str, &'static str, &'static str);
 
@@ -43,8 +76,8 @@ const UNKNOWN: Entry =
 #[rustfmt::skip]
 const CAUSES: &[Entry] = &[
     // The report's states.
-    ("off", "HUGESHIM=off, --policy off or the profile has turned the shim off.",
-        "Set HUGESHIM=auto, or leave the setting out."),
+    ("off", "HUGESHIM=off, --policy off, the profile or `hugeshim off` has turned hugeshim off here.",
+        "Set HUGESHIM=auto, or leave the setting out. After `hugeshim off`, use `hugeshim on PID`."),
     ("skipped", "HUGESHIM_ONLY or HUGESHIM_SKIP leaves the program out.",
         "Change the globs. They match each process's own name: cc1plus, not g++."),
     ("thp-never", "The host's transparent huge page (THP) mode is never.",
@@ -61,10 +94,10 @@ const CAUSES: &[Entry] = &[
     // The policy's tests.
     ("floor", "A process or thread arena gets huge pages only after it has used a few MiB.",
         "Small processes gain nothing from them. To try anyway, set HUGESHIM_FLOOR=0."),
-    ("density", "The memory was not used densely, or not for long enough to tell.",
-        "HUGESHIM=always skips this test, and may use much more memory."),
-    ("cost", "Huge pages were slow to get, or the memory was already in use and not worth copying.",
-        "`hugeshim doctor` shows their present cost. HUGESHIM=always pays it regardless."),
+    ("density", "The memory was not seen in dense use. Code is examined only before the program's first thread.",
+        "HUGESHIM=always skips this test."),
+    ("cost", "The memory began on small pages. The shim copies it to huge ones slowly, since that rarely pays at once.",
+        "A process that runs on and allocates gets there by itself. HUGESHIM=always does not wait."),
     ("headroom", "Memory is close to a cgroup or system limit, where the shim makes no huge pages.",
         "Raise the limit, or run fewer jobs at once."),
     // The report's refusals.
@@ -73,7 +106,7 @@ const CAUSES: &[Entry] = &[
     ("released", "The program gave parts of these blocks back to the kernel.",
         "Make its allocator purge less eagerly (jemalloc: MALLOC_CONF=dirty_decay_ms:-1)."),
     ("layout", "Small mappings and libraries, and the ends of large ones, hold no whole aligned huge page.",
-        "Only the program can change this, by mapping larger pieces. For many small thread arenas: MALLOC_ARENA_MAX=2"),
+        "Only the program can change this, by mapping larger pieces."),
     ("misaligned", "The code's address and file offset disagree, so its file cannot be mapped with huge pages.",
         "Link with -Wl,-z,max-page-size=0x200000 (the huge-page size), or set HUGESHIM_TEXT=copy."),
     ("unsupported", "The kernel or the file system cannot make a huge page of this memory.",
@@ -82,19 +115,19 @@ const CAUSES: &[Entry] = &[
         "Run `sync` after building a program. As root: echo 1 > /proc/sys/vm/compact_memory"),
     ("denied", "A security policy forbids the executable memory that HUGESHIM_TEXT=copy needs.",
         "Use HUGESHIM_TEXT=shared, or allow it (SELinux execmem, systemd MemoryDenyWriteExecute)."),
-    ("threads", ".data can be moved only where nothing may be writing to it.",
-        "Only the program can change this, by leaving its .data alone until main."),
+    ("threads", "Code goes on huge pages only before the program's first thread. In older records, this was .data.",
+        "Load the code before any thread starts. HUGESHIM=always then serves it at once."),
     // The other causes of missed memory.
     ("unseen", "The shim never saw this memory: it came by a raw system call, or is executable or locked.",
         "Start it without the shim, and use `hugeshim attach PID`."),
     ("part-off", "The part of the shim that serves this memory is turned off.",
         "Unset HUGESHIM_HEAP, HUGESHIM_MMAP, HUGESHIM_PACK, HUGESHIM_DATA, HUGESHIM_SHM or HUGESHIM_TEXT."),
-    ("static-data", ".data can be moved only as the program loads, before its use is known.",
-        "HUGESHIM=always moves it."),
-    ("forked", "Since a fork, two processes share these pages or have copied some, and a huge page would copy all.",
-        "Only the program can change this, by filling the memory after the fork."),
+    ("static-data", "Variables with initial values (.data) are mapped from the program's file, and stay small.",
+        "Only the program can change this, by letting large arrays start as zeroes."),
+    ("forked", "Since a fork, two processes share these pages, or writes have broken the huge ones up.",
+        "Wait: the shim mends a parent's pages once its children have ended. Or fill the memory after the fork."),
     ("shared", "Only the process that mapped this shared memory serves it, and that one has the real cause.",
-        "Follow the remedy for that process. HUGESHIM=always serves the memory as soon as it is mapped."),
+        "Follow the remedy for that process. Its watcher thread does the work, so that needs HUGESHIM_WATCH=on."),
     ("stack", "The shim leaves stacks alone.", "Only the program can change this, by keeping large data on the heap."),
     ("file", "The pages of a mapped file, memfd or /dev/shm belong to its file system.",
         "Have the program read the file in, and not map it. Or keep it on a tmpfs mounted with huge=always."),
@@ -113,7 +146,7 @@ const CAUSES: &[Entry] = &[
         "Remove MALLOC_* settings, and turn off the program's use of mlock, malloc_trim or io_uring if it has a switch."),
     // Programs.
     ("own-allocator", "malloc is not glibc's, so the shim sees only what the allocator maps through libc.",
-        "Look for its own huge-page switch. Or start it without the shim, and use `hugeshim attach PID`."),
+        "Look for its own huge-page switch. If much stays small, start it without the shim, and use `hugeshim attach PID`."),
     ("no-candidates", "An earlier release of the library made no huge pages, and recorded no reason.",
         "Run the command again under this release."),
     ("static", "A statically linked program cannot load the shim.",
@@ -141,7 +174,7 @@ const CAUSES: &[Entry] = &[
     ("sparse", "From outside, only dense blocks go huge. These are partly untouched, only read, or shared since a fork.",
         "Huge pages here would add memory. Under the shim, HUGESHIM=always accepts that."),
     ("has-shim", "The process has the shim, which serves it from inside, so `attach` leaves it alone.",
-        "`hugeshim status PID` shows what the shim has done."),
+        "`hugeshim status PID` shows what the shim has done, and `hugeshim off PID` switches it off."),
     ("attach-denied", "Making huge pages in another process takes CAP_SYS_NICE.",
         "Use sudo. In Docker add --cap-add SYS_NICE, and in a systemd unit AmbientCapabilities=CAP_SYS_NICE."),
     ("attach-unsupported", "The kernel, or a seccomp filter, does not let one process make huge pages in another.",
@@ -171,6 +204,6 @@ const CAUSES: &[Entry] = &[
         "As root: echo advise > /sys/kernel/mm/transparent_hugepage/shmem_enabled"),
     ("no-huge-pages", "The kernel gave small pages when asked for huge ones: memory is fragmented or full.",
         "Free some memory, or as root: echo 1 > /proc/sys/vm/compact_memory"),
-    ("slow-huge-pages", "A huge page now costs more than its small pages, so the default policy will take few.",
+    ("slow-huge-pages", "A huge page now costs more than its small pages, so small, brief processes will get few.",
         "On a VM this often passes in seconds. Otherwise, as root: echo 1 > /proc/sys/vm/compact_memory"),
 ];

@@ -20,6 +20,7 @@ mod report;
 mod run;
 mod status;
 mod suggest;
+mod switch;
 mod text;
 mod tune;
 
@@ -66,6 +67,10 @@ enum Job {
     Report(report::Args),
     /// Show how much of a live process is on huge pages, and why not more
     Status(status::Args),
+    /// Switch the shim off in running processes
+    Off(host::select::Selection),
+    /// Switch it on again
+    On(host::select::Selection),
     /// Check what this host, and a program, allow
     Doctor(doctor::Args),
     /// Write /tmp/perf-PID.map, so that perf can name functions under HUGESHIM_TEXT=copy
@@ -87,6 +92,8 @@ fn main() -> ExitCode {
         Job::Tune(args) => tune::run(*args),
         Job::Report(args) => report::run(args),
         Job::Status(args) => status::run(args),
+        Job::Off(selection) => switch::run(&selection, false),
+        Job::On(selection) => switch::run(&selection, true),
         Job::Doctor(args) => doctor::run(args),
         Job::PerfMap(args) => perf_map::run(args),
         Job::Completions(args) => manual::completions(args),

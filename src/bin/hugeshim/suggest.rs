@@ -22,7 +22,9 @@ pub fn subcommand(word: &OsStr) -> Option<String> {
 /// Mends the tip for an option that `run` does not have, as in `hugeshim --json doctor`.
 pub fn for_unknown_option(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
     if error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::SuggestedArg).is_none() {
-        let mut words = arguments.iter().take_while(|word| *word != "--");
+        // After an option, these two are far more likely its value, as in `--policy off`.
+        let mut words =
+            arguments.iter().take_while(|word| *word != "--").filter(|word| *word != "on" && *word != "off");
         if let Some(tip) = words.find_map(|word| subcommand(word)) {
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
         }

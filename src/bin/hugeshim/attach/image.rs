@@ -97,7 +97,7 @@ impl Image {
         if is_passing {
             self.pass(handle, pulse, terms)?;
         }
-        let is_on_loan = self.is_on_loan(pulse, terms);
+        let (is_on_loan, looking) = (self.is_on_loan(pulse, terms), thread_time() - started);
         (self.was_on_loan, self.is_making) = (is_on_loan, false);
         if let Some(promoter) = &mut self.promoter {
             self.is_making = promoter.work(Spell { handle, work: &mut work, is_on_loan });
@@ -106,7 +106,8 @@ impl Image {
                 self.schedule.note_progress(promoter.waiting_bytes() == 0);
             }
         }
-        self.outcome.add(Work { spent: thread_time() - started, ..work });
+        let spent = thread_time() - started;
+        self.outcome.add(Work { spent, wasted: if work.promoted_bytes > 0 { looking } else { spent }, ..work });
         Ok(self.is_making)
     }
 
@@ -172,9 +173,11 @@ impl Image {
             (mappings.iter().any(has_userfaultfd), "userfaultfd"),
         ];
         let of_process = checks.into_iter().find(|&(applies, _)| applies).map(|(_, name)| Cause::named(name));
-        let of_settings = || terms.variables.turned_off().or_else(|| terms.variables.skips(&self.argv0));
+        let of_settings = terms.variables.turned_off().or_else(|| terms.variables.skips(&self.argv0));
+        // Our settings do not reach the shim inside the process.
+        let of_settings = of_settings.map(|it| if self.outcome.has_shim { Cause::named("has-shim") } else { it });
         // The host's mode can change while a service is followed.
-        Thp::detect().unavailable_on_host().or_else(of_settings).or(of_process)
+        Thp::detect().unavailable_on_host().or(of_settings).or(of_process)
     }
 
     /// `handle` is there if the program still runs.

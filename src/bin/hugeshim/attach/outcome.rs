@@ -24,6 +24,9 @@ pub struct Work {
     pub spent: Duration,
     /// The length of the collapses, which is the most that they can have held the process up.
     pub stalled: Duration,
+    pub longest_stall: Duration,
+    /// The part of our time that made no huge page.
+    pub wasted: Duration,
 }
 
 #[derive(Default)]
@@ -54,6 +57,8 @@ impl AddAssign for Work {
         self.added_bytes += more.added_bytes;
         self.spent += more.spent;
         self.stalled += more.stalled;
+        self.longest_stall = self.longest_stall.max(more.longest_stall);
+        self.wasted += more.wasted;
     }
 }
 
@@ -93,7 +98,8 @@ impl Outcome {
             "shim_seconds": self.work.spent.as_secs_f64(), "prefault_bytes": 0, "anon_bytes": anon_bytes,
             "huge_bytes": self.after.huge_bytes.saturating_sub(shared.huge_bytes).min(anon_bytes),
             "kinds": self.fullest.kinds, "missed": missed, "held_back": self.held_back, "refused": self.refused,
-            "text_copies": [],
+            "added_huge_bytes": self.after.huge_bytes.min(self.work.promoted_bytes), "saved_faults": 0,
+            "wasted_seconds": self.work.wasted.as_secs_f64(), "text_copies": [],
         });
         let line = format!("{{\"version\":{},{}\n", report::VERSION, &fields.to_string()[1..]);
         // A FIFO with no reader would hang us.

@@ -177,7 +177,8 @@ impl Promoter {
         let attempt = || if self.is_dry { Ok(()) } else { spell.handle.collapse(block) };
         // EAGAIN means that a page was in use for a moment.
         let result = attempt().or_else(|errno| if errno == Errno::EAGAIN { attempt() } else { Err(errno) });
-        spell.work.stalled += if self.is_dry { Duration::ZERO } else { wall.elapsed() };
+        let stall = if self.is_dry { Duration::ZERO } else { wall.elapsed() };
+        *spell.work += Work { stalled: stall, longest_stall: stall, ..Work::default() };
         result?;
         // The process gave memory back meanwhile. If that was from this block, the collapse has filled it again.
         if spell.handle.resident_pages() + self.sizes.pages_per_block() as u64 / 2 < resident {

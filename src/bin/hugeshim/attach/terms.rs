@@ -25,7 +25,7 @@ impl Terms {
         Self {
             variables: Variables::new(std::env::vars_os().chain(environment.changes().clone())),
             report: environment.path(REPORT).map(Into::into),
-            sizes: Sizes { page: procfs::page_size() as usize, huge: thp.huge_page_bytes as usize },
+            sizes: thp.sizes(),
             thp,
             is_explicit: false,
             is_once: false,

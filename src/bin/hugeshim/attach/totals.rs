@@ -41,10 +41,11 @@ impl Row {
     }
 
     fn json(&self) -> serde_json::Value {
-        let Work { promoted_bytes, added_bytes, spent, stalled } = self.work;
+        let Work { promoted_bytes, added_bytes, spent, stalled, longest_stall, .. } = self.work;
         serde_json::json!({
             "processes": self.processes, "before": self.before, "after": self.after, "promoted_bytes": promoted_bytes,
             "added_bytes": added_bytes, "cpu_seconds": spent.as_secs_f64(), "stalled_seconds": stalled.as_secs_f64(),
+            "longest_stall_seconds": longest_stall.as_secs_f64(),
         })
     }
 
@@ -86,13 +87,13 @@ impl Totals {
         }
         let [before, now] = [before, after].map(|usage| text::percent(usage.coverage()));
         let [size, promoted, added] = [after.bytes, work.promoted_bytes, work.added_bytes].map(text::size);
-        let [spent, stalled] = [work.spent, work.stalled].map(|time| text::seconds(time.as_secs_f64()));
+        let (spent, stall) = (text::seconds(work.spent.as_secs_f64()), work.longest_stall.as_secs_f64() * 1e3);
         let mut out = format!("{}, {size}: {before} on huge pages before, and ", text::processes(processes));
         out += &if is_dry {
             format!("{now} would be.\nIt would promote {promoted} and add {added} of memory. The pass took {spent}.\n")
         } else {
             format!("{now} after.\nPromoted {promoted} and added {added} of memory, ")
-                + &format!("in {spent} of CPU time. Stalls came to at most {stalled}.\n")
+                + &format!("in {spent} of CPU time. The longest stall was {stall:.1} ms.\n")
         };
         if self.programs.len() > 1 {
             let mut rows: Vec<_> = self.programs.iter().collect();

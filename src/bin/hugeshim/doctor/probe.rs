@@ -96,19 +96,15 @@ pub fn collapse_file(path: &Path, huge: usize) -> Support {
 pub fn cost(huge: usize, free_bytes: u64) -> Option<Cost> {
     let length = COST_SAMPLE_BYTES.next_multiple_of(huge);
     let page = procfs::page_size() as usize;
-    let time = |fill: &dyn Fn(&Region) -> Option<()>| {
+    // The library advises memory and lets the program fault it in, so that is what is timed.
+    let fault = |advice| {
         let (region, before) = (Region::map(length, huge, Backing::Private).ok()?, thread_time());
-        fill(&region)?;
+        region.advise(advice).ok()?;
+        region.touch(page);
         Some(((thread_time() - before).as_secs_f64() / (length / huge) as f64, region))
     };
-    let fault = |advice| time(&|region| region.advise(advice).ok().map(|()| region.touch(page)));
-    // As the library makes them. Unlike a fault, a collapse compacts memory whatever `defrag` says.
-    let collapse = |region: &Region| {
-        region.touch(huge);
-        (region.advise(MADV_COLLAPSE) != Err(Errno::EINVAL)).then_some(())
-    };
     let probe = || {
-        let (huge_seconds, region) = time(&collapse).or_else(|| fault(libc::MADV_HUGEPAGE))?;
+        let (huge_seconds, region) = fault(libc::MADV_HUGEPAGE)?;
         let (small_seconds, _) = fault(libc::MADV_NOHUGEPAGE)?;
         Some(Cost { huge_seconds, small_seconds, granted: region.huge_bytes() as f64 / length as f64 })
     };

@@ -15,6 +15,13 @@ use crate::host::program;
 use crate::host::variables::Variables;
 use crate::text;
 
+/// These map their memory through libc, so the shim serves it.
+const SERVED_ALLOCATORS: [&str; 2] = ["jemalloc", "mimalloc"];
+/// The launcher of every JVM program links it.
+const JVM_LIBRARY: &str = "libjli.so";
+const JVM_TIP: &str = "The JVM has its own flag, -XX:+UseTransparentHugePages, which can beat the shim: try it first. \
+                       Risk: nothing bounds the unused memory that it adds.";
+
 #[derive(Serialize)]
 pub struct Subject {
     pub path: String,
@@ -23,6 +30,7 @@ pub struct Subject {
     #[serde(flatten)]
     binary: Binary,
     set_id: bool,
+    tip: Option<&'static str>,
     /// Its libraries whose text could fill a huge page.
     large_libraries: Vec<Library>,
     #[serde(skip)]
@@ -84,7 +92,8 @@ impl Subject {
         let about = |cause: Cause, file: &Path| cause.with(file.file_name().unwrap_or_default().to_string_lossy());
         let mut limitations = Vec::new();
         if blockers.is_empty() {
-            let checks = [(binary.allocator.is_some(), "own-allocator"), (binary.go, "go-runtime")];
+            let may_hide = binary.allocator.is_some_and(|name| !SERVED_ALLOCATORS.contains(&name));
+            let checks = [(may_hide, "own-allocator"), (binary.go, "go-runtime")];
             limitations.extend(checks.iter().filter(|check| check.0).map(|check| about(Cause::named(check.1), path)));
             if variables.settings().0.text == TextMode::Shared {
                 let files =
@@ -97,6 +106,7 @@ impl Subject {
         Ok(Self {
             path: shown(path),
             via: via.map(shown),
+            tip: binary.needed.iter().any(|name| name == JVM_LIBRARY).then_some(JVM_TIP),
             binary,
             set_id,
             large_libraries: libraries.iter().map(|(path, l)| Library { path: shown(path), text: l.text }).collect(),
@@ -122,6 +132,7 @@ impl Subject {
         [("build", build), ("text", describe(self.binary.text))]
             .into_iter()
             .chain(self.large_libraries.iter().map(library))
+            .chain(self.tip.map(|tip| ("tip", tip.into())))
             .collect()
     }
 }

@@ -120,7 +120,7 @@ impl System {
         let cost = |cost: Cost| {
             let (pages, huge, small) =
                 (thp.huge_page_bytes / self.host.page_bytes, cost.huge_seconds, cost.small_seconds);
-            format!("{:.2} ms for a huge page, {:.2} ms for {pages} small ones", huge * 1e3, small * 1e3)
+            format!("{:.2} ms to fault in a huge page, {:.2} ms for {pages} small ones", huge * 1e3, small * 1e3)
         };
         let mut facts = vec![
             ("kernel", format!("{kernel} on {arch}, {cpus} x {cpu}")),

@@ -1,6 +1,6 @@
 //! Chooses live processes: by ID, by name, by cgroup, and by descent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirEntryExt;
@@ -47,6 +47,16 @@ impl Selection {
     /// Those that were given by ID. They need not exist.
     pub fn pids(&self) -> impl Iterator<Item = i32> {
         self.pids.iter().flat_map(|list| list.0.iter().copied())
+    }
+
+    /// `given`, then the matches, then any descendants that are wanted, each once.
+    pub fn extended(&self, given: Vec<i32>, family: &mut Family) -> Vec<i32> {
+        let (mut pids, mut seen) = ([given, self.matches()].concat(), HashSet::new());
+        if self.tree {
+            pids.extend(family.descendants(pids.clone()));
+        }
+        pids.retain(|&pid| seen.insert(pid));
+        pids
     }
 
     /// Those that now have one of the names, or are in one of the cgroups.

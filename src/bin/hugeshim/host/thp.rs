@@ -4,6 +4,7 @@
 use std::{fmt, fs};
 
 use hugeshim::thp;
+use hugeshim::units::Sizes;
 use serde::Serialize;
 
 use crate::cause::Cause;
@@ -38,8 +39,9 @@ impl Thp {
     pub fn detect() -> Self {
         let size =
             fs::read_to_string(format!("{FOLDER}/hpage_pmd_size")).ok().and_then(|text| text.trim().parse().ok());
-        // Before Linux 4.10 the file is missing. A huge page covers one page table of 8-byte entries.
-        let huge_page_bytes = size.filter(|&size| size > 0).unwrap_or_else(|| procfs::page_size().pow(2) / 8);
+        // Before Linux 4.10 the file is missing.
+        let usual = thp::usual_sizes(procfs::page_size() as usize);
+        let huge_page_bytes = size.filter(|&size| size > 0).unwrap_or(usual.huge as u64);
         // Since Linux 6.8, each size may override the general setting.
         let for_size = mode_file_of(huge_page_bytes);
         let overridden = choice(&for_size).is_some_and(|mode| mode != "inherit");
@@ -47,11 +49,15 @@ impl Thp {
         // SAFETY: this prctl takes no pointers. It returns 3 for the flag that spares advised memory, which is harmless.
         let disabled = unsafe { libc::prctl(libc::PR_GET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize) } == 1;
         let (mode, defrag, shmem) = (choice(&mode_file), choice("defrag"), choice("shmem_enabled"));
-        let probe = || thp::probe(thp::usual_sizes(procfs::page_size() as usize)).map(|mode| mode.name().into());
+        let probe = || thp::probe(usual).map(|mode| mode.name().into());
         let mode = mode.or_else(|| (thp::is_hidden() && !disabled).then(probe)?);
         let smaller = (procfs::page_size().ilog2()..huge_page_bytes.ilog2()).map(|shift| 1 << shift);
         let multi_size = smaller.filter_map(Folio::if_enabled).collect();
         Self { mode, defrag, shmem, huge_page_bytes, multi_size, disabled, mode_file }
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        Sizes { page: procfs::page_size() as usize, huge: self.huge_page_bytes as usize }
     }
 
     /// Why no process on this host gets huge pages.

@@ -46,7 +46,7 @@ fn parse(line: &str) -> Result<Record, String> {
             Err(format!("has format version {version}, and this hugeshim reads version {VERSION}: upgrade hugeshim"))
         }
         _ if version < VERSION => Err(format!("is not a record (there is no format version {version})")),
-        Ok(record) if possible(record.cpu_seconds) && possible(record.shim_seconds) => Ok(record),
+        Ok(it) if [it.cpu_seconds, it.shim_seconds].into_iter().chain(it.wasted_seconds).all(possible) => Ok(it),
         Ok(_) => Err("is not a record (it has an impossible time)".into()),
         Err(error) if error.is_data() => {
             let detail = error.to_string().replace(" at line 1 column", " at column");

@@ -1,6 +1,7 @@
 //! `hugeshim report`: the coverage of a finished process tree.
 
 mod compare;
+mod effect;
 mod execs;
 mod line;
 mod read;
@@ -10,6 +11,7 @@ mod sample;
 mod style;
 mod summary;
 mod tally;
+mod tips;
 mod unseen;
 
 use std::path::PathBuf;
@@ -19,6 +21,7 @@ use anyhow::Result;
 
 use crate::text;
 use compare::Comparison;
+pub use effect::Effect;
 pub use read::Report;
 pub use record::{Amounts, Record, TextCopy, Usage, VERSION, as_object};
 pub use sample::{Reason, Sample, Source};

@@ -7,6 +7,8 @@ use std::marker::PhantomData;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::effect::Effect;
+
 /// The format version that this release reads.
 pub const VERSION: u64 = 1;
 /// Above what an assembler or a shell uses, whose time goes into starting up.
@@ -45,6 +47,9 @@ pub struct Record {
     pub major_faults: u64,
     #[serde(default)]
     pub shim_seconds: f64,
+    pub added_huge_bytes: Option<u64>,
+    pub saved_faults: Option<u64>,
+    pub wasted_seconds: Option<f64>,
     #[serde(default)]
     pub anon_bytes: u64,
     #[serde(default)]
@@ -89,6 +94,11 @@ impl Record {
     pub fn lives_on_malloc(&self) -> bool {
         let heap = self.kinds.iter().find(|(kind, _)| kind == "heap").map_or(0, |(_, heap)| heap.bytes);
         self.allocator == "glibc" && heap >= LEAST_HEAP && heap > self.anon_bytes / 2
+    }
+
+    pub fn effect(&self) -> Option<Effect> {
+        let (added_huge_bytes, saved_faults) = (self.added_huge_bytes?, self.saved_faults?);
+        Some(Effect { added_huge_bytes, saved_faults, wasted_seconds: self.wasted_seconds? })
     }
 
     pub fn anonymous(&self) -> Usage {

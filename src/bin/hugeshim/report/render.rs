@@ -3,6 +3,8 @@
 use super::sample::Source;
 use super::style::Style;
 use super::summary::{Group, Miss, Program, Summary};
+use super::tips;
+pub use super::tips::allocator as tip;
 use crate::cause::Cause;
 use crate::text::{self, percent, seconds, size};
 
@@ -15,39 +17,40 @@ const CAUSES_IN_A_ROW: usize = 3;
 pub fn summary(summary: &Summary, all: bool, style: Style) -> String {
     let total = &summary.total;
     let mut headline = format!(
-        "{} of anonymous memory was on huge pages, weighted by CPU time.\n{} used {} of CPU, {} of it in the shim.\n",
+        "{} of anonymous memory was on huge pages, weighted by CPU time. {} used {} of CPU.\n{}",
         percent(total.coverage),
         text::processes(total.processes),
         seconds(total.cpu_seconds),
-        seconds(total.shim_seconds),
+        effect(total),
     );
     if total.mthp_bytes > 0 {
         headline += &format!("Apart from that, {} in all came as multi-size THP.\n", size(total.mthp_bytes));
     }
-    let tip = tip(summary).map(|tip| style.prose(&format!("\n{tip}\n"))).unwrap_or_default();
-    style.prose(&headline) + &styled_details(summary, all, style) + &tip
+    style.prose(&headline) + &styled_details(summary, all, style)
 }
 
-/// What may gain more than huge pages do.
-pub fn tip(summary: &Summary) -> Option<String> {
-    (!summary.on_glibc_malloc.is_empty()).then(|| {
-        format!(
-            "Most of the memory of {} is in glibc's malloc, so another allocator may gain more.\n\
-             Try --allocator mimalloc, or let `hugeshim tune` find the fastest settings.",
-            text::names(&summary.on_glibc_malloc)
-        )
-    })
+/// What the shim added and what it cost, as far as that is known.
+pub fn effect(total: &Group) -> String {
+    match total.effects {
+        Some(effects) => effects.describe(total.processes),
+        None if total.shim_seconds > 0.0 => format!(
+            "The shim worked for {}. Its release did not record how much of that paid, or what it added.\n",
+            seconds(total.shim_seconds)
+        ),
+        None => String::new(),
+    }
 }
 
-/// The tables and the causes. `all` lifts the limits on how many programs and causes are shown.
+/// The tables, the causes and the tips. `all` shows every program, and every cause with its remedy.
 pub fn details(summary: &Summary, all: bool) -> String {
     styled_details(summary, all, Style::Plain)
 }
 
-fn styled_details(Summary { total, programs, unlisted_processes, .. }: &Summary, all: bool, style: Style) -> String {
+fn styled_details(summary: &Summary, all: bool, style: Style) -> String {
+    let Summary { total, programs, unlisted_processes, .. } = summary;
     let mut out = String::from("\n");
     let shown = if all { programs.len() } else { programs.len().min(MAX_PROGRAMS) };
-    let headings = ["program", ">count", ">CPU", ">largest", ">huge", "why not more"];
+    let headings = ["program", ">count", ">CPU", ">largest", ">huge", ">added", "why not more"];
     out += &style.table(&headings, programs[..shown].iter().map(row));
     if shown < programs.len() {
         let rest = seconds(programs[shown..].iter().map(|program| program.group.cpu_seconds).sum());
@@ -60,7 +63,11 @@ fn styled_details(Summary { total, programs, unlisted_processes, .. }: &Summary,
     if !total.kinds.is_empty() {
         out += &format!("\n{}", kinds(total, style));
     }
-    out + &causes(total, all, style)
+    out += &causes(total, all, style);
+    for (number, tip) in (1..).zip(tips::best(summary)) {
+        out += &style.prose(&format!("\nTip {number}: {}\n", tip.replace('\n', "\n       ")));
+    }
+    out
 }
 
 fn row(Program { program, group }: &Program) -> Vec<String> {
@@ -71,6 +78,7 @@ fn row(Program { program, group }: &Program) -> Vec<String> {
         seconds(group.cpu_seconds),
         size(group.peak_bytes),
         percent(group.coverage),
+        group.effects.map_or("?".into(), |effects| size(effects.sum.added_huge_bytes)),
         causes.join(", "),
     ]
 }
@@ -91,7 +99,11 @@ fn causes(total: &Group, all: bool, style: Style) -> String {
     let mut out = String::new();
     if !main.is_empty() {
         out += &style.prose("\nWhy not more:\n");
-        out.extend(main.into_iter().map(|miss| style.cause(&particular(miss))));
+        for cause in main.into_iter().map(particular) {
+            // The best of these remedies come as tips.
+            let is_brief = !all && cause.is_in_users_hands();
+            out += &style.cause(&if is_brief { Cause { remedy: "", risk: None, ..cause } } else { cause });
+        }
     }
     if !minor.is_empty() {
         let names: Vec<_> = minor.iter().map(|miss| text::name(&miss.cause.cause)).collect();

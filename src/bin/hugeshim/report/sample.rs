@@ -3,12 +3,14 @@
 use hugeshim::{HELD_BACK, REFUSED};
 use serde::Serialize;
 
+use super::effect::Effect;
 use super::record::{Name, Record, Usage};
 
 pub struct Sample<'a> {
     pub program: &'a str,
     pub cpu_seconds: f64,
     pub shim_seconds: f64,
+    pub effect: Option<Effect>,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub mthp_bytes: u64,
@@ -45,6 +47,7 @@ impl<'a> Sample<'a> {
             program: &record.program,
             cpu_seconds: record.cpu_seconds,
             shim_seconds: record.shim_seconds,
+            effect: record.effect(),
             minor_faults: record.minor_faults,
             major_faults: record.major_faults,
             mthp_bytes: record.mthp_bytes,

@@ -31,8 +31,9 @@ impl Style {
             return cause.paragraph();
         }
         let detail = cause.detail.as_ref().map(|detail| format!(": {}", markdown(detail))).unwrap_or_default();
-        let (name, meaning, remedy) = (markdown(&cause.cause), markdown(cause.meaning), markdown(cause.remedy));
-        format!("- **{name}**{detail}. {meaning} *Remedy:* {remedy}\n")
+        let advice: String =
+            cause.advice("*Remedy:*", "*Risk:*").map(|(label, it)| format!(" {label} {}", markdown(it))).collect();
+        format!("- **{}**{detail}. {}{advice}\n", markdown(&cause.cause), markdown(cause.meaning))
     }
 
     /// A whole output. Markdown may be appended to a page that has other sections, so it gets a heading.

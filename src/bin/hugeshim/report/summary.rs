@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::effect::Effects;
 use super::record::{Name, Usage};
 use super::sample::{Sample, Source};
 use super::tally::{CauseTally, LEAST_WEIGHT, Tallies, Tally};
@@ -36,6 +37,8 @@ pub struct Group {
     pub processes: usize,
     pub cpu_seconds: f64,
     pub shim_seconds: f64,
+    #[serde(flatten)]
+    pub effects: Option<Effects>,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub mthp_bytes: u64,
@@ -107,6 +110,7 @@ impl Group {
             processes: tally.processes,
             cpu_seconds: tally.cpu_seconds,
             shim_seconds: tally.shim_seconds,
+            effects: tally.effects,
             minor_faults: tally.minor_faults,
             major_faults: tally.major_faults,
             mthp_bytes: tally.mthp_bytes,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::effect::Effects;
 use super::record::{Amounts, Name, Record};
 use super::sample::{Reason, Sample, Source};
 
@@ -31,6 +32,7 @@ pub struct Tally {
     pub weight: f64,
     pub cpu_seconds: f64,
     pub shim_seconds: f64,
+    pub effects: Option<Effects>,
     /// Of the processes that live on glibc's malloc.
     pub malloc_seconds: f64,
     pub minor_faults: u64,
@@ -83,6 +85,9 @@ impl Tally {
         self.weight += weight;
         self.cpu_seconds += sample.cpu_seconds;
         self.shim_seconds += sample.shim_seconds;
+        if let Some(effect) = sample.effect {
+            self.effects.get_or_insert_default().add(effect, sample);
+        }
         self.minor_faults = self.minor_faults.saturating_add(sample.minor_faults);
         self.major_faults = self.major_faults.saturating_add(sample.major_faults);
         self.mthp_bytes = self.mthp_bytes.saturating_add(sample.mthp_bytes);

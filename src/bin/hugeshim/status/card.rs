@@ -33,22 +33,38 @@ impl Silence {
     }
 }
 
+pub struct Card {
+    /// It stays tied to one address space, so nothing reaches a program that the process later runs.
+    pub memory: File,
+    bytes: Vec<u8>,
+}
+
+impl Card {
+    pub fn find(memory: File, mappings: &[MemoryMap]) -> Result<Self, Silence> {
+        let mut silence = Silence::Passing;
+        for mapping in mappings.iter().filter(|it| proc::is_shim(it) && it.perms.contains(MMPermissions::WRITE)) {
+            let (start, end) = mapping.address;
+            let mut data = vec![0; (end - start).min(LONGEST_DATA) as usize];
+            memory.read_exact_at(&mut data, start).map_err(|_| Silence::Passing)?;
+            if let Some(card) = Live::card_in(&data) {
+                return Ok(Self { memory, bytes: card.into() });
+            }
+            silence = Silence::OtherRelease;
+        }
+        Err(silence)
+    }
+
+    pub fn read(&self) -> Option<Live> {
+        Live::read(&self.bytes, procfs::page_size() as usize, &reader(Some(&self.memory)))
+    }
+}
+
 pub fn read(process: &Process, mappings: &[MemoryMap]) -> Result<Live, Silence> {
     let memory = process.mem().map_err(|error| match error {
         ProcError::PermissionDenied(_) => Silence::NoAccess,
         _ => Silence::Passing,
     })?;
-    let mut silence = Silence::Passing;
-    for mapping in mappings.iter().filter(|it| proc::is_shim(it) && it.perms.contains(MMPermissions::WRITE)) {
-        let (start, end) = mapping.address;
-        let mut data = vec![0; (end - start).min(LONGEST_DATA) as usize];
-        memory.read_exact_at(&mut data, start).map_err(|_| Silence::Passing)?;
-        if let Some(card) = Live::card_in(&data) {
-            return Live::read(card, procfs::page_size() as usize, &reader(Some(&memory))).ok_or(Silence::Passing);
-        }
-        silence = Silence::OtherRelease;
-    }
-    Err(silence)
+    Card::find(memory, mappings)?.read().ok_or(Silence::Passing)
 }
 
 pub fn reader(file: Option<&File>) -> impl Fn(usize, &mut [u8]) -> Option<()> {

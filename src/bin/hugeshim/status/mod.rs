@@ -1,6 +1,6 @@
 //! `hugeshim status`: how much of live processes is on huge pages, and why not more. It only reads /proc.
 
-mod card;
+pub mod card;
 mod guess;
 mod prometheus;
 mod snapshot;

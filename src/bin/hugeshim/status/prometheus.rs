@@ -19,7 +19,12 @@ type Series<'a> = (Vec<(&'static str, &'a str)>, f64);
 type Read = fn(&Snapshot) -> Vec<Series>;
 
 fn one(value: f64) -> Vec<Series<'static>> {
-    vec![(Vec::new(), value)]
+    known(Some(value))
+}
+
+/// A figure that cannot be read has no series, since 0 would silence an alert or raise one.
+fn known(value: Option<f64>) -> Vec<Series<'static>> {
+    value.map(|value| (Vec::new(), value)).into_iter().collect()
 }
 
 const OF_A_PROCESS: &[(&str, &str, Read)] = &[
@@ -28,6 +33,15 @@ const OF_A_PROCESS: &[(&str, &str, Read)] = &[
     }),
     ("anonymous_bytes", "Anonymous memory.", |it| one(it.anon_bytes as f64)),
     ("anonymous_huge_bytes", "Anonymous memory on huge pages.", |it| one(it.huge_bytes as f64)),
+    ("added_huge_bytes", "Memory that is on huge pages because of the shim.", |it| {
+        known(it.effect.map(|effect| effect.added_huge_bytes as f64))
+    }),
+    ("saved_faults_total", "Page faults that the shim's huge pages have made needless.", |it| {
+        known(it.effect.map(|effect| effect.saved_faults as f64))
+    }),
+    ("wasted_seconds_total", "CPU time that the shim has caused and that bought nothing.", |it| {
+        known(it.effect.map(|effect| effect.wasted_seconds))
+    }),
     ("resident_bytes", "Resident memory of each kind.", |it| {
         it.kinds.iter().map(|(kind, usage)| (vec![("kind", kind.as_str())], usage.bytes as f64)).collect()
     }),
@@ -39,7 +53,7 @@ const OF_A_PROCESS: &[(&str, &str, Read)] = &[
         measured.map(|found| (vec![("cause", found.cause.cause.as_str())], found.bytes as f64)).collect()
     }),
     ("cpu_seconds_total", "CPU time of the process.", |it| one(it.cpu_seconds)),
-    ("shim_seconds_total", "CPU time that the shim has taken.", |it| one(it.shim_seconds)),
+    ("shim_seconds_total", "CPU time in the shim, with the faults it took for the program.", |it| one(it.shim_seconds)),
     ("minor_faults_total", "Page faults that needed no disk.", |it| one(it.minor_faults as f64)),
     ("major_faults_total", "Page faults that needed the disk.", |it| one(it.major_faults as f64)),
 ];

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use hugeshim::Live;
-use hugeshim::units::{LEAST_HUGE, SECOND, Sizes};
+use hugeshim::units::{LEAST_HUGE, SECOND};
 use procfs::FromBufRead;
 use procfs::process::{MemoryMaps, Process};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::cause::Cause;
 use crate::host::program::{Binaries, executable};
 use crate::host::variables::Variables;
 use crate::host::{Thp, proc};
-use crate::report::{Amounts, Reason, Sample, Source, Usage};
+use crate::report::{Amounts, Effect, Reason, Sample, Source, Usage};
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub policy: Option<&'static str>,
     pub cpu_seconds: f64,
     pub shim_seconds: f64,
+    #[serde(flatten)]
+    pub effect: Option<Effect>,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub anon_bytes: u64,
@@ -57,7 +59,7 @@ impl Snapshot {
         let answer = outside.has_shim().then(|| card::read(process, mappings));
         let live = answer.as_ref().and_then(|answer| answer.as_ref().ok());
 
-        let unknown = Live::unknown(Sizes { page: procfs::page_size() as usize, huge: thp.huge_page_bytes as usize });
+        let unknown = Live::unknown(thp.sizes());
         let pagemap = process.open_relative("pagemap").ok();
         let memory = live.unwrap_or(&unknown).snapshot(&smaps, &card::reader(pagemap.as_ref()));
         let usage = |[bytes, huge_bytes]: [usize; 2]| Usage { bytes: bytes as u64, huge_bytes: huge_bytes as u64 };
@@ -82,6 +84,11 @@ impl Snapshot {
             policy: live.map(|live| live.policy().name()),
             cpu_seconds: (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64,
             shim_seconds: live.map_or(0.0, |live| live.figures().spent as f64 / SECOND as f64),
+            effect: live.map(|live| Effect {
+                added_huge_bytes: memory.added as u64,
+                saved_faults: live.saved_faults() as u64,
+                wasted_seconds: live.figures().wasted as f64 / SECOND as f64,
+            }),
             minor_faults: stat.minflt,
             major_faults: stat.majflt,
             anon_bytes: memory.anonymous as u64,
@@ -147,6 +154,7 @@ impl Snapshot {
             program: &self.program,
             cpu_seconds: self.cpu_seconds,
             shim_seconds: self.shim_seconds,
+            effect: self.effect,
             minor_faults: self.minor_faults,
             major_faults: self.major_faults,
             mthp_bytes: 0,

@@ -1,6 +1,5 @@
 //! One look after another at the chosen processes.
 
-use std::collections::HashSet;
 use std::time::SystemTime;
 
 use anyhow::{Error, anyhow};
@@ -77,7 +76,9 @@ impl<'a> Survey<'a> {
     pub fn look(&mut self) -> Status {
         let (thp, mut errors) = (Thp::detect(), std::mem::take(&mut self.errors));
         let (mut tree, mut unreadable, mut changing) = (Vec::new(), Vec::new(), Vec::new());
-        for process in self.pids().into_iter().filter_map(|pid| Process::new(pid).ok()) {
+        let given = self.given.iter().filter(|process| process.stat().is_ok()).map(|process| process.pid);
+        let pids = self.selection.extended(given.collect(), &mut self.family);
+        for process in pids.into_iter().filter_map(|pid| Process::new(pid).ok()) {
             match Snapshot::take(&process, &thp, &mut self.binaries) {
                 Ok(snapshot) => tree.push(snapshot),
                 Err(error) => {
@@ -91,16 +92,6 @@ impl<'a> Survey<'a> {
         }
         let summary = Summary::of(&tree.iter().map(Snapshot::sample).collect::<Vec<_>>());
         Status { time: SystemTime::now(), summary, tree, unreadable, changing, errors }
-    }
-
-    fn pids(&mut self) -> Vec<i32> {
-        let given = self.given.iter().filter(|process| process.stat().is_ok()).map(|process| process.pid);
-        let (mut pids, mut seen): (Vec<_>, _) = (given.chain(self.selection.matches()).collect(), HashSet::new());
-        if self.selection.tree {
-            pids.extend(self.family.descendants(pids.clone()));
-        }
-        pids.retain(|&pid| seen.insert(pid));
-        pids
     }
 
     /// The error for a look that found nothing.
@@ -140,6 +131,7 @@ impl Status {
                 tree.iter().filter(|process| process.state == "active").count(),
             ),
         };
+        out += &render::effect(&self.summary.total);
         out += &render::details(&self.summary, all);
         out + &self.refusal().map(|cause| format!("\nLeft out:\n{}", cause.paragraph())).unwrap_or_default()
     }
