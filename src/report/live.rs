@@ -13,6 +13,7 @@ use crate::policy::{Advice, Kind, Refusal, Region, Regions, State as Stage};
 use crate::process::{State, host};
 use crate::settings::Mode;
 use crate::sys::pages::Census;
+use crate::sys::parse;
 use crate::sys::pool_tally::CAUSES as POOL_CAUSES;
 use crate::units::{GIB, LEAST_HUGE, Sizes, Span};
 
@@ -165,8 +166,32 @@ impl Live {
     pub fn snapshot(&self, smaps: &[u8], pagemap: ReadAt) -> Snapshot {
         let census =
             |span| Census::take(self.outlook.sizes, span, |offset, into| pagemap(offset, into).map(|()| into.len()));
-        let subject = Subject { outlook: self.outlook, regions: &self.regions, census: &census };
+        let subject = Subject { outlook: self.outlook, regions: &self.with_holes(smaps, &census), census: &census };
         Snapshot::of(&subject, |visit| smaps.split(|&byte| byte == b'\n').for_each(visit))
+    }
+
+    /// The table, with the holes in huge pages whose notices still wait in the process's inbox.
+    fn with_holes(&self, smaps: &[u8], census: &dyn Fn(Span) -> Option<Census>) -> Regions {
+        let (sizes, mut regions, mut mapping) = (self.outlook.sizes, Regions::new(), Span::default());
+        let is_whole = |it: &Region| matches!(it.state, Stage::Blank | Stage::Used);
+        let has_hole = |block| census(block).is_some_and(|it| it.written + it.borrowed < sizes.pages_per_block());
+        for &region in self.regions.all() {
+            regions.add(region);
+        }
+        for line in smaps.split(|&byte| byte == b'\n') {
+            mapping = parse::mapping(line).filter(|(it, _)| it.inode == 0).map_or(mapping, |(it, _)| it.span);
+            let Some(huge) = parse::labelled(line, "AnonHugePages:") else { continue };
+            let mut rest = core::mem::take(&mut mapping);
+            if huge >= self.regions.bytes(rest, is_whole) {
+                continue;
+            }
+            while let Some(region) = self.regions.next(&mut rest, is_whole) {
+                for block in sizes.blocks_inside(region.span).filter(|&block| has_hole(block)) {
+                    regions.edit(block, &mut |it| (it.state, it.refusal) = (Stage::Holed, Some(Refusal::Released)));
+                }
+            }
+        }
+        regions
     }
 }
 

@@ -135,10 +135,10 @@ fn redis_is_not_blamed_for_a_save_and_gets_its_huge_pages_back() {
         ask config set rdb-key-save-delay 100000 && ask bgsave
         for key in $(seq 0 100 99999); do echo "setrange key:$key 0 x"; done | ask --pipe
         hugeshim status --json $!
-        pkill -P $!
+        kill -USR1 $(cat /proc/$!/task/$!/children)
         until (($(huge) > 64 << 10)); do sleep 0.1; done
     "#;
-    if !common::have("redis-server") || !common::have("pkill") || !only_advice_brings_huge_pages() {
+    if !common::have("redis-server") || !only_advice_brings_huge_pages() {
         return;
     }
     let user = User::with_package();

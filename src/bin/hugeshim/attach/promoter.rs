@@ -156,7 +156,8 @@ impl Promoter {
         }
         let allowance = if self.is_eager { usize::MAX } else { self.room.allowance_for(self.anonymous) };
         let mut added: usize = self.made.values().sum();
-        while started.elapsed() < LONGEST_SPELL
+        // On a busy host the time may be up before the first block, and no progress would pass for nothing to do.
+        while (self.queue.len() == before || started.elapsed() < LONGEST_SPELL)
             && let Some(index) = self.queue.iter().position(|it| added + it.span.len() - it.used <= allowance)
             && let Some(block) = self.queue.remove(index)
         {
