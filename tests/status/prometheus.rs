@@ -58,7 +58,7 @@ fn what_the_shim_added_leaves_out_the_programs_own_huge_pages() {
     let metrics = stdout(launcher().args(["status", "--prometheus", &process.pid()]));
     let [all, added, saved] =
         ["anonymous_huge_bytes", "added_huge_bytes", "saved_faults_total"].map(|name| values(&metrics, name)[0]);
-    assert!(added >= 16 * MIB && added <= 32 * MIB && all - added >= 28 * MIB, "{metrics}");
+    assert!((16 * MIB..=32 * MIB).contains(&added) && all - added >= 28 * MIB, "{metrics}");
     assert!(saved > 0 && saved < added / 4096 && metrics.contains("\nhugeshim_wasted_seconds_total{"), "{metrics}");
     let text = stdout(launcher().args(["status", &process.pid()]));
     assert!(text.contains("The shim added ") && text.contains("bought nothing"), "{text}");
