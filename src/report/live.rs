@@ -13,6 +13,7 @@ use crate::policy::{Advice, Kind, Refusal, Region, Regions, State as Stage};
 use crate::process::{State, host};
 use crate::settings::Mode;
 use crate::sys::pages::Census;
+use crate::sys::parse;
 use crate::sys::pool_tally::CAUSES as POOL_CAUSES;
 use crate::units::{GIB, LEAST_HUGE, Sizes, Span};
 
@@ -43,6 +44,8 @@ pub struct Live {
     outlook: Outlook,
     regions: Regions,
     state: State,
+    /// Where the switch is, if the shim is at work or has only been switched off.
+    switch: Option<usize>,
     program: [u8; 256],
     pool_missed: [usize; POOL_CAUSES.len()],
 }
@@ -57,7 +60,14 @@ impl Live {
             floor: 0,
             figures: Figures { is_past_floor: true, ..Figures::default() },
         };
-        Self { outlook, regions: Regions::new(), state: State::Unset, program: [0; _], pool_missed: [0; _] }
+        Self {
+            outlook,
+            regions: Regions::new(),
+            state: State::Unset,
+            switch: None,
+            program: [0; _],
+            pool_missed: [0; _],
+        }
     }
 
     /// The card in a copy of the library's .data, if it has one of this version.
@@ -75,8 +85,11 @@ impl Live {
         let mut live = Self::unknown(sizes);
         live.outlook = Outlook { facts, choices, floor, ..live.outlook };
         live.state = *STATES.get(usize::from(state))?;
-        if live.state.is_live() && fetch(memory, Self::switch_in(card)?)? != [0] {
-            live.state = State::Off;
+        if live.state.is_live() {
+            live.switch = word(card, offset_of!(Card, is_switched_off));
+            if fetch(memory, live.switch?)? != [0] {
+                live.state = State::Off;
+            }
         }
         live.program = *card.get(offset_of!(Card, program)..)?.first_chunk()?;
         if let Some(tally) = word(card, offset_of!(Card, pool_tally)).filter(|&address| address != 0) {
@@ -113,8 +126,14 @@ impl Live {
     }
 
     /// The address of the byte that switches the shim off while it is 1.
-    pub fn switch_in(card: &[u8]) -> Option<usize> {
-        word(card, offset_of!(Card, is_switched_off))
+    pub fn switch(&self) -> Option<usize> {
+        self.switch
+    }
+
+    /// The bytes that the shim's advice may yet put on huge pages, unless it has no advice out.
+    pub fn advice_left(&self) -> Option<usize> {
+        let advised = self.regions.all().iter().filter(|it| it.advice == Advice::Given);
+        advised.map(Region::exposed).reduce(usize::saturating_add)
     }
 
     pub fn program(&self) -> &[u8] {
@@ -147,8 +166,32 @@ impl Live {
     pub fn snapshot(&self, smaps: &[u8], pagemap: ReadAt) -> Snapshot {
         let census =
             |span| Census::take(self.outlook.sizes, span, |offset, into| pagemap(offset, into).map(|()| into.len()));
-        let subject = Subject { outlook: self.outlook, regions: &self.regions, census: &census };
+        let subject = Subject { outlook: self.outlook, regions: &self.with_holes(smaps, &census), census: &census };
         Snapshot::of(&subject, |visit| smaps.split(|&byte| byte == b'\n').for_each(visit))
+    }
+
+    /// The table, with the holes in huge pages whose notices still wait in the process's inbox.
+    fn with_holes(&self, smaps: &[u8], census: &dyn Fn(Span) -> Option<Census>) -> Regions {
+        let (sizes, mut regions, mut mapping) = (self.outlook.sizes, Regions::new(), Span::default());
+        let is_whole = |it: &Region| matches!(it.state, Stage::Blank | Stage::Used);
+        let has_hole = |block| census(block).is_some_and(|it| it.written + it.borrowed < sizes.pages_per_block());
+        for &region in self.regions.all() {
+            regions.add(region);
+        }
+        for line in smaps.split(|&byte| byte == b'\n') {
+            mapping = parse::mapping(line).filter(|(it, _)| it.inode == 0).map_or(mapping, |(it, _)| it.span);
+            let Some(huge) = parse::labelled(line, "AnonHugePages:") else { continue };
+            let mut rest = core::mem::take(&mut mapping);
+            if huge >= self.regions.bytes(rest, is_whole) {
+                continue;
+            }
+            while let Some(region) = self.regions.next(&mut rest, is_whole) {
+                for block in sizes.blocks_inside(region.span).filter(|&block| has_hole(block)) {
+                    regions.edit(block, &mut |it| (it.state, it.refusal) = (Stage::Holed, Some(Refusal::Released)));
+                }
+            }
+        }
+        regions
     }
 }
 

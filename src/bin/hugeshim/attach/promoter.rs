@@ -156,7 +156,8 @@ impl Promoter {
         }
         let allowance = if self.is_eager { usize::MAX } else { self.room.allowance_for(self.anonymous) };
         let mut added: usize = self.made.values().sum();
-        while started.elapsed() < LONGEST_SPELL
+        // On a busy host the time may be up before the first block, and no progress would pass for nothing to do.
+        while (self.queue.len() == before || started.elapsed() < LONGEST_SPELL)
             && let Some(index) = self.queue.iter().position(|it| added + it.span.len() - it.used <= allowance)
             && let Some(block) = self.queue.remove(index)
         {
@@ -177,7 +178,8 @@ impl Promoter {
         let attempt = || if self.is_dry { Ok(()) } else { spell.handle.collapse(block) };
         // EAGAIN means that a page was in use for a moment.
         let result = attempt().or_else(|errno| if errno == Errno::EAGAIN { attempt() } else { Err(errno) });
-        spell.work.stalled += if self.is_dry { Duration::ZERO } else { wall.elapsed() };
+        let stall = if self.is_dry { Duration::ZERO } else { wall.elapsed() };
+        *spell.work += Work { stalled: stall, longest_stall: stall, ..Work::default() };
         result?;
         // The process gave memory back meanwhile. If that was from this block, the collapse has filled it again.
         if spell.handle.resident_pages() + self.sizes.pages_per_block() as u64 / 2 < resident {
