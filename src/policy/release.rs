@@ -210,6 +210,8 @@ impl Policy {
 
     /// The process is about to fork.
     pub fn forking(&mut self, kernel: &mut dyn Kernel) {
+        // The child shares the huge pages that have come since the last look too.
+        self.find_huge_pages(kernel, Span::ALL);
         if self.regions.totals.touched == 0 {
             return;
         }

@@ -74,7 +74,7 @@ impl Snapshot {
         if let Some([bytes, huge]) = self.kinds.get_mut(kind as usize) {
             (*bytes, *huge) = (*bytes + area.resident, *huge + area.huge);
         }
-        let is_ours = |it: &Region| it.is_huge() || it.advice == Advice::Given;
+        let is_ours = |it: &Region| it.is_huge() || it.advice == Advice::Given && it.state == State::Fresh;
         // Where the THP mode is `always`, private memory would be huge anyway.
         if !subject.outlook.knows(Fact::HugeUnasked) || area.anonymous_huge == 0 {
             self.added += area.huge.min(subject.regions.bytes(area.mapping.span, is_ours));
