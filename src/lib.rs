@@ -11,8 +11,8 @@ pub mod units;
 #[macro_use]
 mod sys;
 pub use sys::pages::Census;
-pub use sys::room::Limit;
-pub use sys::thp;
+pub use sys::room::{Limit, each_limit_of};
+pub use sys::{parse, thp};
 
 mod sync;
 

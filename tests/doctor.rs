@@ -75,19 +75,20 @@ fn what_a_parent_passes_on() {
 
 #[test]
 fn a_nearly_full_cgroup_of_either_version() {
-    let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
+    let hierarchies = fs::read_to_string("/proc/self/cgroup").unwrap();
     let versions = [
-        (" cgroup2 ", "", "memory.max", "memory.current", "inactive_file"),
-        (" cgroup ", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ("::", ".", "memory.max", "memory.current", "inactive_file"),
+        (":memory:", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
     ];
-    for (kind, option, limit, usage, cache) in versions {
-        let Some(mount) = mounts.lines().find(|line| line.contains(kind) && line.contains(option)) else {
-            skip(&format!("no{kind}hierarchy is mounted"));
+    for (mark, folder, limit, usage, cache) in versions {
+        if !hierarchies.contains(mark) {
+            skip(&format!("this process is in no hierarchy that has {limit}"));
             continue;
-        };
+        }
         let (size, cached) = (100 * MIB, 3 * MIB);
         let files = format!("echo {size} >{limit}; echo {size} >{usage}; echo {cache} {cached} >memory.stat");
-        if let Some(mut command) = with_fake_folder(mount.split(' ').nth(1).unwrap(), &files, &doctor()) {
+        let files = format!("mkdir -p {folder}; cd {folder}; {files}");
+        if let Some(mut command) = with_fake_folder("/sys/fs/cgroup", &files, &doctor()) {
             let diagnosis = json(&mut command);
             cause(&diagnosis["limitations"], "headroom");
             assert_eq!((&diagnosis["memory"]["free_bytes"], &diagnosis["cost"]), (&cached.into(), &Value::Null));

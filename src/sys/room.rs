@@ -1,5 +1,7 @@
 //! How much memory the process uses, and how much more its cgroups, the system and its limits allow.
 
+use core::ffi::CStr;
+
 use super::parse::{self, Cgroups};
 use super::text::Buffer;
 use super::{file, task};
@@ -39,22 +41,29 @@ pub struct Limit {
 
 /// Calls `visit` with the system's memory, and with the limit of each enclosing cgroup that has one.
 pub fn each_limit(visit: &mut dyn FnMut(Limit)) {
+    each_limit_of(c"/proc/self/cgroup", &mut |limit, _| visit(limit));
+}
+
+/// The same for the process whose list of cgroups this is. Each limit comes with the file that sets it.
+pub fn each_limit_of(cgroups: &CStr, visit: &mut dyn FnMut(Limit, &[u8])) {
     let mut total = None;
     let available = file::find(c"/proc/meminfo", |line| {
         total = total.or_else(|| parse::labelled(line, "MemTotal:"));
         parse::labelled(line, "MemAvailable:")
     });
     if let (Some(size), Some(available)) = (total, available) {
-        visit(Limit { size, used: size.saturating_sub(available) });
+        visit(Limit { size, used: size.saturating_sub(available) }, b"/proc/meminfo");
     }
-    let _ = file::each_line(c"/proc/self/cgroup", &mut |line| {
+    let _ = file::each_line(cgroups, &mut |line| {
         let Some((version, path)) = parse::memory_cgroup(line) else { return };
         // In a container the mount's root may be any of the path's ancestors, so the path may have lost its head.
         let slashes = || (0..=path.len()).filter(|&at| path.get(at).map_or(path != b"/", |&byte| byte == b'/'));
         let mut tails = slashes().filter_map(|start| path.get(start..));
         let visible = tails.find(|tail| folder_exists(version, tail)).unwrap_or_default();
         let ancestors = slashes().filter_map(|end| visible.get(..end.checked_sub(path.len() - visible.len())?));
-        ancestors.filter_map(|folder| cgroup_limit(version, folder, total.unwrap_or(usize::MAX))).for_each(&mut *visit);
+        for folder in ancestors {
+            visit_cgroup(version, folder, total.unwrap_or(usize::MAX), visit);
+        }
     });
 }
 
@@ -69,7 +78,7 @@ fn folder_exists(version: Cgroups, folder: &[u8]) -> bool {
     path.whole().is_some_and(|path| file::exists(path.as_ptr() as usize))
 }
 
-fn cgroup_limit(version: Cgroups, folder: &[u8], system: usize) -> Option<Limit> {
+fn visit_cgroup(version: Cgroups, folder: &[u8], system: usize, visit: &mut dyn FnMut(Limit, &[u8])) -> Option<()> {
     let (limits, usage, cache): (&[_], _, _) = match version {
         Cgroups::V1 => (&["limit_in_bytes"], "usage_in_bytes", ["total_active_file", "total_inactive_file"]),
         Cgroups::V2 => (&["max", "high"], "current", ["active_file", "inactive_file"]),
@@ -84,11 +93,15 @@ fn cgroup_limit(version: Cgroups, folder: &[u8], system: usize) -> Option<Limit>
         sum
     };
     let number = |line: &[u8]| parse::number(line, 0);
-    let own = limits.iter().filter_map(|name| sum(name, &number)).min();
+    let own = limits.iter().filter_map(|&name| Some((sum(name, &number)?, name))).min();
     // The limit of an ancestor that is not in view.
     let inherited = (version == Cgroups::V1 && folder.is_empty())
         .then(|| sum("stat", &|line| parse::labelled(line, "hierarchical_memory_limit")));
-    let size = own.into_iter().chain(inherited.flatten()).min().filter(|&size| size < system)?;
+    let inherited = inherited.flatten().map(|size| (size, "stat"));
+    let (size, name) = own.into_iter().chain(inherited).min().filter(|&(size, _)| size < system)?;
     let cached = sum("stat", &|line| cache.iter().find_map(|label| parse::labelled(line, label)));
-    Some(Limit { size, used: sum(usage, &number)?.saturating_sub(cached.unwrap_or(0)) })
+    let used = sum(usage, &number)?.saturating_sub(cached.unwrap_or(0));
+    folder_path(&mut path, version, folder);
+    visit(Limit { size, used }, path.push(b"/memory.").push(name.as_bytes()).bytes());
+    Some(())
 }

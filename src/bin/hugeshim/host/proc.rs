@@ -50,10 +50,8 @@ pub fn smaps(process: &Process) -> Result<Vec<MemoryMap>> {
 
 /// A number from /proc/PID/status.
 pub fn status_number(process: &Process, field: &str) -> Option<u64> {
-    let status = bytes(process, "status").ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().parse().ok())
+    let (status, label) = (bytes(process, "status").ok()?, format!("{field}:"));
+    status.split(|&byte| byte == b'\n').find_map(|line| hugeshim::parse::labelled(line, &label)).map(|it| it as u64)
 }
 
 pub fn argv0(process: &Process) -> Option<OsString> {

@@ -99,6 +99,6 @@ fn mode_file_of(bytes: u64) -> String {
 
 /// The bracketed word of a file such as `always [madvise] never`.
 fn choice(file: &str) -> Option<String> {
-    let text = fs::read_to_string(format!("{FOLDER}/{file}")).ok()?;
-    Some(text.split_once('[')?.1.split_once(']')?.0.into())
+    let line = fs::read(format!("{FOLDER}/{file}")).ok()?;
+    hugeshim::parse::selected(&line).map(|word| String::from_utf8_lossy(word).into())
 }
