@@ -88,6 +88,10 @@ impl Kernel for Linux<'_> {
         self.scanner.data(span)
     }
 
+    fn is_zero(&mut self, span: Span) -> bool {
+        self.scanner.is_zero(span) == Some(true)
+    }
+
     fn is_written(&mut self, span: Span) -> bool {
         inbox::claiming(span, || self.scanner.is_written(span)) == Some(Some(true))
     }

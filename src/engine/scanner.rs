@@ -95,15 +95,16 @@ impl Scanner {
             if found == 0 && empty == 3 {
                 break;
             }
-            *if self.is_zero(address)? { &mut empty } else { &mut found } += 1;
+            *if self.is_zero(Span::at(address, host::sizes().page))? { &mut empty } else { &mut found } += 1;
         }
         (present * found).checked_div(count)
     }
 
-    fn is_zero(&self, page: usize) -> Option<bool> {
-        let mut buffer = [0; 4 * KIB];
-        for address in (page..page + host::sizes().page).step_by(buffer.len()) {
-            self.read(&[[address, buffer.len()]], &mut buffer)?;
+    pub fn is_zero(&self, span: Span) -> Option<bool> {
+        let mut whole = [0; 16 * KIB];
+        for address in (span.start..span.end).step_by(whole.len()) {
+            let buffer = whole.get_mut(..(span.end - address).min(16 * KIB))?;
+            self.read(&[[address, buffer.len()]], buffer)?;
             // With no early exit, this is vectorised.
             if buffer.as_chunks().0.iter().fold(0, |all, word| all | u64::from_ne_bytes(*word)) != 0 {
                 return Some(false);

@@ -2,16 +2,18 @@
 //! program has shown use. The watcher does the rounds, and without one the hooks do.
 
 use super::kernel::Kernel;
-use super::params::{BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, SHORT_GRACE, SHORTEST_NAP, WHOLE};
+use super::params::{BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, SPLIT_TIME, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
-use crate::units::{LEAST_HUGE, MILLISECOND, Nanos, Span};
+use crate::units::{LEAST_HUGE, MICROSECOND, MILLISECOND, Nanos, Span};
 
 /// Hooks do a round after this much growth.
 const ROUND_STEP: usize = 4 * LEAST_HUGE;
 /// A look costs about one small fault, and a sweep gets one for this many of them, beyond a few.
 const FAULTS_PER_LOOK: usize = 32;
 const LEAST_LOOKS: usize = 16;
+/// A program that faults this often does little else.
+const FAULT_PERIOD: Nanos = 8 * MICROSECOND;
 /// The splits in one round of the watcher's, so that it soon looks again.
 const MOST_SPLITS: usize = 8;
 /// A split must free this share of the page.
@@ -81,6 +83,7 @@ impl Policy {
     pub fn round(&mut self, kernel: &mut dyn Kernel) -> Nanos {
         let (usage, now, before) = (kernel.usage(), kernel.now(), self.regions.totals);
         let faults = usage.faults.wrapping_sub(self.usage.faults);
+        let is_faulting = usage.cpu - self.usage.cpu < faults as Nanos * FAULT_PERIOD;
         if faults > 0 || usage.cpu - self.usage.cpu > self.nap.max(SHORTEST_NAP) / 8 {
             self.busy_at = now;
         }
@@ -91,6 +94,10 @@ impl Policy {
             self.look(kernel, LEAST_LOOKS + (faults / FAULTS_PER_LOOK).max(if is_asleep { WHOLE } else { 0 }), false);
         } else {
             self.sample(kernel, false);
+            self.vouch_for_zeroes(kernel);
+        }
+        if is_faulting && self.params.collapse {
+            self.find_even_fills(kernel);
         }
         self.follow_children(kernel);
         let is_splitting = self.restrain(kernel, MOST_SPLITS);
@@ -102,7 +109,8 @@ impl Policy {
         let after = self.regions.totals;
         // While much is advised, a nap is too short for the program to overrun the tolerance by far.
         let fill_time = (self.tolerance() / FASTEST_FILL) as Nanos * MILLISECOND;
-        let longest = match (after.exposed > self.allowance() && !self.params.is_eager, is_asleep) {
+        let is_idle = is_asleep && after.unused <= self.allowance();
+        let longest = match (after.exposed > self.allowance() && !self.params.is_eager, is_idle) {
             (true, _) => (fill_time + SHORTEST_NAP).min(IDLE_NAP),
             (false, true) => IDLE_NAP,
             (false, false) => BUSY_NAP,
@@ -120,12 +128,12 @@ impl Policy {
         }
         self.sweep_small_pages(kernel, looks);
         self.sample(kernel, is_urgent);
-        self.vouch_for_zeroes(now);
+        self.vouch_for_zeroes(kernel);
         self.survey(kernel, false);
         self.advise_ahead(kernel, now);
     }
 
-    /// Memory beside what has just proved to be in use is likely to fill next.
+    /// Memory beside what is filling, or has just proved to be in use, is likely to fill next.
     fn advise_ahead(&mut self, kernel: &mut dyn Kernel, now: u32) {
         let front_len = 2 * self.params.sizes.huge;
         let is_front = |it: &Region| match it.state {
@@ -140,7 +148,8 @@ impl Policy {
         let mut rest = Span::ALL;
         while let Some(fresh) = self.regions.next(&mut rest, is_unadvised) {
             let around = self.regions.run(fresh.span.start, is_front);
-            let is_led = |side: Span| self.regions.bytes(side, Region::is_proven) > 0;
+            let is_filling = |it: &Region| it.state == State::Blank && usize::from(it.share) <= WHOLE / 4 * 3;
+            let is_led = |side: Span| self.regions.bytes(side, |it| it.is_proven() || is_filling(it)) > 0;
             if is_led(Span { end: fresh.span.start, ..around }) {
                 self.advise(kernel, fresh.span, true);
             } else if is_led(Span { start: fresh.span.end, ..around }) {
@@ -201,8 +210,10 @@ impl Policy {
         while let Some(region) = self.regions.next(&mut rest, |it| it.advice == Advice::Given) {
             let run = self.regions.run(region.span.start, |it| it.advice == Advice::Given);
             let sum = |part: fn(&Region) -> usize| self.regions.within(run).iter().map(part).sum::<usize>();
-            // A mapping with one growth front is not to blame.
-            if !self.params.huge || sum(Region::unused) > 2 * self.params.sizes.huge && sum(Region::exposed) > 0 {
+            // Each growth front has one blank page, so only pages side by side, or very many, show sparse use.
+            let is_row = |it: &Region| it.unused() > 2 * self.params.sizes.huge;
+            let is_sparse = self.regions.bytes(run, is_row) > 0 || totals.unused > self.tolerance_beyond(2 * LEAST_TOLERANCE);
+            if !self.params.huge || is_sparse && sum(Region::unused) > 2 * self.params.sizes.huge && sum(Region::exposed) > 0 {
                 self.withdraw_exactly(kernel, run);
             }
             rest.start = run.end;
@@ -221,7 +232,7 @@ impl Policy {
         if unused + if is_prompt { 2 * LEAST_HUGE } else { 0 } <= allowance {
             return false;
         }
-        let grace = if unused > self.tolerance() { SHORT_GRACE } else { GRACE };
+        let grace = GRACE.saturating_sub(SPLIT_TIME.saturating_mul((unused / LEAST_HUGE) as u32));
         let (now, frees_zeroes) = (kernel.now(), self.params.frees_zeroes);
         let is_candidate = |it: &&Region| {
             let is_freed = it.state == State::Holed || frees_zeroes && usize::from(it.share) >= LEAST_SPLIT_SHARE;

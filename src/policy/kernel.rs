@@ -34,6 +34,7 @@ pub trait Kernel {
     fn resident(&mut self, span: Span, kind: Kind) -> Option<usize>;
     /// An estimate of the bytes, within one block, in pages that hold something other than zeroes.
     fn data(&mut self, span: Span) -> Option<usize>;
+    fn is_zero(&mut self, span: Span) -> bool;
     /// Whether the present pages of `span` are the process's own, and not the zero page.
     fn is_written(&mut self, span: Span) -> bool;
 

@@ -1,7 +1,7 @@
 //! Finds out what the program has done with its memory.
 
 use super::kernel::Kernel;
-use super::params::{DENSE_SHARE, EVEN_SHARE, USED_SHARE, WHOLE};
+use super::params::{DENSE_SHARE, EVEN_SHARE, GRACE, USED_SHARE, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
 use crate::units::{LEAST_HUGE, Span, align_down};
@@ -91,39 +91,46 @@ impl Policy {
     }
 
     pub(super) fn look_at_small(&mut self, kernel: &mut dyn Kernel, region: Region) -> usize {
-        let (huge, mut least, mut most, mut looks) = (self.params.sizes.huge, WHOLE, 0, 0);
-        for piece in places(region.span, huge, MOST_PLACES, self.sweeps) {
-            if self.regions.at(piece.start).is_none_or(|it| it.state != State::Small) {
-                continue;
-            }
-            let resident = kernel.resident(piece, region.kind);
-            self.judge_small(kernel, Region { span: piece, ..region }, resident);
-            if piece.len() == huge {
-                let level = share(resident.unwrap_or(0), piece);
-                (least, most, looks) = (least.min(level), most.max(level), looks + 1);
+        let mut looks = 1;
+        for piece in places(region.span, self.params.sizes.huge, MOST_PLACES, self.sweeps) {
+            if self.regions.at(piece.start).is_some_and(|it| it.state == State::Small) {
+                let resident = kernel.resident(piece, region.kind);
+                self.judge_small(kernel, Region { span: piece, ..region }, resident);
+                looks += 1;
             }
         }
-        if looks >= LEAST_EVEN && most < DENSE_SHARE && most < 3 * least {
-            self.note_even_fill(kernel, region, least);
-        }
-        looks + 1
+        looks
     }
 
-    /// A table that is filling at random will soon be full, and a collapse now saves most of its faults.
-    fn note_even_fill(&mut self, kernel: &mut dyn Kernel, region: Region, level: usize) {
-        let blocks = self.params.sizes.inside(region.span);
-        let is_rising = level >= EVEN_SHARE && (1..level).contains(&usize::from(region.share));
-        let is_wanted = is_rising && !region.forked && region.refusal.is_none() && self.params.collapse;
-        let fits = self.params.is_eager || self.regions.totals.unused + blocks.len() <= self.budget();
-        let is_array = !matches!(region.kind, Kind::Heap | Kind::Shm | Kind::Text);
-        let sample = Span::at(blocks.start, self.params.sizes.huge);
-        // Pages that are only read are present too.
-        if is_wanted && fits && is_array && kernel.data(sample).is_some_and(|data| 2 * share(data, sample) >= level)
-        {
-            let now = kernel.now();
-            self.regions.edit(blocks, &mut |it| it.set(State::Due, WHOLE - level, now));
-        } else {
-            self.regions.edit(region.span, &mut |it| it.share = level as u16);
+    /// For a program that does little but fault. An array that it fills evenly will soon be full, and a collapse now
+    /// saves most of the faults.
+    pub(super) fn find_even_fills(&mut self, kernel: &mut dyn Kernel) {
+        let (sizes, now, mut rest) = (self.params.sizes, kernel.now(), Span::ALL);
+        let is_open = |it: &Region| {
+            let is_array = it.mapping != 0 && it.kind != Kind::Shm;
+            it.state == State::Small && is_array && it.refusal.is_none() && !it.forked
+        };
+        while let Some(first) = self.regions.next(&mut rest, is_open) {
+            let run = sizes.inside(self.regions.run(first.span.start, |it| is_open(it) || it.is_huge()));
+            rest.start = rest.start.max(run.end);
+            let len = self.regions.bytes(run, is_open);
+            if len < LEAST_EVEN * sizes.huge || self.regions.totals.unused + len > self.budget() {
+                continue;
+            }
+            let blocks = places(run, sizes.huge, LEAST_EVEN, self.sweeps);
+            let levels = blocks.filter(|it| self.regions.bytes(*it, is_open) == it.len());
+            // Pages that are only read are present too, so it is data that counts.
+            let levels = levels.map(|it| share(kernel.data(it).unwrap_or(0), it));
+            let (least, most, count) =
+                levels.fold((WHOLE, 0, 0), |(least, most, count), it| (it.min(least), it.max(most), count + 1));
+            let is_rising = (1..least).contains(&usize::from(first.share));
+            let is_due = count >= LEAST_EVEN / 2 && least >= EVEN_SHARE && most < 3 * least && is_rising;
+            self.regions.edit(self.regions.run(first.span.start, is_open), &mut |it| it.share = most.min(least + least / 4) as u16);
+            self.regions.edit(if is_due { run } else { Span::default() }, &mut |it| {
+                if is_open(it) {
+                    it.set(State::Due, WHOLE - least, now);
+                }
+            });
         }
     }
 
@@ -200,18 +207,30 @@ impl Policy {
         WHOLE - data
     }
 
-    /// Zeroes in a huge page look unused. They count as used if the memory on both sides is, and the program was seen to
-    /// fill one side with zeroes.
-    pub(super) fn vouch_for_zeroes(&mut self, now: u32) {
-        let mut rest = Span::ALL;
+    /// Zeroes in a huge page look unused. A run of them counts as used beside memory that the program was seen to fill
+    /// with zeroes, if its other end borders on memory in use, or has nothing but zeroes either.
+    pub(super) fn vouch_for_zeroes(&mut self, kernel: &mut dyn Kernel) {
+        let (mut rest, now, unused) = (Span::ALL, kernel.now(), self.regions.totals.unused);
         while let Some(first) = self.regions.next(&mut rest, |it| it.state == State::Blank) {
             let run = Region { span: self.regions.run(first.span.start, |it| it.state == State::Blank), ..first };
             rest.start = run.span.end;
             let below =
                 self.regions.at(run.span.start.wrapping_sub(1)).filter(|it| it.leads_to(&run) && it.is_proven());
             let above = self.regions.at(run.span.end).filter(|it| run.leads_to(it) && it.is_proven());
-            if below.zip(above).is_some_and(|(below, above)| below.is_zeroed || above.is_zeroed) {
-                self.regions.edit(run.span, &mut |it| it.set(State::Used, 0, now));
+            // Reading a whole block takes 0.2 ms, so it waits until the run matters.
+            let is_due = unused > self.tolerance() / 2 || now.wrapping_sub(first.since) > GRACE / 8;
+            let mut is_zero = |address| is_due && kernel.is_zero(self.params.sizes.block_of(address).within(run.span));
+            let is_vouched = match (below, above) {
+                (Some(below), Some(above)) => below.is_zeroed || above.is_zeroed,
+                (Some(below), None) => below.is_zeroed && is_zero(run.span.end - 1),
+                (None, Some(above)) => above.is_zeroed && is_zero(run.span.start),
+                (None, None) => false,
+            };
+            if is_vouched {
+                self.regions.edit(run.span, &mut |it| {
+                    it.set(State::Used, 0, now);
+                    it.is_zeroed = true;
+                });
                 self.costs.served += run.span.len();
             }
         }

@@ -28,20 +28,20 @@ pub const WHOLE: usize = 1024;
 pub const DENSE_SHARE: usize = WHOLE * 15 / 16;
 pub const USED_SHARE: usize = WHOLE * 7 / 8;
 /// A region that fills evenly is collapsed at this share, which saves the rest of its faults.
-pub const EVEN_SHARE: usize = WHOLE / 16;
+pub const EVEN_SHARE: usize = WHOLE / 32;
 
 /// The allowance. With the error of sampling it stays under the promised 32 MiB or 8%.
 pub const LEAST_ALLOWANCE: usize = 22 * MIB;
 pub const ALLOWANCE_SHARE: usize = WHOLE / 18;
-/// Unused memory at which advice is withdrawn, in a process that has proved nothing. It covers twenty growth fronts.
+/// Unused memory at which advice is withdrawn, in a process that has proved nothing.
 pub const LEAST_TOLERANCE: usize = 40 * MIB;
 /// Warm huge pages are faulted in at about this many bytes a millisecond.
 pub const FASTEST_FILL: usize = 20 * MIB;
 
-/// Milliseconds for which a page may stay unused above the allowance, and above the tolerance. The rest of the promised
-/// second is for the watcher's nap and for the splits, at 0.5 ms each.
-pub const GRACE: u32 = 400;
-pub const SHORT_GRACE: u32 = 100;
+/// Milliseconds for which a page may stay unused above the allowance, less this much for each split that is to come.
+/// A split takes 0.5 ms. The rest of the promised second is for the watcher's naps, and for a busy machine.
+pub const GRACE: u32 = 700;
+pub const SPLIT_TIME: u32 = 2;
 /// Advice that has brought no huge page for this many milliseconds is withdrawn, so that the watcher can rest.
 pub const IDLE_ADVICE: u32 = 1000;
 /// The watcher's naps. A wake-up costs about 20 µs.

@@ -119,6 +119,7 @@ impl Policy {
 
     /// The program gives advice of its own, which we never erase. Memory that it wants huge is its business from now on.
     pub fn advised_by_program(&mut self, span: Span, is_huge: bool) {
+        self.wants_huge |= is_huge && span.len() >= LARGE / 2;
         self.regions.edit(self.params.sizes.around(span), &mut |it| {
             if is_huge || it.state == State::Reserved {
                 it.span = Span::default();

@@ -141,7 +141,7 @@ impl Policy {
         }
         if span.len() > self.allowance() && !self.params.is_eager {
             // Small pages show that the program writes zeroes, where a huge page cannot.
-            if is_own && matches!(kind, Kind::Chunk | Kind::Mmap) {
+            if !self.wants_huge && (is_own && matches!(kind, Kind::Chunk | Kind::Mmap) || kind == Kind::Data) {
                 let (sizes, now) = (self.params.sizes, kernel.now());
                 for address in [span.start + WITNESS_DEPTH, span.end - WITNESS_DEPTH - sizes.page] {
                     kernel.keep_small(Span::at(address, sizes.page), kind);

@@ -63,6 +63,8 @@ pub struct Policy {
     pub(super) next_survey: usize,
     pub(super) sites: [Site; SITES],
     pub(super) last_mapping: u8,
+    /// The program asks for huge pages by itself, so no block is kept small.
+    pub(super) wants_huge: bool,
     /// For each size class, the mappings in a row that went unused.
     pub(super) strikes: [u8; 128],
 
@@ -118,6 +120,7 @@ impl Policy {
             next_survey: 0,
             sites: [Site { address: 0, latest: Span { start: 0, end: 0 }, filled: 0, needed: 0 }; _],
             last_mapping: 0,
+            wants_huge: false,
             strikes: [0; _],
             warm: 0,
             cold: 0,
@@ -192,8 +195,12 @@ impl Policy {
 
     /// The most that may be unused for a moment. Memory in use earns more, and each page made in vain costs some.
     pub(super) fn tolerance(&self) -> usize {
+        self.tolerance_beyond(LEAST_TOLERANCE)
+    }
+
+    pub(super) fn tolerance_beyond(&self, least: usize) -> usize {
         let earned = self.regions.totals.proven.saturating_sub(self.costs.undone.saturating_mul(4));
-        (LEAST_TOLERANCE + earned).min(self.room().tolerance).min(self.budget()).max(self.allowance())
+        (least + earned).min(self.room().tolerance).min(self.budget()).max(self.allowance())
     }
 
     /// How much more may be advised.

@@ -40,6 +40,7 @@ pub fn format(
     /// Fields of /proc/self/stat. `getrusage` is a call that an inherited seccomp filter may forbid.
     const FAULTS_AND_START: [usize; 3] = [10, 12, 22];
     let (state, mode) = (host::state_name(process::state(), host::FACTS.load(Relaxed)), config::get().settings.mode);
+    let state = if engine::board::IS_SWITCHED_OFF.load(Relaxed) == 0 { state } else { "off" };
     let numbers = |line: &[u8]| FAULTS_AND_START.map(|field| parse::number(parse::stat_field(line, field)?, 0));
     let [minor_faults, major_faults, started] =
         file::find(c"/proc/self/stat", |line| Some(numbers(line))).unwrap_or_default();

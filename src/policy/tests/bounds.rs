@@ -104,10 +104,10 @@ fn where_a_split_frees_no_zeroes_the_bound_holds_at_all_times() {
 
 #[test]
 fn a_byte_in_each_block_stops_the_advice_early() {
-    for huge in [2 * MIB, 32 * MIB, 512 * MIB] {
+    for (huge, stride) in [(2, 2), (2, 4), (32, 32), (512, 512)].map(|(huge, stride)| (huge * MIB, stride * MIB)) {
         let mut process = Process::with_blocks_of(huge);
         let span = process.map(2 * GIB, Kind::Mmap, 1);
-        process.touch(span, huge, Touch::Data);
+        process.touch(span, stride, Touch::Data);
         process.sleep(SECOND);
         assert!(process.peak_excess < 128 * MIB && process.breach() == 0, "{huge}: {}", process.peak_excess);
     }

@@ -8,10 +8,17 @@ const SIZE: usize = 512 * MIB;
 
 #[test]
 fn arrays_that_fill_in_order_are_huge_from_their_first_touch() {
-    for (fronts, touch) in [1, 3, 12].into_iter().flat_map(|fronts| [(fronts, Touch::Data), (fronts, Touch::Zeroes)]) {
+    let ways = [Kind::Chunk, Kind::Data].map(|kind| [(kind, Touch::Data), (kind, Touch::Zeroes)]);
+    for (fronts, (kind, touch)) in [1, 4, 8].into_iter().flat_map(|it| ways.concat().into_iter().map(move |way| (it, way))) {
         let mut process = Process::new();
         let (len, page) = (SIZE / fronts, process.page());
-        let arrays: Vec<_> = (0..fronts).map(|_| process.map(len, Kind::Chunk, 1)).collect();
+        let arrays: Vec<_> = if kind == Kind::Data {
+            // The last array is never used.
+            let all = process.map(SIZE + len, kind, 1);
+            (0..fronts).map(|index| Span::at(all.start + index * len, len)).collect()
+        } else {
+            (0..fronts).map(|_| process.map(len, kind, 1)).collect()
+        };
         for offset in (0..len).step_by(page) {
             for array in &arrays {
                 process.touch(Span::at(array.start + offset, page), page, touch);
@@ -19,7 +26,7 @@ fn arrays_that_fill_in_order_are_huge_from_their_first_touch() {
         }
         process.compute(2 * SECOND);
         let (huge, faults) = (process.huge() / MIB, process.kernel.usage.faults);
-        assert!(huge >= 460 && faults < SIZE / 4096 / 3, "{fronts} of {touch:?}: {huge} MiB, {faults} faults");
+        assert!(huge >= 460 && faults < SIZE / 4096 / 6, "{fronts} of {kind:?}, {touch:?}: {huge} MiB, {faults} faults");
     }
 }
 

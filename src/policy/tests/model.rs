@@ -117,6 +117,10 @@ impl Kernel for Model {
         Some(self.count(span, |it| it.data))
     }
 
+    fn is_zero(&mut self, span: Span) -> bool {
+        self.count(span, |it| it.data) == 0
+    }
+
     fn is_written(&mut self, span: Span) -> bool {
         self.count(span, |it| it.borrowed) == 0
     }
