@@ -2,7 +2,7 @@
 //! program has shown use. The watcher does the rounds, and without one the hooks do.
 
 use super::kernel::Kernel;
-use super::params::{BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, SPLIT_TIME, WHOLE};
+use super::params::{BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
 use crate::units::{LEAST_HUGE, MICROSECOND, MILLISECOND, Nanos, Span};
@@ -89,14 +89,17 @@ impl Policy {
         }
         let is_asleep = now.wrapping_sub(self.busy_at) > ASLEEP_AFTER;
         self.usage = usage;
+        // The collapses of an even fill are in a race with the program's faults, so the looks wait.
+        let is_racing = self.is_collapsing && before.exposed == 0 && self.regions.all().iter().any(|it| it.state == State::Due);
         // Other processes fill shared memory with no fault of ours.
-        if faults > 0 || before.shared > 0 || !is_asleep || self.cursor > 0 {
+        let may_have_changed = faults > 0 || before.shared > 0 || !is_asleep || self.cursor > 0;
+        if may_have_changed && !is_racing {
             self.look(kernel, LEAST_LOOKS + (faults / FAULTS_PER_LOOK).max(if is_asleep { WHOLE } else { 0 }), false);
-        } else {
+        } else if !is_racing {
             self.sample(kernel, false);
             self.vouch_for_zeroes(kernel);
         }
-        if is_faulting && self.params.collapse {
+        if is_faulting && !is_racing && self.params.collapse {
             self.find_even_fills(kernel);
         }
         self.follow_children(kernel);
@@ -104,7 +107,7 @@ impl Policy {
         if now.wrapping_sub(self.fruitful_at) > IDLE_ADVICE {
             self.withdraw_excess(kernel);
         }
-        let is_collapsing = self.collapse_next(kernel, is_asleep, false);
+        self.is_collapsing = self.collapse_next(kernel, is_asleep, false);
 
         let after = self.regions.totals;
         // While much is advised, a nap is too short for the program to overrun the tolerance by far.
@@ -118,7 +121,7 @@ impl Policy {
         let has_changed = (before.touched, before.exposed) != (after.touched, after.exposed);
         let shortest = if after.exposed > self.allowance() { fill_time } else { SHORTEST_NAP };
         self.nap = if has_changed { shortest } else { self.nap + self.nap / 2 }.max(SHORTEST_NAP).min(longest);
-        if is_splitting || is_collapsing { 0 } else { self.nap }
+        if is_splitting || self.is_collapsing { 0 } else { self.nap }
     }
 
     fn look(&mut self, kernel: &mut dyn Kernel, looks: usize, is_urgent: bool) {
@@ -232,7 +235,7 @@ impl Policy {
         if unused + if is_prompt { 2 * LEAST_HUGE } else { 0 } <= allowance {
             return false;
         }
-        let grace = GRACE.saturating_sub(SPLIT_TIME.saturating_mul((unused / LEAST_HUGE) as u32));
+        let grace = GRACE.saturating_sub((unused / LEAST_HUGE) as u32);
         let (now, frees_zeroes) = (kernel.now(), self.params.frees_zeroes);
         let is_candidate = |it: &&Region| {
             let is_freed = it.state == State::Holed || frees_zeroes && usize::from(it.share) >= LEAST_SPLIT_SHARE;

@@ -77,6 +77,7 @@ pub struct Policy {
     /// As of the latest round.
     pub(super) usage: Usage,
     pub(super) nap: Nanos,
+    pub(super) is_collapsing: bool,
     /// When advice last brought a huge page, and when the program last ran.
     pub(super) fruitful_at: u32,
     pub(super) busy_at: u32,
@@ -128,6 +129,7 @@ impl Policy {
             cold_size: 0,
             usage: Usage { cpu: 0, faults: 0 },
             nap: 0,
+            is_collapsing: false,
             fruitful_at: 0,
             busy_at: 0,
             growth: 0,
