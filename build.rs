@@ -1,4 +1,4 @@
-//! Builds this package a second time, as `libhugeshim.so`, and mimalloc, so that the launcher can embed them.
+//! Builds this package again as `libhugeshim.so` and `libhugeshim-pool.so`, and mimalloc, for the launcher to embed.
 
 #[cfg(feature = "launcher")]
 #[path = "src/bin/hugeshim/mimalloc/build.rs"]
@@ -11,16 +11,19 @@ use std::process::Command;
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_FEATURE_LAUNCHER").is_some() {
-        build_library();
+        build_object("preload", "libhugeshim.so", "LIBHUGESHIM_SO");
+        build_object("pool", "libhugeshim-pool.so", "LIBHUGESHIM_POOL_SO");
         #[cfg(feature = "launcher")]
         mimalloc::build();
     } else if env::var_os("CARGO_FEATURE_PRELOAD").is_some() {
-        configure_library();
+        configure_object("preload");
+    } else if env::var_os("CARGO_FEATURE_POOL").is_some() {
+        configure_object("pool");
     }
 }
 
-fn configure_library() {
-    println!("cargo::rustc-cfg=preload");
+fn configure_object(feature: &str) {
+    println!("cargo::rustc-cfg={feature}");
     println!("cargo::rustc-link-lib=c");
     // `defs` turns a missing symbol into a link error, not a failure in someone's process. `nodelete` keeps the
     // watcher's code mapped. The C start files would only add start-up work.
@@ -32,9 +35,10 @@ fn configure_library() {
     println!("cargo::rustc-link-arg=-Wl,-z,separate-loadable-segments");
 }
 
-fn build_library() {
+/// Gives the launcher and the tests the path of the object in `path_variable`.
+fn build_object(feature: &str, name: &str, path_variable: &str) {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("library"));
+    let (target, folder) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join(feature));
     for entry in std::fs::read_dir("src").expect("src is readable").flatten().filter(|e| e.file_name() != "bin") {
         println!("cargo::rerun-if-changed={}", entry.path().display());
     }
@@ -42,12 +46,17 @@ fn build_library() {
 
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["rustc", "--lib", "--crate-type=cdylib", "--profile=preload", "--no-default-features"]);
-    cargo.args(["--features=preload", "--target", &target, "--target-dir"]).arg(&folder);
+    cargo.args(["--features", feature, "--target", &target, "--target-dir"]).arg(&folder);
     // Clippy, coverage and sanitizer flags are meant for the launcher, and features are inherited as variables.
-    for name in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_FEATURE_LAUNCHER"] {
-        cargo.env_remove(name);
+    let features = ["CARGO_FEATURE_LAUNCHER", "CARGO_FEATURE_PRELOAD", "CARGO_FEATURE_POOL"];
+    for inherited in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS"].into_iter().chain(features) {
+        cargo.env_remove(inherited);
     }
     cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
-    assert!(cargo.status().expect("cargo starts").success(), "libhugeshim.so did not build");
-    println!("cargo::rustc-env=LIBHUGESHIM_SO={}", folder.join(target).join("preload/libhugeshim.so").display());
+    assert!(cargo.status().expect("cargo starts").success(), "{name} did not build");
+    // Cargo names each after the package. The old file is removed first, since a program may have it mapped.
+    let object = folder.with_file_name(name);
+    let _ = std::fs::remove_file(&object);
+    std::fs::copy(folder.join(target).join("preload/libhugeshim.so"), &object).expect("the object can be copied");
+    println!("cargo::rustc-env={path_variable}={}", object.display());
 }

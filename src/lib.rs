@@ -14,24 +14,36 @@ pub use sys::pages::Census;
 pub use sys::room::Limit;
 pub use sys::thp;
 
+#[cfg(not(pool))]
 mod sync;
 
 pub mod settings;
 
+#[cfg(not(pool))]
 mod process;
 
+#[cfg(not(pool))]
 #[allow(clippy::new_without_default, reason = "a static needs a `const fn`")]
 pub mod policy;
+#[cfg(not(pool))]
 pub use policy::margin;
 
+#[cfg(not(pool))]
 mod engine;
 
+#[cfg(not(pool))]
 mod mechanisms;
 
+#[cfg(not(pool))]
 mod report;
-#[cfg(not(preload))]
+#[cfg(not(any(preload, pool)))]
 pub use report::live::Live;
+#[cfg(not(pool))]
 pub use report::reasons::{HELD_BACK, REFUSED};
 
 #[cfg(preload)]
 mod entry;
+
+// `libhugeshim-pool.so` has only `units`, `sys` and `settings` in common with the library.
+#[cfg(pool)]
+mod pool;

@@ -3,12 +3,16 @@
 mod common;
 mod explain;
 
+use std::ffi::OsString;
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
-use common::{MIB, compile, launcher, skip, succeed};
+use common::{LAUNCHER, MIB, compile, launcher, skip, succeed};
 use explain::*;
 use serde_json::json;
 
+const POOL_OBJECT: &str = env!("LIBHUGESHIM_POOL_SO");
 const FOLDER: &str = "/sys/kernel/mm/hugepages";
 
 fn is_empty() -> bool {
@@ -21,10 +25,15 @@ fn is_empty() -> bool {
     is_empty
 }
 
+fn with_pool_object(library: PathBuf) -> OsString {
+    std::env::join_paths([POOL_OBJECT.into(), library]).unwrap()
+}
+
 /// The last record of a shape that fills 64 MiB.
 fn record(shape: &str, pool: &str) -> serde_json::Value {
     let report = common::report_file();
     let mut command = common::shimmed(compile(&format!("shapes/{shape}")), "always");
+    command.env("LD_PRELOAD", with_pool_object(common::tested_library()));
     succeed(command.arg("64").env("HUGESHIM_POOL", pool).env("HUGESHIM_REPORT", report.path()));
     serde_json::from_str(fs::read_to_string(report.path()).unwrap().lines().last().unwrap()).unwrap()
 }
@@ -39,8 +48,84 @@ fn an_empty_pool_falls_back_and_is_named() {
         assert!(record["pool_missed"]["pool-empty"].as_u64() > Some(48 * MIB), "{shape}: {record}");
         assert!(shape == "shared_mmap" || record["huge_bytes"].as_u64() > Some(0), "{shape}: {record}");
     }
-    assert!(record("big_mmap", "off").get("pool_missed").is_none());
     assert!(record("big_mmap", "4M")["pool_missed"]["pool-unavailable"].as_u64() > Some(48 * MIB));
+}
+
+#[test]
+fn it_stands_down_where_the_library_does() {
+    let missed = |shape: &str, name: &str, value: &str| {
+        let report = common::report_file();
+        let mut command = common::shimmed(compile(&format!("shapes/{shape}")), "always");
+        command.env("LD_PRELOAD", with_pool_object(common::tested_library())).env("HUGESHIM_REPORT", report.path());
+        // No kernel has this pool, so all that is asked of it is counted.
+        let output = succeed(command.arg("16").env("HUGESHIM_POOL", "4M").env(name, value));
+        assert_eq!(output.stderr, b"");
+        let record: serde_json::Value = serde_json::from_slice(&fs::read(report.path()).unwrap()).unwrap();
+        record["pool_missed"]["pool-unavailable"].as_u64() > Some(0)
+    };
+    assert!(missed("big_mmap", "HUGESHIM_ONLY", "big_*") && missed("big_calloc", "HUGESHIM_MMAP", "off"));
+    for (shape, name, value) in [
+        ("big_mmap", "HUGESHIM", "off"),
+        ("big_mmap", "HUGESHIM_POOL", "off"),
+        ("big_mmap", "HUGESHIM_ONLY", "cc1"),
+        ("big_mmap", "HUGESHIM_SKIP", "big_*"),
+        ("big_mmap", "HUGESHIM_MMAP", "off"),
+        ("big_mmap", "HUGESHIM_RULES", "//big_*/pool=off"),
+        ("big_calloc", "HUGESHIM_HEAP", "off"),
+        ("static_array", "HUGESHIM_DATA", "off"),
+    ] {
+        assert!(!missed(shape, name, value), "{name}={value}");
+    }
+}
+
+/// The file names in the `LD_PRELOAD` that a launcher gives its command.
+fn preloads(command: &mut Command) -> Vec<String> {
+    let list = common::stdout(command.args(["printenv", "LD_PRELOAD"]));
+    list.trim().split(':').map(|entry| entry.rsplit('/').next().unwrap().into()).collect()
+}
+
+#[test]
+fn the_launcher_loads_the_object_only_when_asked_and_once() {
+    let (alone, both) = (["libhugeshim.so"], ["libhugeshim-pool.so", "libhugeshim.so"]);
+    assert_eq!(preloads(&mut launcher()), alone);
+    assert_eq!(preloads(launcher().args(["--pool", "2M"])), both);
+    assert_eq!(preloads(launcher().env("HUGESHIM_POOL", "1g")), both);
+    assert_eq!(preloads(launcher().args(["--pool", "2M", LAUNCHER])), both);
+    assert_eq!(preloads(launcher().args([LAUNCHER, "--pool", "2M"])), both);
+    assert_eq!(preloads(launcher().args(["--pool", "2M", LAUNCHER, "--pool", "off"])), alone);
+
+    let profile = tempfile::NamedTempFile::new().unwrap();
+    for (size, expected) in [("2M", &both[..]), ("off", &alone)] {
+        fs::write(&profile, format!("version = 1\n[[program]]\nname = 'solver'\npool = '{size}'\n")).unwrap();
+        assert_eq!(preloads(launcher().arg("--profile").arg(profile.path())), expected);
+        assert_eq!(preloads(launcher().arg("--profile").arg(profile.path()).arg(LAUNCHER)), expected);
+    }
+}
+
+#[test]
+fn env_unset_takes_the_object_out_again() {
+    let script = r#"eval "$("$0" env --pool 2M)"; grep -q libhugeshim-pool /proc/self/maps
+        eval "$("$0" env --unset)"; echo "${LD_PRELOAD-unset} ${HUGESHIM_POOL-unset}""#;
+    assert_eq!(common::stdout(common::stock("sh").args(["-ec", script, LAUNCHER])), "unset unset\n");
+}
+
+#[test]
+fn lib_prints_both_paths() {
+    let [plain, off, both] = [&[][..], &["--pool", "off"], &["--pool", "2M"]]
+        .map(|flags| common::stdout(launcher().arg("lib").args(flags).env("HUGESHIM_POOL", "2M")));
+    let (object, library) = both.split_once(':').unwrap();
+    assert!(plain == off && plain == library && fs::read(object).unwrap() == fs::read(POOL_OBJECT).unwrap());
+    assert!(refusal(launcher().args(["lib", "--pool", "3M"])).contains("such as 2M or 1G"));
+}
+
+#[test]
+fn the_carried_mimalloc_starts_behind_the_object() {
+    let started = |flags: &[&str]| {
+        let mut command = launcher();
+        command.args(flags).args(["--allocator", "mimalloc", "ls", "/"]).env("MIMALLOC_VERBOSE", "1");
+        String::from_utf8_lossy(&succeed(&mut command).stderr).contains("mimalloc:")
+    };
+    assert!(started(&[]) && started(&["--pool", "2M"]));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 /* What the programs for hugetlb pools share. POOL_IS_FULL says that a test guest's pool is theirs alone. */
 #pragma once
+#include <sys/single_threaded.h>
+
 #include "hazard.h"
 
 static inline bool has_full_pool(void) { return getenv("POOL_IS_FULL") != NULL && getenv("LD_PRELOAD") != NULL; }
@@ -17,9 +19,9 @@ static inline size_t page_size_at(const void *address) {
     return size * KIB;
 }
 
-/* Checks that the middle of the range is in the pool, if there is one. */
+/* Checks that the middle of the range is in the pool, if there is one, until the first thread and no longer. */
 static inline char *pooled(char *start, size_t size) {
-    CHECK(!has_full_pool() || page_size_at(start + size / 2) > PAGE);
+    CHECK(!has_full_pool() || (page_size_at(start + size / 2) > PAGE) == __libc_single_threaded);
     return start;
 }
 

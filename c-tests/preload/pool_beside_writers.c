@@ -1,4 +1,5 @@
-/* Memory leaves the pool while other threads write to it, directly and through the kernel. No write may be lost. */
+/* Memory that was in the pool is protected or forked while threads write to it, directly and through the kernel. No
+ * write may be lost. */
 #include "pool.h"
 
 #define SIZE (16 * MIB)

@@ -25,10 +25,12 @@ int main(int argc, char **argv) {
     pooled(blocks[200], 0);
 
     pthread_t thread;
+    /* libc starts a thread of its own for this. */
+    struct sigevent on_thread = {.sigev_notify = SIGEV_THREAD};
     if (strcmp(how, "unprivileged") == 0) become_a_new_user();
-    if (strstr("threads unprivileged setuid", how) != NULL) CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
-    if (strcmp(how, "threads") == 0) pooled(ranges[1], SIZE);
-    if (strcmp(how, "setuid") == 0) become_a_new_user();
+    if (strcmp(how, "threads") == 0) CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+    if (strcmp(how, "timer") == 0) CHECK(timer_create(CLOCK_MONOTONIC, &on_thread, &(timer_t){0}) == 0);
+    pooled(ranges[1], SIZE);
 
     drain_pool();
     bool is_raw = strcmp(how, "syscall") == 0;

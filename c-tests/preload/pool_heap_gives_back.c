@@ -27,6 +27,16 @@ static void resize(void) {
     free(block);
 }
 
+/* The heap grows past a range of the program's own, and leaves the pool before the program lowers the break. */
+static void move_the_break(void) {
+    char *own = fill(sbrk(9 * MIB), 9 * MIB, 7), *block = NULL;
+    for (int count = 0; count < 400; count++) block = fill(malloc(64 * KIB), 64 * KIB, 8);
+    CHECK(holds(pooled(own, 9 * MIB), 9 * MIB, 7));
+    char *top = sbrk(4 * MIB);
+    CHECK(sbrk(-4 * (intptr_t)MIB) == top + 4 * MIB && sbrk(0) == top);
+    CHECK(holds(own, 9 * MIB, 7) && holds(block, 64 * KIB, 8) && page_size_at(own + 4 * MIB) == PAGE);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     pthread_t thread;
@@ -37,6 +47,7 @@ int main(int argc, char **argv) {
     fill_heap(blocks, 512);
     pooled(blocks[400], 0);
     if (strcmp(argv[1], "mallopt") == 0) CHECK(mallopt(M_TRIM_THRESHOLD, 128 * KIB) == 1);
+    if (strcmp(argv[1], "sbrk") == 0) move_the_break();
     free_all_but_last(512);
     if (strcmp(argv[1], "malloc_trim") == 0) CHECK(malloc_trim(0) == 1 && page_size_at(blocks[400]) == PAGE);
     free(blocks[511]);

@@ -5,7 +5,25 @@
 
 #define SIZE (33 * MIB)
 
-int main(void) {
+static void *discard_often(void *range) {
+    for (int round = 0; round < 200; round++) {
+        CHECK(madvise(fill(range, 2 * PAGE, 3), PAGE, MADV_REMOVE) == 0 && holds(range, PAGE, 0));
+        CHECK(holds((char *)range + PAGE, PAGE, 3) && munmap(map(4 * MIB), 4 * MIB) == 0);
+    }
+    return NULL;
+}
+
+/* Memory that cannot leave the pool is all that threads ever share there. */
+static void discard_on_threads(char *segment, char *mapping) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, discard_often, segment + PAGE) == 0);
+    discard_often(mapping + PAGE);
+    CHECK(pthread_join(thread, NULL) == 0);
+    CHECK(!has_full_pool() || (page_size_at(segment) > PAGE && page_size_at(mapping) > PAGE));
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
     int id = shmget(IPC_PRIVATE, SIZE, 0600);
     if (id < 0) skip("SysV shared memory is not available");
     char *segment = shmat(id, NULL, 0), *mapping = map_with(NULL, SIZE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS);
@@ -22,5 +40,6 @@ int main(void) {
     }
     expect_success(child);
     CHECK(holds(segment, SIZE, 1) && holds(mapping, PAGE, 0) && holds(mapping + PAGE, SIZE - PAGE, 2));
+    if (strcmp(argv[1], "threads") == 0) discard_on_threads(segment, mapping);
     CHECK(shmdt(segment) == 0 && munmap(mapping, SIZE) == 0 && is_unmapped(mapping, SIZE));
 }

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # common.sh sets `repository` and `scratch`.
 # Boots guests under qemu's software emulation. A guest sees this machine's files read-only, and has no network.
 
-# What it takes to mount the host's files, each after those that it depends on.
+# What it takes to mount the host's files and to read a disk, each after those that it depends on.
 MODULES=(
-    virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci
+    virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk
     netfs fscache 9pnet 9pnet_virtio 9p overlay
 )
 DEADLINE=7200

@@ -55,9 +55,19 @@ fn variants() -> impl Iterator<Item = Variant> {
     VARIANTS.into_iter().filter(move |variant| variant.collapse || !own_kernel_only)
 }
 
+pub const POOL_OBJECT: &str = env!("LIBHUGESHIM_POOL_SO");
+
 /// `scripts/kernel-test` has every case run with a pool.
 pub fn pool() -> Option<OsString> {
     std::env::var_os("HAZARDS_POOL")
+}
+
+/// Says so if a test of the pool had none of its pages to work with.
+pub fn note_missing_pool() {
+    let has = |count| std::fs::read_to_string(format!("/proc/sys/vm/{count}")).is_ok_and(|pages| pages.trim() != "0");
+    if pool().is_none() && !has("nr_hugepages") && !has("nr_overcommit_hugepages") {
+        common::skip("this host has no hugetlb pool, so only the fallback was checked");
+    }
 }
 
 /// How a case shows that huge pages took part, under `always` on a host that has them.
@@ -74,6 +84,7 @@ enum Evidence {
 pub struct Case {
     evidence: Evidence,
     warms_pages: bool,
+    is_pooled: bool,
     words: Vec<OsString>,
     variables: Vec<(&'static str, OsString)>,
     /// Other preloads, which stock has too, and the shim's place among them.
@@ -128,7 +139,7 @@ impl Case {
 
     /// For a hazard of hugetlb pools. The program checks for their pages itself.
     pub fn pooled(self) -> Self {
-        self.env("HUGESHIM_POOL", "2M").without_huge_pages()
+        Self { is_pooled: true, ..self }.env("HUGESHIM_POOL", "2M").without_huge_pages()
     }
 
     /// Makes this case the last arguments of `outer`.
@@ -161,6 +172,9 @@ impl Case {
         if let Some(stock) = self.oracle() {
             for variant in variants() {
                 self.matches(&stock, variant);
+            }
+            if self.is_pooled {
+                note_missing_pool();
             }
         }
     }
@@ -195,6 +209,9 @@ impl Case {
     pub fn shimmed(&self, variant: Variant) -> Command {
         let mut preloads = self.preloads.clone();
         preloads.insert(self.place, common::tested_library());
+        if self.is_pooled || pool().is_some() {
+            preloads.insert(self.place, POOL_OBJECT.into());
+        }
         let mut command = self.command((!variant.collapse).then(|| wrapper("shapes/without_collapse")), &preloads);
         command.env("HUGESHIM", variant.policy).envs(pool().map(|size| ("HUGESHIM_POOL", size)));
         command

@@ -190,7 +190,7 @@ case_pool-denied() {
     pool_of 100 && obey 'sysctl vm.hugetlb_shm_group=GID' && summary steps be-nobody segment
 }
 case_pool-threads() {
-    pool_of 100 && gains && obey 'sysctl vm.unprivileged_userfaultfd=1' && summary steps be-nobody start-thread map
+    pool_of 100 && gains && summary steps $(either 'with one thread' start-thread '') map
 }
 case_pool-fork() {
     pool_of 100 && gains && summary steps $(either 'forking before it allocates' 'map fork-sleeper' 'fork-sleeper map')

@@ -4,12 +4,14 @@
 scenarios+=(pool_programs pool_remedies pool_full pool_empty pool_emptied)
 
 scenario_pool_programs() {
-    local qemu=("${qemu[@]}" -cpu max) memory=6G folder=$scratch/programs
+    local qemu=("${qemu[@]}" -cpu max) memory=6G folder=$scratch/programs pair
     need_default_guest
     need g++:g++ '/usr/lib/postgresql/*/bin/pgbench:postgresql'
     build_shim
     install -dm 777 "$folder"
     install "$launcher" "$library" scripts/testing/pool-programs "$folder"
+    pair=$("$launcher" lib --pool 2M)
+    install -m 644 "${pair%:*}" "$folder"
     (cd "$folder" && ./pool-programs prepare "$repository")
     boot pool_programs never "cd ${folder@Q} && ./pool-programs check ${repository@Q}" \
         hugepagesz=1G hugepages=1 hugepagesz=2M hugepages=512
@@ -29,12 +31,16 @@ scenario_pool_remedies() {
 
 # with_pool NAME PAGES PREPARATION
 with_pool() {
+    # Each read of this disk stays in flight for a quarter of a second, and then gives zeroes.
+    local disk=driver=null-co,read-zeroes=on,latency-ns=250000000,if=virtio
+    local qemu=("${qemu[@]}" -drive "$disk")
+    [[ -e $kernel/virtio_blk.ko ]] || rm -f "$kernel/vmlinuz"
     need_default_guest
     # The host's run is the same for each state.
     : "${pool_tests:=$(test_program hazards "${filter[@]}")}"
     boot "$1" never "$3
-        HAZARDS_OWN_KERNEL_ONLY=1 HAZARDS_POOL=2M ${pool_tests@Q} --color never --test-threads 1 \
-            --skip configure_script ${filter[*]@Q}" "hugepages=$2"
+        HAZARDS_OWN_KERNEL_ONLY=1 HAZARDS_POOL=2M SLOW_DISK=/dev/vda ${pool_tests@Q} --color never \
+            --test-threads 1 --skip configure_script ${filter[*]@Q}" "hugepages=$2"
 }
 
 scenario_pool_full() { with_pool pool_full 900 'export POOL_IS_FULL=1'; }

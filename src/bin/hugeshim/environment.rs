@@ -20,6 +20,7 @@ pub const REPORT: &str = "HUGESHIM_REPORT";
 pub const LIB_DIR: &str = "HUGESHIM_LIB_DIR";
 pub const LEDGER: &str = "HUGESHIM_LEDGER";
 pub const PROFILE: &str = "HUGESHIM_PROFILE";
+pub const POOL: &str = "HUGESHIM_POOL";
 const PRELOAD: &str = "LD_PRELOAD";
 
 /// This process's variables, and the changes that a child gets on top of them.
@@ -112,6 +113,9 @@ impl Environment {
     pub fn add_shim(&mut self, allocator: Option<&OsStr>) -> Result<()> {
         let profile = self.resolve()?;
         let mut first = vec![self.library()?.preload_path()];
+        if self.asks_for_pool() {
+            first.insert(0, self.carried(Carried::Pool)?.preload_path());
+        }
         let all_on_mimalloc = allocator.is_some_and(allocator::is_carried);
         first.extend(allocator.filter(|_| !all_on_mimalloc).map(|wanted| self.entry_for(wanted)).transpose()?);
         // An ordinary replacement for malloc crashes programs that also reach glibc's, as PHP's extensions do.
@@ -125,6 +129,24 @@ impl Environment {
         // ASan refuses to start behind another preload. A program's own default options would hide the library's.
         self.add_option("ASAN_OPTIONS", "verify_asan_link_order", "0");
         Ok(())
+    }
+
+    /// Whether the variable names a pool.
+    pub fn names_pool(&self) -> bool {
+        let mut settings = Settings::DEFAULT;
+        settings.apply(POOL.as_bytes(), self.get(POOL).as_bytes()).is_ok() && settings.pool != 0
+    }
+
+    /// Whether the variable or any rule does. The rules may be an outer launcher's.
+    fn asks_for_pool(&self) -> bool {
+        let keys = self.get(RULES).as_bytes().split(|&byte| byte == b'/').skip(1).step_by(2);
+        let mut values =
+            keys.flat_map(|keys| keys.split(|&byte| byte == b',')).filter_map(|it| it.strip_prefix(b"pool="));
+        let is_pool = |value| {
+            let mut settings = Settings::DEFAULT;
+            settings.apply_key(b"pool", value).is_some() && settings.pool != 0
+        };
+        self.names_pool() || values.any(is_pool)
     }
 
     fn ledger_switch(&self) -> Option<bool> {
@@ -173,7 +195,7 @@ fn check_writable(report: &Path) -> Result<()> {
 /// The shim goes first, so that it sees each call before any other allocator. Two copies would both act on it.
 fn merge_preload(first: &[PathBuf], existing: &OsStr) -> OsString {
     let first = || first.iter().map(PathBuf::as_path);
-    let kept =
-        library::preload_entries(existing).filter(|&old| !library::is_shim(old) && first().all(|new| new != old));
+    let is_replaced = |old| library::is_shim(old) || library::is_pool(old) || first().any(|new| new == old);
+    let kept = library::preload_entries(existing).filter(|&old| !is_replaced(old));
     first().chain(kept).map(Path::as_os_str).collect::<Vec<_>>().join(OsStr::new(":"))
 }

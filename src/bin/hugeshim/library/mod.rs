@@ -1,4 +1,4 @@
-//! The embedded `libhugeshim.so` and mimalloc, and where on disk the loader finds them.
+//! The embedded `libhugeshim.so`, the pool's object and mimalloc, and where on disk the loader finds them.
 
 mod platform;
 mod tree;
@@ -18,6 +18,8 @@ pub use trust::check_spelling;
 
 pub const FILE_NAME: &str = "libhugeshim.so";
 pub static BYTES: &[u8] = include_bytes!(env!("LIBHUGESHIM_SO"));
+const POOL_NAME: &str = "libhugeshim-pool.so";
+static POOL_BYTES: &[u8] = include_bytes!(env!("LIBHUGESHIM_POOL_SO"));
 /// Root's cache. Unlike root's home, it stays readable to children that change user.
 const SYSTEM_CACHE: &str = "/var/cache/hugeshim";
 
@@ -31,6 +33,8 @@ macro_rules! from_mimalloc {
 #[derive(Clone, Copy)]
 pub enum Carried {
     Shim,
+    /// It serves hugetlb pools, and goes just before the shim.
+    Pool,
     Mimalloc,
     /// The mimalloc that does nothing until the shim starts it.
     Standby,
@@ -40,6 +44,7 @@ impl Carried {
     fn file(self) -> (&'static str, &'static [u8]) {
         match self {
             Self::Shim => (FILE_NAME, BYTES),
+            Self::Pool => (POOL_NAME, POOL_BYTES),
             Self::Mimalloc => ("libmimalloc.so.3", from_mimalloc!("libmimalloc.so.3")),
             Self::Standby => ("libhugeshim-standby.so", from_mimalloc!("libhugeshim-standby.so")),
         }
@@ -48,7 +53,10 @@ impl Carried {
     fn tree(self) -> Tree {
         let (name, bytes) = self.file();
         let tree = Tree::holding(name.as_ref(), bytes);
-        if matches!(self, Self::Shim) { tree } else { tree.with("LICENSE.mimalloc", from_mimalloc!("LICENSE")) }
+        match self {
+            Self::Shim | Self::Pool => tree,
+            Self::Mimalloc | Self::Standby => tree.with("LICENSE.mimalloc", from_mimalloc!("LICENSE")),
+        }
     }
 }
 
@@ -65,7 +73,7 @@ impl Library {
         let existing = || [installed(), inherited()].into_iter().flatten().find_map(|folder| tree.find(&folder).ok());
         let folder = match chosen.is_none().then(existing).flatten() {
             Some(folder) => folder,
-            None => extract(&tree, &format!("{}-{}", env!("CARGO_PKG_VERSION"), digest(BYTES)), chosen)?,
+            None => extract(&tree, &format!("{}-{}", env!("CARGO_PKG_VERSION"), digest(&[BYTES, POOL_BYTES])), chosen)?,
         };
         Ok(Self { folder, name: which.file().0 })
     }
@@ -84,13 +92,18 @@ impl Library {
 /// An entry for `LD_PRELOAD` that hides someone else's library from 32-bit and musl programs, as ours is hidden.
 pub fn preload_path_for(file: &Path, chosen: Option<&Path>) -> Result<PathBuf> {
     let name = file.file_name().context("the library has no file name")?;
-    let folder = format!("link-{}", digest(file.as_os_str().as_bytes()));
+    let folder = format!("link-{}", digest(&[file.as_os_str().as_bytes()]));
     Ok(extract(&Tree::linking(name, file), &folder, chosen)?.join(platform::TOKEN).join(name))
 }
 
 /// Whether an entry of `LD_PRELOAD` is some copy or version of this library.
 pub fn is_shim(entry: &Path) -> bool {
     entry.file_name() == Some(OsStr::new(FILE_NAME))
+}
+
+/// The same, for the pool's object.
+pub fn is_pool(entry: &Path) -> bool {
+    entry.file_name() == Some(OsStr::new(POOL_NAME))
 }
 
 /// The entries of an `LD_PRELOAD` value, split as the loader splits them.
@@ -131,8 +144,10 @@ fn user_cache() -> Result<PathBuf> {
 }
 
 /// Keeps different builds apart. Nothing trusts it: the files are compared byte for byte before each use.
-fn digest(bytes: &[u8]) -> String {
+fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
+    for part in parts {
+        hasher.write(part);
+    }
     format!("{:016x}", hasher.finish())
 }
