@@ -26,6 +26,8 @@ int main(void) {
     /* It takes the end of blocks that are then dense without it. */
     char *mapping = map(4 * PART);
     const size_t end = MIB / 8;
+    /* The kernel cannot replace a part of a pool's page, as pool_unseen_calls.c shows. This takes them out of the pool. */
+    if (pooled_bytes() > 0) CHECK(mprotect(mapping, 4 * PART, PROT_READ) == 0 && mprotect(mapping, 4 * PART, READ_WRITE) == 0);
     let_watcher_rest();
     for (char *tail = mapping + 2 * MIB - end; tail < mapping + 4 * PART; tail += 2 * MIB)
         CHECK(raw_call(SYS_mmap, (long)tail, end, READ_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == (long)tail);
