@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # kernel-test and guest.sh share their variables.
-# HUGESHIM_POOL on Linux 6.1 with THP never: real programs, and the hazard tests with a pool in three states.
+# HUGESHIM_POOL on Linux 6.1 with THP never unless stated: real programs, and the hazard tests with a pool in three states.
 
-scenarios+=(pool_programs pool_remedies pool_full pool_empty pool_emptied)
+scenarios+=(pool_programs pool_remedies pool_full pool_empty pool_emptied pool_beside_thp)
 
 scenario_pool_programs() {
     local qemu=("${qemu[@]}" -cpu max) memory=6G folder=$scratch/programs pair
@@ -29,7 +29,7 @@ scenario_pool_remedies() {
         $try \$cause; echo \"guest: \$cause went\"; done" hugeshim.guest
 }
 
-# with_pool NAME PAGES PREPARATION
+# with_pool NAME PAGES PREPARATION [THP_MODE]
 with_pool() {
     # Each read of this disk stays in flight for a quarter of a second, and then gives zeroes.
     local disk=driver=null-co,read-zeroes=on,latency-ns=250000000,if=virtio
@@ -38,12 +38,19 @@ with_pool() {
     need_default_guest
     # The host's run is the same for each state.
     : "${pool_tests:=$(test_program hazards "${filter[@]}")}"
-    boot "$1" never "$3
+    boot "$1" "${4:-never}" "$3
         HAZARDS_OWN_KERNEL_ONLY=1 HAZARDS_POOL=2M SLOW_DISK=/dev/vda ${pool_tests@Q} --color never \
             --test-threads 1 --skip configure_script ${filter[*]@Q}" "hugepages=$2"
 }
 
 scenario_pool_full() { with_pool pool_full 900 'export POOL_IS_FULL=1'; }
+
+# The pool's own tests, while the default library advises the same memory and runs its watcher.
+scenario_pool_beside_thp() {
+    local filter=("${filter[@]:-pools::}")
+    with_pool pool_beside_thp 900 'export POOL_IS_FULL=1' madvise
+}
+
 scenario_pool_empty() { with_pool pool_empty 0 ''; }
 
 # Setting the size to 0 takes away every page that is free, and every other as soon as it is freed.
