@@ -96,6 +96,9 @@ pub fn serve_growth(latest: usize) {
         // SAFETY: it lies below the break, and above the start of a block that was cut from there.
         unsafe { take::serve(gained, Kind::Heap) };
         set(M_TOP_PAD, next_pad());
+        // While the pool has nothing for the heap, a large block is better off in a mapping: that can go back to the
+        // kernel, grow without a copy, and get THP.
+        set(M_MMAP_THRESHOLD, if table::entry_at(end - 1).is_some() { LARGEST_BLOCK } else { page.min(LARGEST_BLOCK) });
     } else if let Err(why) = steer() {
         tally::miss(why, gained.len());
     }
