@@ -46,7 +46,7 @@ pub unsafe fn serve(pointer: Pointer) {
         return;
     }
     if is_in_main {
-        heap::serve_growth(span.start);
+        heap::serve_growth(span);
     } else if chunk.is_mapped() {
         if span.len() < heap::LARGEST_BLOCK {
             let _ = heap::steer();

@@ -83,25 +83,41 @@ pub fn release_if_done() {
     }
 }
 
-/// Serves the whole pages that the heap has gained. `latest` is where the block just below its top starts.
-pub fn serve_growth(latest: usize) {
+/// Serves the whole pages that the heap has gained. `latest` is the live block just below its top.
+pub fn serve_growth(latest: Span) {
     let page = config::get().usual;
     let (frontier, end) = (FRONTIER.load(Relaxed), align_down(Heap::Main.end(), page));
     if frontier >= end {
         return;
     }
     FRONTIER.store(end, Relaxed);
-    let gained = Span { start: if frontier == 0 { align_down(latest, page) } else { frontier }, end };
+    let gained = Span { start: if frontier == 0 { align_down(latest.start, page) } else { frontier }, end };
     if IS_STEERED.load(Relaxed) {
         // SAFETY: it lies below the break, and above the start of a block that was cut from there.
         unsafe { take::serve(gained, Kind::Heap) };
-        set(M_TOP_PAD, next_pad());
-        // While the pool has nothing for the heap, a large block is better off in a mapping: that can go back to the
-        // kernel, grow without a copy, and get THP.
-        set(M_MMAP_THRESHOLD, if table::entry_at(end - 1).is_some() { LARGEST_BLOCK } else { page.min(LARGEST_BLOCK) });
+        if table::entry_at(end - 1).is_some() {
+            set_all(next_pad(), LARGEST_BLOCK, usize::MAX);
+        } else {
+            // While the pool has nothing for the heap, a large block is better off in a mapping: that can go back to
+            // the kernel, grow without a copy, and get THP.
+            trim_missed(latest, gained);
+            set_all(next_pad(), page.min(LARGEST_BLOCK), usize::MAX);
+        }
     } else if let Err(why) = steer() {
         tally::miss(why, gained.len());
     }
+}
+
+/// Has glibc give back the unused part of a growth that missed the pool. `latest` keeps the top from starting lower.
+fn trim_missed(latest: Span, gained: Span) {
+    /// Freeing a block of this size makes glibc consider a trim.
+    const TRIGGER: usize = 64 * KIB;
+    let pooled = table::entries().filter(|entry| entry.kind == Kind::Heap).map(|entry| entry.span.end).max();
+    set(M_TOP_PAD, pooled.unwrap_or(0).saturating_sub(latest.end) + DEFAULT);
+    set(M_TRIM_THRESHOLD, DEFAULT);
+    // SAFETY: the signatures are C's, and the block is ours.
+    unsafe { next!(c"free", fn(usize))(next!(c"malloc", fn(usize) -> usize)(TRIGGER)) };
+    FRONTIER.store(align_up(Heap::Main.end(), config::get().usual).min(gained.end), Relaxed);
 }
 
 /// Call it before part of the heap may be given back. Returns whether none of it is left in the pool.
