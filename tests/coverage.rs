@@ -83,7 +83,7 @@ fn large_regions_are_huge_from_their_first_touch() {
         return;
     }
     let _alone = alone();
-    let plain = ["big_calloc", "big_mmap", "static_array", "zeroed_mmap"];
+    let plain = ["big_calloc", "big_mmap", "static_array", "zeroed_mmap", "zeroed_arrays"];
     for name in plain.into_iter().chain(["after_a_burst_of_calls", "after_system", "beside_a_pipe"]) {
         let mut command = wrapped(stock(compile("shapes/without_collapse")), &shape(name, "auto", 256));
         expect_when_warm(&mut command, |outcome| outcome.huge_percent() >= 85 && outcome.get("faults") < 12_000);

@@ -64,6 +64,7 @@ within! {
     shrunk_reallocs: 32,
     populated_beside_untouched: 32,
     idle_arenas: 32,
+    jumps_out_of_mremap: 32,
 }
 
 #[test]
@@ -95,6 +96,19 @@ fn holes_that_were_made_beside_a_child_return_their_memory_when_it_ends() {
 }
 
 #[test]
+fn mappings_that_are_cut_down_return_their_memory() {
+    assert_holds_no_more_than_promised("shrunk_mappings", "huge_before");
+}
+
+#[test]
+fn a_child_grows_a_block_without_copying_it() {
+    let _alone = alone();
+    let Some(plain) = oracle(&mut shape("grown_in_a_child", "stock", 64)) else { return };
+    let outcome = run(&mut shape("grown_in_a_child", "auto", 64));
+    assert!(outcome.memory() <= promised(plain.memory()), "{outcome:?}");
+}
+
+#[test]
 fn holes_that_process_madvise_makes_return_their_memory() {
     assert_holds_no_more_than_promised("discards_by_pidfd", "huge_before");
 }
@@ -105,7 +119,9 @@ fn a_byte_in_each_block_stops_the_advice_early() {
     let _alone = alone();
     let command = |policy| shape("one_byte_a_block", policy, 2048);
     let Some(plain) = have_madvise_mode().then(|| oracle(&mut command("stock"))).flatten() else { return };
-    expect_when_warm(&mut command("auto"), |it| it.get("peak") < 128 * MIB && it.get("held") <= promised(plain.get("held")));
+    expect_when_warm(&mut command("auto"), |it| {
+        it.get("peak") < 128 * MIB && it.get("held") <= promised(plain.get("held"))
+    });
     for (name, value) in [("HUGESHIM_RISK", "0"), ("HUGESHIM_WATCH", "off")] {
         let outcome = run(command("auto").env(name, value));
         assert!(outcome.get("peak") <= promised(plain.get("peak")), "{name}: {outcome:?}");

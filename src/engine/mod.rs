@@ -78,7 +78,8 @@ pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
     let is_wanted = is_whole && change == Change::Mapped && kind != Kind::Shm && board::backing() == Backing::Huge;
     let span = if is_wanted && kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
     inbox::await_clear(span);
-    let is_advised = is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(span.len()) && advise(span, true);
+    let is_advised =
+        is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(span.len()) && advise(span, true);
     // A program that places many mappings places them alike.
     if let Some(is_huge) = board::placed_advice().filter(|_| change == Change::Placed) {
         advise(span, is_huge);

@@ -15,22 +15,27 @@ const PACE: Nanos = 40;
 /// While the program sleeps they get a quarter as much as it has had, and this.
 const WHILE_ASLEEP: Nanos = 10 * MILLISECOND;
 /// A process that has run for less does not look at its text.
-const TEXT_DELAY: Nanos = 100 * MILLISECOND;
+const TEXT_DELAY: Nanos = 400 * MILLISECOND;
 /// Milliseconds after which a block for which the kernel had no huge page is tried again.
 const BUSY_RETRY: u32 = 4000;
 
 impl Policy {
+    pub(super) fn has_time_to_copy(&self, is_asleep: bool) -> bool {
+        let cpu = self.usage.cpu;
+        let is_cheap = cpu >= BRIEF_TIME || self.warm > self.cold || self.history.is_series && cpu >= TEXT_DELAY;
+        self.params.is_eager
+            || is_asleep && self.copying < cpu / 4 + WHILE_ASLEEP
+            || is_cheap && self.copying < cpu / PACE
+    }
+
     /// Makes one collapse, if one is due or there is time for one. Returns whether it tried.
     pub(super) fn collapse_next(&mut self, kernel: &mut dyn Kernel, is_asleep: bool, with_text: bool) -> bool {
-        let Self { params, usage, copying, .. } = *self;
+        let Self { params, usage, .. } = *self;
         let is_too_large = params.sizes.huge > LARGEST_BLOCK && !params.is_eager;
         if !params.collapse || !self.allows_huge() || is_too_large || self.is_churning() {
             return false;
         }
-        let is_cheap = usage.cpu >= BRIEF_TIME || self.warm > self.cold || with_text && self.history.is_series;
-        let has_time = params.is_eager
-            || is_asleep && copying < usage.cpu / 4 + WHILE_ASLEEP
-            || is_cheap && copying < usage.cpu / PACE;
+        let has_time = self.has_time_to_copy(is_asleep);
         let (now, may_add) = (kernel.now(), self.regions.totals.unused <= self.tolerance() || params.is_eager);
         let is_ready = |it: &Region| {
             let is_rested = it.refusal == Some(Refusal::Busy) && now.wrapping_sub(it.since) > BUSY_RETRY;

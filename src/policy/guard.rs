@@ -2,7 +2,9 @@
 //! program has shown use. The watcher does the rounds, and without one the hooks do.
 
 use super::kernel::Kernel;
-use super::params::{BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, WHOLE};
+use super::params::{
+    BUSY_NAP, FASTEST_FILL, GRACE, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, WHOLE,
+};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
 use crate::units::{LEAST_HUGE, MICROSECOND, MILLISECOND, Nanos, Span};
@@ -57,7 +59,7 @@ impl Policy {
     /// Brings the table up to date, for a report.
     pub fn refresh(&mut self, kernel: &mut dyn Kernel) {
         self.find_huge_pages(kernel, Span::ALL);
-        self.sample(kernel, false);
+        self.sample(kernel, true);
     }
 
     /// The watcher has gone, so no more than the allowance may stay at stake.
@@ -88,9 +90,10 @@ impl Policy {
             self.busy_at = now;
         }
         let is_asleep = now.wrapping_sub(self.busy_at) > ASLEEP_AFTER;
-        self.usage = usage;
+        (self.usage, self.is_asleep) = (usage, is_asleep);
         // The collapses of an even fill are in a race with the program's faults, so the looks wait.
-        let is_racing = self.is_collapsing && before.exposed == 0 && self.regions.all().iter().any(|it| it.state == State::Due);
+        let is_racing =
+            self.is_collapsing && before.exposed == 0 && self.regions.all().iter().any(|it| it.state == State::Due);
         // Other processes fill shared memory with no fault of ours.
         let may_have_changed = faults > 0 || before.shared > 0 || !is_asleep || self.cursor > 0;
         if may_have_changed && !is_racing {
@@ -118,9 +121,10 @@ impl Policy {
             (false, true) => IDLE_NAP,
             (false, false) => BUSY_NAP,
         };
-        let has_changed = (before.touched, before.exposed) != (after.touched, after.exposed);
+        let is_urgent = after.exposed > self.allowance() || after.waiting_large >= LARGE / 2;
+        let has_changed = is_urgent && (before.touched, before.exposed) != (after.touched, after.exposed);
         let shortest = if after.exposed > self.allowance() { fill_time } else { SHORTEST_NAP };
-        self.nap = if has_changed { shortest } else { self.nap + self.nap / 2 }.max(SHORTEST_NAP).min(longest);
+        self.nap = if has_changed { shortest } else { 2 * self.nap }.max(SHORTEST_NAP).min(longest);
         if is_splitting || self.is_collapsing { 0 } else { self.nap }
     }
 
@@ -129,7 +133,7 @@ impl Policy {
         if self.find_huge_pages(kernel, Span::ALL) > 0 {
             self.fruitful_at = now;
         }
-        self.sweep_small_pages(kernel, looks);
+        self.sweep_small_pages(kernel, looks, self.has_time_to_copy(self.is_asleep) || is_urgent);
         self.sample(kernel, is_urgent);
         self.vouch_for_zeroes(kernel);
         self.survey(kernel, false);
@@ -215,8 +219,11 @@ impl Policy {
             let sum = |part: fn(&Region) -> usize| self.regions.within(run).iter().map(part).sum::<usize>();
             // Each growth front has one blank page, so only pages side by side, or very many, show sparse use.
             let is_row = |it: &Region| it.unused() > 2 * self.params.sizes.huge;
-            let is_sparse = self.regions.bytes(run, is_row) > 0 || totals.unused > self.tolerance_beyond(2 * LEAST_TOLERANCE);
-            if !self.params.huge || is_sparse && sum(Region::unused) > 2 * self.params.sizes.huge && sum(Region::exposed) > 0 {
+            let is_sparse =
+                self.regions.bytes(run, is_row) > 0 || totals.unused > self.tolerance_beyond(2 * LEAST_TOLERANCE);
+            if !self.params.huge
+                || is_sparse && sum(Region::unused) > 2 * self.params.sizes.huge && sum(Region::exposed) > 0
+            {
                 self.withdraw_exactly(kernel, run);
             }
             rest.start = run.end;

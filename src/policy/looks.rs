@@ -1,7 +1,7 @@
 //! Finds out what the program has done with its memory.
 
 use super::kernel::Kernel;
-use super::params::{DENSE_SHARE, EVEN_SHARE, GRACE, USED_SHARE, WHOLE};
+use super::params::{DENSE_SHARE, EVEN_SHARE, GRACE, LARGE, USED_SHARE, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
 use crate::units::{LEAST_HUGE, Span, align_down};
@@ -15,6 +15,7 @@ const MOST_SAMPLES: usize = 256;
 const LEAST_EVEN: usize = 8;
 /// Samples come at doubling ages, up to two to this power of milliseconds apart.
 const MOST_BACKOFF: u8 = 24;
+const CALM_AGE: u32 = GRACE / 4;
 
 fn share(bytes: usize, piece: Span) -> usize {
     (bytes * WHOLE).checked_div(piece.len()).unwrap_or(0)
@@ -68,11 +69,14 @@ impl Policy {
         looks
     }
 
-    /// Goes on through the memory on small pages, for about this many looks.
-    pub(super) fn sweep_small_pages(&mut self, kernel: &mut dyn Kernel, mut looks: usize) {
+    /// Goes on through the memory on small pages, for about this many looks. Outside large mappings, finding a dense
+    /// block is of use only if it `may_copy`.
+    pub(super) fn sweep_small_pages(&mut self, kernel: &mut dyn Kernel, mut looks: usize, may_copy: bool) {
         let is_swept = |it: &Region| match it.state {
             State::Fresh => it.advice != Advice::Given && it.is_open(),
-            State::Small => it.kind != Kind::Text && (it.is_open() || it.exposed() > 0),
+            State::Small => {
+                it.kind != Kind::Text && (may_copy || it.mapping != 0) && (it.is_open() || it.exposed() > 0)
+            }
             _ => false,
         };
         let mut rest = Span { start: self.cursor, ..Span::ALL };
@@ -125,7 +129,9 @@ impl Policy {
                 levels.fold((WHOLE, 0, 0), |(least, most, count), it| (it.min(least), it.max(most), count + 1));
             let is_rising = (1..least).contains(&usize::from(first.share));
             let is_due = count >= LEAST_EVEN / 2 && least >= EVEN_SHARE && most < 3 * least && is_rising;
-            self.regions.edit(self.regions.run(first.span.start, is_open), &mut |it| it.share = most.min(least + least / 4) as u16);
+            self.regions.edit(self.regions.run(first.span.start, is_open), &mut |it| {
+                it.share = most.min(least + least / 4) as u16
+            });
             self.regions.edit(if is_due { run } else { Span::default() }, &mut |it| {
                 if is_open(it) {
                     it.set(State::Due, WHOLE - least, now);
@@ -171,10 +177,15 @@ impl Policy {
     /// Samples the pages whose presence shows nothing. Each is due at doubling ages, unless `is_urgent`.
     pub(super) fn sample(&mut self, kernel: &mut dyn Kernel, is_urgent: bool) {
         let (now, mut rest, mut samples) = (kernel.now(), Span::ALL, 0);
+        // While the unused pages are few and no advice waits for them, a young one can do without.
+        let totals = self.regions.totals;
+        let is_pressing = is_urgent || totals.unused > self.tolerance() / 4 * 3 || totals.waiting_large >= LARGE / 2;
+        let least_age = if is_pressing { 0 } else { CALM_AGE };
         let is_due = |it: &Region| {
             let age = now.wrapping_sub(it.since);
             let is_sampled = it.state == State::Blank || it.state == State::Thin && (it.is_open() || it.share > 0);
-            is_sampled && (it.looks == 0 || age >> it.looks > 0 || is_urgent && it.share > 0 && it.looks < 4)
+            let is_time = it.looks == 0 || age >> it.looks > 0 || is_urgent && it.share > 0 && it.looks < 4;
+            is_sampled && is_time && age >= least_age
         };
         while let Some(region) = self.regions.next(&mut rest, is_due) {
             for piece in places(region.span, self.params.sizes.huge, usize::MAX, 0) {
@@ -196,7 +207,8 @@ impl Policy {
         self.regions.edit(piece, &mut |it| {
             let unused = usize::from(it.share).min(WHOLE - data);
             if data < USED_SHARE {
-                (it.share, it.looks) = (unused as u16, MOST_BACKOFF.min(it.looks + 1));
+                let doublings = now.wrapping_sub(it.since).max(1).ilog2() as u8;
+                (it.share, it.looks) = (unused as u16, MOST_BACKOFF.min(it.looks.max(doublings) + 1));
             } else if it.state == State::Thin {
                 it.set(State::Dense, WHOLE - data, now);
             } else {

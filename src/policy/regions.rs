@@ -162,12 +162,24 @@ pub struct Totals {
     pub exposed: usize,
     /// What has no advice, and may yet be collapsed. A heap is left out, since its growth brings the hooks.
     pub waiting: usize,
+    /// The part of that in large mappings.
+    pub waiting_large: usize,
     pub shared: usize,
     pub huge: usize,
 }
 
 impl Totals {
-    const NONE: Self = Self { mapped: 0, touched: 0, proven: 0, unused: 0, exposed: 0, waiting: 0, shared: 0, huge: 0 };
+    const NONE: Self = Self {
+        mapped: 0,
+        touched: 0,
+        proven: 0,
+        unused: 0,
+        exposed: 0,
+        waiting: 0,
+        waiting_large: 0,
+        shared: 0,
+        huge: 0,
+    };
 
     fn update(&mut self, it: &Region, combine: fn(usize, usize) -> usize) {
         if it.kind == Kind::Text || it.state == State::Reserved {
@@ -184,6 +196,7 @@ impl Totals {
         self.unused = combine(self.unused, it.unused());
         self.exposed = combine(self.exposed, it.exposed());
         self.waiting = combine(self.waiting, len_if(is_waiting));
+        self.waiting_large = combine(self.waiting_large, len_if(is_waiting && it.mapping != 0));
         self.shared = combine(self.shared, len_if(is_waiting && it.kind == Kind::Shm));
         self.huge = combine(self.huge, len_if(it.is_huge()));
     }

@@ -94,7 +94,7 @@ impl Policy {
         }
         let is_trusted = match (kind, site) {
             (_, None) | (Kind::Shm, _) => false,
-            _ if is_large || span.len() < LEAST_SPAN => false,
+            _ if is_large => false,
             (Kind::Heap, _) => true,
             (_, Some(site)) => self.judge_site(kernel, site, span, kind),
         };
@@ -198,7 +198,7 @@ impl Policy {
         } else {
             span
         };
-        if span.len() > 2 * LEAST_HUGE || !self.may_batch(span.len()) {
+        if !(LEAST_SPAN..=2 * LEAST_HUGE).contains(&span.len()) || !self.may_batch(span.len()) {
             return;
         }
         let is_small_heap = kind == Kind::Heap && !self.is_past_floor();

@@ -56,26 +56,26 @@ impl Policy {
         let (sizes, regions) = (self.params.sizes, &self.regions);
         let Some(site) = self.sites.get_mut(Self::site_slot(address)) else { return false };
         if site.address != address {
-            *site = Site { address, latest: new, filled: 0, needed: LEAST_NEEDED };
-            return false;
+            *site = Site { address, latest: Span::default(), filled: 0, needed: LEAST_NEEDED };
         }
         let previous = core::mem::replace(&mut site.latest, new);
-        let is_due = !site.is_trusted() || previous.start / CHECK_STEP != new.start / CHECK_STEP;
-        // One that has gone already shows nothing.
-        if !is_due || previous.overlaps(new) || regions.bytes(previous, |_| true) < previous.len() {
-            return site.is_trusted();
+        if site.is_trusted() && previous.start / CHECK_STEP == new.start / CHECK_STEP {
+            return true;
         }
+        // One that has gone already shows nothing.
+        let is_there =
+            !previous.is_empty() && !previous.overlaps(new) && regions.bytes(previous, |_| true) == previous.len();
         let middle = sizes.block_of(previous.start + previous.len() / 2).within(previous);
-        let data = kernel.data(middle).unwrap_or(0);
-        if data >= middle.len() / 4 * 3 {
+        let is_filled = is_there && kernel.data(middle).is_some_and(|data| data >= middle.len() / 2);
+        if is_filled {
             site.filled = site.filled.saturating_add(1);
-        } else {
+        } else if is_there {
             site.needed = if site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
             site.filled = 0;
         }
         let is_trusted = site.is_trusted();
         if kind == Kind::Pack {
-            self.note_outcome(kernel, kind, previous.len(), data > 0);
+            self.note_outcome(kernel, kind, new.len(), is_filled || is_trusted);
         }
         is_trusted
     }

@@ -77,6 +77,7 @@ pub struct Policy {
     /// As of the latest round.
     pub(super) usage: Usage,
     pub(super) nap: Nanos,
+    pub(super) is_asleep: bool,
     pub(super) is_collapsing: bool,
     /// When advice last brought a huge page, and when the program last ran.
     pub(super) fruitful_at: u32,
@@ -129,6 +130,7 @@ impl Policy {
             cold_size: 0,
             usage: Usage { cpu: 0, faults: 0 },
             nap: 0,
+            is_asleep: false,
             is_collapsing: false,
             fruitful_at: 0,
             busy_at: 0,
@@ -225,9 +227,9 @@ impl Policy {
         !(is_long || self.history.is_series || self.params.is_eager)
     }
 
-    /// A huge page that is broken up does not come back warm, so a program that breaks many pays for cold ones.
+    /// A huge page that is broken up does not come back warm, so a program that breaks many for its size pays for cold ones.
     pub(super) fn is_churning(&self) -> bool {
-        let earned = self.regions.totals.proven / (4 * LEAST_HUGE) + (self.usage.cpu / BREAK_PERIOD) as usize;
+        let earned = self.regions.totals.touched / (2 * LEAST_HUGE) + (self.usage.cpu / BREAK_PERIOD) as usize;
         self.costs.broken > FREE_BREAKS + earned && !self.params.is_eager
     }
 

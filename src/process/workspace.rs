@@ -34,9 +34,11 @@ fn run<T>(enter: impl FnOnce() -> bool, work: impl FnOnce() -> T) -> Option<T> {
     if !enter() {
         return None;
     }
-    // SAFETY: the gate lets in one thread, and that runs no handler which could come here again.
-    let result =
-        if state() == State::Sealed { None } else { unsafe { thread::on_stack(STACK.0.get().add(1) as usize, work) } };
+    let result = match state() {
+        State::Sealed => None,
+        // SAFETY: the gate lets in one thread, and that runs no handler which could come here again.
+        _ => unsafe { thread::on_stack(STACK.0.get().add(1) as usize, work) },
+    };
     GATE.leave();
     result
 }

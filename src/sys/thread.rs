@@ -76,7 +76,8 @@ pub fn leave_real_time() {
     unsafe {
         let policy = syscall(libc::SYS_sched_getscheduler, [0]).map(|policy| policy as libc::c_int);
         if matches!(policy, Ok(libc::SCHED_FIFO | libc::SCHED_RR)) {
-            let _ = syscall(libc::SYS_sched_setscheduler, [0, libc::SCHED_OTHER as usize, &raw const priority as usize]);
+            let _ =
+                syscall(libc::SYS_sched_setscheduler, [0, libc::SCHED_OTHER as usize, &raw const priority as usize]);
         }
     }
 }

@@ -18,7 +18,9 @@ programs! {
 
 #[test]
 fn glibc_has_its_own_huge_pages() {
-    let case = |value: &str| Case::program("glibc_has_its_own_huge_pages").env("GLIBC_TUNABLES", format!("glibc.malloc.hugetlb={value}"));
+    let case = |value: &str| {
+        Case::program("glibc_has_its_own_huge_pages").env("GLIBC_TUNABLES", format!("glibc.malloc.hugetlb={value}"))
+    };
     case("1").env("IS_ADVISED_BY_GLIBC", "1").warm().without_huge_pages().matches_stock();
     case("2").warm().without_huge_pages().matches_stock();
 }

@@ -70,7 +70,7 @@ pub fn note_missing_pool() {
     }
 }
 
-/// How a case shows that huge pages took part, under `always` on a host that has them.
+/// How a case shows that the shim took part, on a host that has huge pages.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Evidence {
     #[default]
@@ -197,9 +197,14 @@ impl Case {
         Outcome::of(&mut command).assert_same(stock, &command);
         let lines = text(report.path());
         let records: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
-        if has_huge_pages && self.evidence == Evidence::Report {
-            // Beside large base pages a batch saves little, and may rightly lose on price.
-            let fields = if fits { &["huge_bytes"][..] } else { &["prefault_bytes", "shim_seconds"] };
+        if variant.report && common::host_has_thp() && self.evidence == Evidence::Report {
+            let fields = match (fits, has_huge_pages) {
+                (true, true) => &["huge_bytes"][..],
+                // The default policy batches where huge pages are cold.
+                (true, false) => &["huge_bytes", "prefault_bytes"],
+                // Beside large base pages a batch saves little.
+                (false, _) => &["prefault_bytes", "shim_seconds"],
+            };
             let took_part = |record: &Value| fields.iter().any(|&field| record[field].as_f64() > Some(0.0));
             assert!(records.iter().any(took_part), "{command:?} had no {fields:?}:\n{lines}");
         }

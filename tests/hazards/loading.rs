@@ -13,7 +13,22 @@ const OLDEST_GLIBC: [u32; 2] = [2, 17];
 /// Where `scripts/fetch-old-glibc` puts it.
 const OLD_SYSROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/glibc-2.17/x86_64-conda-linux-gnu/sysroot");
 
-programs!(reads_the_link_map);
+programs!(dlsym_beside_a_walk, reads_the_link_map);
+
+#[test]
+fn exports_few_symbols() {
+    let bytes = fs::read(common::tested_library()).unwrap();
+    let exports = Elf::parse(&bytes).unwrap().dynsyms.iter().filter(|symbol| symbol.st_shndx != 0).count();
+    assert!((1..=70).contains(&exports), "{exports}");
+}
+
+/// One object without the mark turns them off for the whole process.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn is_marked_for_shadow_stacks() {
+    let notes = common::succeed(common::stock("readelf").arg("--notes").arg(common::tested_library()));
+    assert!(String::from_utf8(notes.stdout).unwrap().contains("SHSTK"));
+}
 
 #[test]
 fn started_through_the_loader() {

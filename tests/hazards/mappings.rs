@@ -22,6 +22,7 @@ programs! {
     mremap_of_small_mappings,
     mremap_forms,
     mremap_packed_mappings,
+    mremap_under_address_limit,
     mremap_without_files,
     own_collapse_is_accepted,
     own_collapse_leaves_no_advice,
@@ -31,5 +32,6 @@ programs! {
     replaced_pages_keep_merging,
     reserve_then_commit,
     shared_memory,
+    shrinking_keeps_the_lock,
     space_beside_a_mapping["noreplace", "hint", "fixed", "mremap"],
 }

@@ -13,7 +13,9 @@ programs!(exits_on_signal_stack.without_huge_pages(), handlers_keep_their_stack,
 
 #[test]
 fn handlers_keep_their_stack_under_a_filter() {
-    Case::program("handlers_keep_their_stack").inside(&Case::new(wrapper("preload/wrappers/lenient_filter"))).matches_stock();
+    Case::program("handlers_keep_their_stack")
+        .inside(&Case::new(wrapper("preload/wrappers/lenient_filter")))
+        .matches_stock();
 }
 
 fn depths(outcome: &Outcome) -> BTreeMap<&str, u64> {
@@ -33,7 +35,10 @@ fn every_slow_path_fits() {
             let outcome = Outcome::of(&mut command);
             let (ours, theirs) = (depths(&outcome), depths(&stock));
             assert!(ours.len() >= 20, "{ours:?}");
-            assert!(ours.iter().all(|(path, &bytes)| bytes <= theirs[path] + MOST_EXTRA), "{ours:?} against {theirs:?}");
+            assert!(
+                ours.iter().all(|(path, &bytes)| bytes <= theirs[path] + MOST_EXTRA),
+                "{ours:?} against {theirs:?}"
+            );
         }
     }
 }

@@ -113,10 +113,8 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
     let resized = unsafe { allocator::realloc(pointer, size) };
     let live = if resized.is_null() { pointer } else { resized };
     // SAFETY: a failed realloc of that size leaves the old allocation live.
-    if is_stray
-        && size >= LINE
-        && let Some(chunk) = unsafe { Chunk::of(live) }.filter(|chunk| !chunk.is_mapped())
-    {
+    let chunk = if is_stray && size >= LINE { unsafe { Chunk::of(live) } } else { None };
+    if let Some(chunk) = chunk.filter(|chunk| !chunk.is_mapped()) {
         mark(chunk);
     }
     resized

@@ -23,8 +23,8 @@ pub use slab::drop_slabs;
 
 use super::{is_worth_waking, settings};
 use crate::engine::{self, Change, board};
-use crate::policy::Kind;
 use crate::policy::params::LEAST_SPAN;
+use crate::policy::{Backing, Kind};
 use crate::process;
 use crate::process::host::{self, Fact};
 use crate::sys::memory::{self, Advice, READ_WRITE};
@@ -81,7 +81,10 @@ pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
             let _ = memory::advise(span, Advice::PopulateWrite);
         }
         Some(kind) if request.address != 0 && len < LEAST_HUGE => engine::serve(span, Change::Placed, kind, site),
-        Some(kind) if len >= LEAST_SPAN => engine::serve(span, Change::Mapped, kind, site),
+        // A shorter one matters only for whether its site's later ones may be cut from a slab.
+        Some(kind) if len >= LEAST_SPAN || board::backing() == Backing::Huge && !board::is_trusted(site) => {
+            engine::serve(span, Change::Mapped, kind, site)
+        }
         None if is_reservation && len >= 2 * LEAST_SPAN && settings().mmap => {
             _ = engine::note(span, Change::Reserved, Kind::Commit)
         }

@@ -57,7 +57,11 @@ fn for_random_programs(make: impl Fn() -> Process, check: impl Fn(&Process) -> b
             if random.bool() {
                 process.sleep(SECOND);
                 let figures = [process.excess(), process.breach(), process.peak_excess, process.peak_breach];
-                assert!(check(&process), "seed {seed}, phase {number}: {figures:?}, {:?}", process.policy.regions.totals);
+                assert!(
+                    check(&process),
+                    "seed {seed}, phase {number}: {figures:?}, {:?}",
+                    process.policy.regions.totals
+                );
             }
         }
     }
@@ -127,7 +131,8 @@ fn reading_adds_nothing() {
 fn the_processes_under_a_limit_share_less_than_its_last_tenth() {
     let mut random = Rng::with_seed(3);
     for _ in 0..1000 {
-        let sizes: Vec<_> = (0..random.usize(1..64)).map(|_| random.usize(MIB..1 << random.clone().u32(21..32))).collect();
+        let sizes: Vec<_> =
+            (0..random.usize(1..64)).map(|_| random.usize(MIB..1 << random.clone().u32(21..32))).collect();
         let used: usize = sizes.iter().sum();
         let limit = Limit { size: used / 10 * 11, used };
         let unused = |&size: &usize| {

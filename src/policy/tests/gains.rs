@@ -9,7 +9,9 @@ const SIZE: usize = 512 * MIB;
 #[test]
 fn arrays_that_fill_in_order_are_huge_from_their_first_touch() {
     let ways = [Kind::Chunk, Kind::Data].map(|kind| [(kind, Touch::Data), (kind, Touch::Zeroes)]);
-    for (fronts, (kind, touch)) in [1, 4, 8].into_iter().flat_map(|it| ways.concat().into_iter().map(move |way| (it, way))) {
+    for (fronts, (kind, touch)) in
+        [1, 4, 8].into_iter().flat_map(|it| ways.concat().into_iter().map(move |way| (it, way)))
+    {
         let mut process = Process::new();
         let (len, page) = (SIZE / fronts, process.page());
         let arrays: Vec<_> = if kind == Kind::Data {
@@ -26,7 +28,10 @@ fn arrays_that_fill_in_order_are_huge_from_their_first_touch() {
         }
         process.compute(2 * SECOND);
         let (huge, faults) = (process.huge() / MIB, process.kernel.usage.faults);
-        assert!(huge >= 460 && faults < SIZE / 4096 / 6, "{fronts} of {kind:?}, {touch:?}: {huge} MiB, {faults} faults");
+        assert!(
+            huge >= 460 && faults < SIZE / 4096 / 6,
+            "{fronts} of {kind:?}, {touch:?}: {huge} MiB, {faults} faults"
+        );
     }
 }
 

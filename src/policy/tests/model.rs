@@ -241,7 +241,8 @@ impl Process {
             self.hook(|policy, kernel| policy.unmapped(kernel, span, true));
         }
         self.kernel.each(span, |it, mask| {
-            [it.written, it.data, it.own, it.borrowed] = [it.written, it.data, it.own, it.borrowed].map(|it| it & !mask);
+            [it.written, it.data, it.own, it.borrowed] =
+                [it.written, it.data, it.own, it.borrowed].map(|it| it & !mask);
             (it.is_huge, it.has_table) = (it.is_huge && it.own != 0, mask != ALL && it.own | it.borrowed != 0);
             it.advised &= if unmaps { !mask } else { ALL };
         });

@@ -64,7 +64,21 @@ fn late_definition(name: &CStr) -> usize {
     extern "C" fn missing() -> c_int {
         -libc::ENOSYS
     }
-    let found =
-        if start::is_forked() { link::next_definition(name).map(|it| it.1) } else { link::late_definition(name) };
-    found.unwrap_or(missing as *const () as usize)
+    unsafe extern "C" fn search(_: *mut libc::dl_phdr_info, _: usize, query: *mut core::ffi::c_void) -> c_int {
+        // SAFETY: it is the query below.
+        let (name, found) = unsafe { &mut *query.cast::<(&CStr, usize)>() };
+        *found = link::next_definition(name).map_or(*found, |(_, address)| address);
+        1
+    }
+    let mut query = (name, missing as *const () as usize);
+    // SAFETY: the callback gets the argument that it expects, and it outlives the call.
+    unsafe {
+        // The library may be loaded and unloaded meanwhile, so this takes the linker's lock, which a fork does not reset.
+        if start::is_forked() {
+            search(core::ptr::null_mut(), 0, (&raw mut query).cast());
+        } else {
+            libc::dl_iterate_phdr(Some(search), (&raw mut query).cast());
+        }
+    }
+    query.1
 }

@@ -26,7 +26,8 @@ pub fn start() -> Option<()> {
     let start: Option<extern "C" fn(&Searchable, &Searchable)> = unsafe { transmute(address) };
     let allocates = |object: &Object| [c"malloc", c"free", c"realloc"].iter().any(|name| object.symbol(name).is_some());
     // The pool's object only forwards to us.
-    let mut allocators = objects().filter(|object| allocates(object) && object.symbol(c"hugeshim_pool_tally").is_none());
+    let mut allocators =
+        objects().filter(|object| allocates(object) && object.symbol(c"hugeshim_pool_tally").is_none());
     let shim = allocators.next().filter(|object| object.is_ours())?;
     let glibc = allocators.next().filter(|object| object.symbol(c"gnu_get_libc_version").is_some())?;
     start?(&Searchable(glibc.bias, glibc, search), &Searchable(shim.bias, shim, search));
