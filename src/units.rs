@@ -6,7 +6,6 @@ pub const GIB: usize = 1 << 30;
 
 /// The smallest huge page of any supported platform. Fast paths test against it; slow paths use [`Sizes`].
 pub const LEAST_HUGE: usize = 2 * MIB;
-pub const LARGEST_PAGE: usize = if cfg!(target_arch = "x86_64") { 4 * KIB } else { 64 * KIB };
 
 /// A time or a duration.
 pub type Nanos = i64;

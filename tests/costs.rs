@@ -107,7 +107,7 @@ fn switching_user_does_not_restart_a_thread_each_time() {
     });
 }
 
-/// A fork may wait a moment for a helper thread to end, but never for the hook that it interrupted.
+/// A fork may wait a moment for the watcher to end, but never for the hook that it interrupted.
 fn waits_little(outcome: &Outcome, plain: &Outcome) -> bool {
     let forks = plain.get("calls");
     outcome.get("waits") <= 20 + 2 * forks && outcome.get("calls") <= 200 + 40 * forks

@@ -67,29 +67,29 @@ macro_rules! table {
 }
 
 table! {
-    Mode   "HUGESHIM"         "policy"  "auto"   "auto, always, off", "When memory gets huge pages";
+    Mode   "HUGESHIM"         "policy"  "auto"   "auto, always, off", "The policy: auto, always or off";
     Heap   "HUGESHIM_HEAP"    "heap"    "on"     SWITCH, "glibc's heap, thread arenas and large malloc blocks";
-    Mmap   "HUGESHIM_MMAP"    "mmap"    "on"     SWITCH, "The program's large mappings and committed reservations";
-    Pack   "HUGESHIM_PACK"    "pack"    "on"     SWITCH, "The program's small mappings, which share huge pages";
-    Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Large static arrays in .bss";
+    Mmap   "HUGESHIM_MMAP"    "mmap"    "on"     SWITCH, "The program's mappings of 2 MiB and up, and what it commits of a reservation";
+    Pack   "HUGESHIM_PACK"    "pack"    "on"     SWITCH, "The program's smaller mappings, which share huge pages";
+    Data   "HUGESHIM_DATA"    "data"    "on"     SWITCH, "Static arrays, in a .bss of 4 MiB and up";
     Shm    "HUGESHIM_SHM"     "shm"     "on"     SWITCH, "Shared anonymous memory and SysV segments";
-    Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The helper thread that watches large mappings fill";
-    Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Batched faults, where a huge page is dearer or not allowed";
+    Watch  "HUGESHIM_WATCH"   "watch"   "on"     SWITCH, "The thread that checks on large regions; without it no memory is put at risk";
+    Prefault "HUGESHIM_PREFAULT" "prefault" "on" SWITCH, "Faulting in many small pages by one call, where a huge page is dearer or not allowed";
     ThpDisable "HUGESHIM_THP_DISABLE" "thp-disable" "respect" "respect, override",
-        "What to do when a process has turned huge pages off with PR_SET_THP_DISABLE";
+        "Whether to respect or override PR_SET_THP_DISABLE, which Ruby sets and children inherit";
     ClearedEnv "HUGESHIM_CLEARED_ENV" "cleared-env" "respect" "respect, override",
-        "What to do when a program starts another without the shim in its environment";
-    Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data";
+        "Whether to respect or override a program that starts another without the shim";
+    Text   "HUGESHIM_TEXT"    "text"    "shared" "shared, copy, off", "Code and read-only data: shared, copy or off";
     TopPad "HUGESHIM_TOP_PAD" "top-pad" "2M"     "a size up to 1G, such as 64M, 64MiB or 2097152",
         "The step by which the heap grows, rounded up to whole huge pages";
     Floor  "HUGESHIM_FLOOR"   "floor"   "5M"     "a size, such as 64M, 64MiB, 1g or 2097152",
         "How much a process or thread arena uses before it gets huge pages";
     Risk   "HUGESHIM_RISK"    "risk"    "4G"     "a size, such as 0, 256M or 4G",
-        "The most memory that may be advised before it is seen in use; 0 keeps the memory bound at all times";
+        "The most memory that may go huge before it is seen in use; 0 keeps the bound on unused memory at all times";
     Pool   "HUGESHIM_POOL"    "pool"    "off"    "off, or a pool's page size, such as 2M or 1G",
-        "The hugetlb pool that serves heaps, large mappings and shared memory";
-    Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Work only in these programs";
-    Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Leave these programs alone";
+        "The page size, 2M or 1G, of a hugetlb pool to use first";
+    Only   "HUGESHIM_ONLY"    "only"    ""       GLOBS, "Globs of the only programs to work in";
+    Skip   "HUGESHIM_SKIP"    "skip"    ""       GLOBS, "Globs of programs to leave alone, even if HUGESHIM_ONLY names them";
     Report "HUGESHIM_REPORT"  "report"  ""       PATH, "A file to which each process appends one JSON line";
     Ledger "HUGESHIM_LEDGER"  "ledger"  ""       PATH, "The file through which a process tree shares what it learns, or off";
     Profile "HUGESHIM_PROFILE" "profile" ""      PATH, "A TOML file of settings for each program, which the launcher reads";

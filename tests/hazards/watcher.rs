@@ -1,4 +1,4 @@
-//! The helper thread is never in the program's way.
+//! The watcher is never in the program's way.
 
 use crate::case::{ALWAYS, AUTO, Case};
 use crate::common;
@@ -43,7 +43,7 @@ fn warming_up_starts_the_watcher_and_makes_huge_pages() {
     }
     let run = |variant| Outcome::of(&mut Case::program("reaches_every_state").shimmed(variant)).stdout;
     let (auto, always) = (run(AUTO), run(ALWAYS));
-    // Where the kernel makes everything huge unasked, nothing waits on probation.
+    // Where the kernel makes everything huge unasked, nothing needs watching.
     let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").unwrap();
     assert!(auto.starts_with("2 ") || mode.contains("[always]"), "threads and huge KiB: {auto}");
     let has_huge_pages = always.split_whitespace().nth(1).is_some_and(|huge| huge != "0");

@@ -85,3 +85,10 @@ fn evaluating_env_gives_what_run_gives_for_any_text() {
         assert_eq!(succeed(&mut shell), expected);
     }
 }
+
+#[test]
+fn the_manuals_table_is_the_codes() {
+    let rows: String =
+        TABLE.iter().map(|spec| format!("| `{}` | {} | {} |\n", spec.variable, spec.default, spec.help)).collect();
+    assert!(include_str!("../../docs/settings.md").contains(&rows), "docs/settings.md should have:\n{rows}");
+}

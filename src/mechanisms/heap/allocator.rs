@@ -56,7 +56,8 @@ fn decide() -> bool {
     let steered = live && config.settings.heap && !config.malloc_goes_huge && is_glibc();
     ROLE.store(if steered { STEERED } else { FORWARDED }, Release);
     if steered {
-        STEERED_PAIR.iter().zip([&MALLOC, &FREE]).for_each(|(word, next)| word.store(next.address(), Release));
+        STEERED_PAIR[0].store(MALLOC.address(), Release);
+        STEERED_PAIR[1].store(FREE.address(), Release);
     }
     steered
 }
