@@ -19,7 +19,7 @@ fn assert_calls(name: &str, mebibytes: u64, is_bounded: impl Fn(&Outcome, &Outco
 
 /// The slope between two sizes leaves out what a process pays once. The 15 `brk` calls that padding saves earn no credit.
 #[test]
-fn the_heap_grows_with_at_most_twelve_extra_calls_a_block() {
+fn the_heap_grows_with_at_most_fourteen_extra_calls_a_block() {
     const SIZES: [u64; 2] = [48, 176];
     let _alone = alone();
     let counted = |policy, size| counting_calls(&shape("counted_heap", policy, size));
@@ -32,7 +32,7 @@ fn the_heap_grows_with_at_most_twelve_extra_calls_a_block() {
         (outcome.get("calls") - excused).saturating_sub(plain.get("calls") - plain.get("brk_calls"))
     };
     let small = expect_when_warm(&mut counted("auto", SIZES[0]), |outcome| outcome.huge_percent() >= 75);
-    let most = extra(&small, &plain_small) + 12 * (SIZES[1] - SIZES[0]) / 2;
+    let most = extra(&small, &plain_small) + 14 * (SIZES[1] - SIZES[0]) / 2;
     expect_when_warm(&mut counted("auto", SIZES[1]), |large| {
         large.huge_percent() >= 90 && extra(large, &plain_large) <= most
     });

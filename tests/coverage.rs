@@ -85,8 +85,7 @@ fn large_regions_are_huge_from_their_first_touch() {
     let _alone = alone();
     let plain = ["big_calloc", "big_mmap", "static_array", "zeroed_mmap", "zeroed_arrays"];
     for name in plain.into_iter().chain(["after_a_burst_of_calls", "after_system", "beside_a_pipe"]) {
-        let mut command = wrapped(stock(compile("shapes/without_collapse")), &shape(name, "auto", 256));
-        expect_when_warm(&mut command, |outcome| outcome.huge_percent() >= 85 && outcome.get("faults") < 12_000);
+        expect_when_warm(&mut shape(name, "auto", 256), |it| it.huge_percent() >= 85 && it.get("faults") < 12_000);
     }
 }
 
@@ -166,7 +165,7 @@ fn kernel_frees_blank_pages() -> bool {
 fn threads_do_not_discard_one_anothers_slabs() {
     if have_collapse() {
         let _alone = alone();
-        let outcome = run(&mut shape("threaded_mmaps", "always", SIZE));
+        let outcome = run(shape("threaded_mmaps", "always", SIZE).env("AWAIT_HUGE", (100 * MIB).to_string()));
         assert!(outcome.huge_percent() >= 75, "{outcome:?}");
     }
 }

@@ -110,10 +110,14 @@ static const struct {
 
 static void *run_on_the_stack(void *path) {
     static ucontext_t caller, callee;
+    /* The stack is shared so that it outlasts an exit, but a forked child needs its own. */
+    static char *own;
+    own = PATHS[(size_t)path].run == forked ? memcpy(map(STACK), stack, STACK) : stack;
     CHECK(getcontext(&callee) == 0);
-    callee.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK}, callee.uc_link = &caller;
+    callee.uc_stack = (stack_t){.ss_sp = own, .ss_size = STACK}, callee.uc_link = &caller;
     makecontext(&callee, PATHS[(size_t)path].run, 0);
     CHECK(swapcontext(&caller, &callee) == 0);
+    memmove(stack, own, STACK);
     _exit(0);
 }
 

@@ -27,7 +27,10 @@ static inline void print_held(const char *start, const char *end) {
         if (frame == 0) skip("page frames cannot be read");
         REQUIRE(block / 8 < sizeof seen);
         if (seen[block / 8] >> block % 8 & 1) continue;
-        int is_huge = entry_at(flags, frame) >> KPF_THP & 1;
+        /* A split maps the zero page in place of each page that it frees. */
+        uint64_t kind = entry_at(flags, frame);
+        if (kind >> KPF_ZERO_PAGE & 1) continue;
+        int is_huge = kind >> KPF_THP & 1;
         seen[block / 8] |= is_huge << block % 8;
         held += is_huge ? BLOCK : page;
     }

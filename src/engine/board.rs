@@ -91,7 +91,7 @@ pub fn take_spare(len: usize) -> bool {
     SPARE.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(len)).is_ok()
 }
 
-/// The advice, for huge pages or against, that the latest mapping placed by the program got from its surroundings.
+/// The advice, for huge pages or against, that a mapping placed by the program is likely to need.
 pub fn placed_advice() -> Option<bool> {
     let advice = PLACED_ADVICE.load(Relaxed);
     (advice == Advice::Given as u8 || advice == Advice::Withdrawn as u8).then_some(advice == Advice::Given as u8)

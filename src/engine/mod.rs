@@ -130,9 +130,10 @@ fn last_look(span: Span) -> bool {
 #[inline]
 pub fn released(span: Span, change: Change) {
     if is_following() && note(span, change, Kind::Mmap) && process::is_active() {
-        let is_many = RELEASED.load(Relaxed) + span.len() >= LEAST_HUGE && board::rest(span.len()) == 0;
+        let total = RELEASED.load(Relaxed) + if board::rest(span.len()) == 0 { span.len() } else { 0 };
+        let is_many = total >= LEAST_HUGE;
         // Threads may race here, and only put a visit off.
-        RELEASED.store(if is_many { 0 } else { RELEASED.load(Relaxed) + span.len().min(LEAST_HUGE) }, Relaxed);
+        RELEASED.store(if is_many { 0 } else { total }, Relaxed);
         if is_many || change == Change::Interleaved {
             catch_up();
         }
@@ -147,16 +148,16 @@ pub fn forget(span: Span) {
     }
 }
 
-/// Runs a call that resizes or moves the mapping `old`, and returns where that ends up. The call is told the mapping's
-/// kind if it is ours, or else `kind`.
-pub fn remapping(old: Span, kind: Option<Kind>, call: impl FnOnce(Option<Kind>) -> Option<Span>) {
+/// Runs a call that resizes or moves the mapping `old`, and returns where that ends up and what it is to be served as.
+/// The call is told the mapping's kind if it is ours.
+pub fn remapping(old: Span, call: impl FnOnce(Option<Kind>) -> Option<(Span, Option<Kind>)>) {
     if !process::wake() {
         call(None);
         return;
     }
     workspace::in_quiet_pause(|| {
         let known = visit::visit_in_pause(Span::default(), |policy, linux| policy.before_remap(linux, old)).flatten();
-        if let Some(whole) = call(known.or(kind)) {
+        if let Some((whole, kind)) = call(known) {
             let moved = if whole.start == old.start { Span::default() } else { old };
             visit::visit_in_pause(moved, |policy, linux| policy.remapped(linux, old, whole, known.or(kind)));
         }

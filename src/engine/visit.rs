@@ -9,7 +9,7 @@ use super::board::{self, Figures};
 use super::inbox::{self, Change, Notice};
 use super::limits::Limits;
 use super::linux::Linux;
-use super::scanner::Scanner;
+use super::scanner::{self, Scanner};
 use super::{ledger, watcher};
 use crate::policy::{Kind, Params, Policy};
 use crate::process::host::{self, Fact};
@@ -66,6 +66,7 @@ fn params() -> Params {
         is_unasked: Fact::HugeUnasked.holds(),
         frees_zeroes: Fact::FreesZeroes.holds(),
         copies_text: settings.text == Text::Copy,
+        is_filtered: !scanner::is_direct(),
         floor: settings.floor,
         risk: settings.risk,
     }

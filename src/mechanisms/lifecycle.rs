@@ -63,6 +63,7 @@ pub fn before_thread() {
         engine::before_first_thread();
     }
     tasks::note_thread();
+    Fact::HasThreads.note(true);
 }
 
 /// `create` returns an error number. The watcher must not take the new thread's place under a limit on tasks.

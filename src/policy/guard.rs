@@ -29,9 +29,14 @@ impl Policy {
         let totals = self.regions.totals;
         let at_stake = totals.unused + if self.params.is_eager { 0 } else { totals.exposed };
         let may_serve = self.allows_huge() && self.params.sizes.huge <= 2 * LARGE;
-        let has_work = totals.waiting >= LARGE || totals.shared >= LEAST_HUGE;
-        let may_mend = self.has_forked && !self.is_child && totals.huge > self.allowance();
-        at_stake + LEAST_HUGE > self.allowance() && self.risk() > 0 || may_serve && has_work || may_mend
+        let waiting = if self.params.is_filtered { totals.waiting_large } else { totals.waiting };
+        let has_work = waiting >= LARGE || totals.shared >= LEAST_HUGE;
+        at_stake + LEAST_HUGE > self.allowance() && self.risk() > 0 || may_serve && has_work || self.may_mend()
+    }
+
+    fn may_mend(&self) -> bool {
+        let made = self.regions.totals.huge + self.costs.undone + self.costs.broken * LEAST_HUGE;
+        self.has_forked && !self.is_child && made > self.allowance()
     }
 
     /// Ends a hook's work. The bounds hold afterwards, with a watcher or without.
@@ -50,6 +55,9 @@ impl Policy {
         }
         if !self.is_watched && self.wants_watcher() {
             self.summon_watcher(kernel);
+        }
+        if !self.is_watched && self.may_mend() {
+            self.follow_children(kernel);
         }
         if self.budget() <= self.allowance() || !self.params.huge {
             self.restrain(kernel, usize::MAX);
@@ -265,7 +273,9 @@ impl Policy {
         kernel.split(block);
         let (state, undone) =
             if region.state == State::Holed { (State::Small, 0) } else { (State::Thin, region.share) };
-        self.costs.undone += piece.len() / WHOLE * usize::from(undone);
+        let undone = piece.len() / WHOLE * usize::from(undone);
+        self.costs.undone += undone;
+        self.costs.undone_in_heaps += if region.kind == Kind::Heap { undone } else { 0 };
         self.regions.edit(block, &mut |it| {
             if it.is_huge() {
                 it.set(state, 0, now);
@@ -276,7 +286,7 @@ impl Policy {
 
     /// A page that a child shares is not split, and one that copy-on-write has broken up keeps all its memory. Both are
     /// mended when the child has gone.
-    pub fn follow_children(&mut self, kernel: &mut dyn Kernel) {
+    fn follow_children(&mut self, kernel: &mut dyn Kernel) {
         if !self.has_forked || self.is_child {
             return;
         }
@@ -288,9 +298,11 @@ impl Policy {
         let must_mend = !family.has_children && copied > self.allowance() / 4 && self.params.collapse;
         (self.has_forked, self.reaped) = (family.has_children, family.reaped);
         self.regions.edit(Span::ALL, &mut |it| {
-            let is_split = it.state == State::Thin && it.share == 0 || it.refusal == Some(Refusal::Released);
-            if it.forked && is_split && matches!(it.state, State::Small | State::Thin) && it.advice == Advice::Withdrawn
-            {
+            let is_split = match it.state {
+                State::Thin => it.share == 0 && it.advice == Advice::Withdrawn,
+                state => state == State::Small && it.refusal == Some(Refusal::Released),
+            };
+            if it.forked && is_split {
                 it.set(State::Holed, WHOLE, now.wrapping_sub(GRACE));
             } else if it.forked && it.state == State::Used && must_mend {
                 it.set(State::Due, 0, now);

@@ -180,7 +180,7 @@ impl Policy {
         // While the unused pages are few and no advice waits for them, a young one can do without.
         let totals = self.regions.totals;
         let is_pressing = is_urgent || totals.unused > self.tolerance() / 4 * 3 || totals.waiting_large >= LARGE / 2;
-        let least_age = if is_pressing { 0 } else { CALM_AGE };
+        let least_age = if is_pressing || self.is_asleep || self.params.is_eager { 0 } else { CALM_AGE };
         let is_due = |it: &Region| {
             let age = now.wrapping_sub(it.since);
             let is_sampled = it.state == State::Blank || it.state == State::Thin && (it.is_open() || it.share > 0);

@@ -17,6 +17,8 @@ pub struct Params {
     pub frees_zeroes: bool,
     /// The user has asked for copies of text, so that does not wait for evidence.
     pub copies_text: bool,
+    /// A seccomp filter may forbid a thread, so only a large region is worth one.
+    pub is_filtered: bool,
     pub floor: usize,
     /// The most memory that may be at risk.
     pub risk: usize,

@@ -140,7 +140,9 @@ impl Region {
         let sort = |it: &Self| (it.state, it.advice, it.refusal, it.forked, it.is_zeroed);
         let is_sampled = matches!(self.state, State::Blank | State::Thin);
         let history = |it: &Self| (it.share, it.looks, it.since);
-        if !self.leads_to(next) || sort(self) != sort(next) || is_sampled && history(self) != history(next) {
+        let differs =
+            is_sampled && history(self) != history(next) || self.state == State::Holed && self.share != next.share;
+        if !self.leads_to(next) || sort(self) != sort(next) || differs {
             return None;
         }
         let span = Span { end: next.span.end, ..self.span };
@@ -160,7 +162,7 @@ pub struct Totals {
     pub proven: usize,
     pub unused: usize,
     pub exposed: usize,
-    /// What has no advice, and may yet be collapsed. A heap is left out, since its growth brings the hooks.
+    /// What has no advice, and may yet be collapsed.
     pub waiting: usize,
     /// The part of that in large mappings.
     pub waiting_large: usize,
@@ -187,7 +189,7 @@ impl Totals {
         }
         let len = it.span.len();
         let len_if = |holds: bool| if holds { len } else { 0 };
-        let is_waiting = !it.is_huge() && it.is_open() && it.exposed() == 0 && it.kind != Kind::Heap;
+        let is_waiting = !it.is_huge() && it.is_open() && it.exposed() == 0;
         let is_measured = it.is_proven() || it.is_huge();
         self.mapped = combine(self.mapped, len);
         self.touched =

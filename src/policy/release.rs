@@ -17,7 +17,7 @@ impl Policy {
         if !is_hole && span.len() >= LEAST_SPAN && first.state != State::Reserved {
             let middle = sizes.block_of(span.start + span.len() / 2).within(span);
             let is_served = first.advice == Advice::Given || first.state != State::Fresh;
-            let was_used = self.regions.bytes(span, |it| it.is_proven() || it.state == State::Holed) > 0
+            let was_used = self.regions.bytes(span, |it| it.is_proven() || it.refusal == Some(Refusal::Released)) > 0
                 || is_ahead
                     && (is_served || span.len() >= LEAST_HUGE)
                     && kernel.data(middle).is_some_and(|data| data >= middle.len() / 4);
@@ -72,8 +72,13 @@ impl Policy {
     /// Part of one block is given back. Returns whether that is a huge page.
     fn punch(&mut self, kernel: &mut dyn Kernel, hole: Span) -> bool {
         let block = self.params.sizes.block_of(hole.start);
-        if self.regions.within(hole).iter().any(|it| it.state == State::Fresh && it.exposed() > 0) {
-            self.find_huge_pages(kernel, block);
+        // The hole may be there already, so any page in an advised block counts as a huge one.
+        let sides = [Span { end: hole.start, ..block }, Span { start: hole.end, ..block }];
+        let mut is_touched =
+            |side: Span| !side.is_empty() && kernel.resident(side, Kind::Mmap).is_some_and(|it| it > 0);
+        let is_unseen = |it: &Region| it.state == State::Fresh && it.exposed() > 0;
+        if self.regions.bytes(block, is_unseen) == block.len() && sides.into_iter().any(&mut is_touched) {
+            self.regions.edit(block, &mut |it| it.state = State::Blank);
         }
         let is_affected = |it: &&Region| {
             (it.is_huge() || it.is_proven() || it.state == State::Due) && !matches!(it.kind, Kind::Text | Kind::Shm)
@@ -213,7 +218,7 @@ impl Policy {
     pub fn forking(&mut self, kernel: &mut dyn Kernel) {
         // The child shares the huge pages that have come since the last look too.
         self.find_huge_pages(kernel, Span::ALL);
-        if self.regions.totals.touched == 0 {
+        if self.regions.totals.touched + self.regions.totals.exposed == 0 {
             return;
         }
         // In the child, the pieces of a block would never merge again, and `realloc` would have to copy it.
@@ -227,8 +232,10 @@ impl Policy {
             (self.has_forked, self.faults_at_fork) = (true, kernel.usage().faults);
         }
         self.regions.edit(Span::ALL, &mut |it| {
-            it.forked =
-                !matches!(it.state, State::Fresh | State::Reserved) && !matches!(it.kind, Kind::Shm | Kind::Text);
+            // `always` does not look at all that it has advised.
+            let has_pages =
+                !matches!(it.state, State::Fresh | State::Reserved) || self.params.is_eager && it.exposed() > 0;
+            it.forked = has_pages && !matches!(it.kind, Kind::Shm | Kind::Text);
         });
     }
 

@@ -150,7 +150,9 @@ impl Policy {
             }
             self.summon_watcher(kernel);
         }
-        self.advise(kernel, span, true);
+        if self.advise(kernel, span, true) {
+            self.placed_advice = Advice::Given;
+        }
     }
 
     /// Takes the block's first fault in the program's place, to learn whether huge pages are cold.

@@ -7,7 +7,7 @@ use super::regions::Kind;
 use super::state::{Policy, SITES, Site};
 use crate::units::{GIB, MIB, Span};
 
-/// The filled mappings in a row that earn trust. Each loss of it doubles that.
+/// The filled mappings that earn trust. Each loss of it doubles that.
 const LEAST_NEEDED: u8 = 2;
 /// A trusted site is checked again after about this many bytes.
 const CHECK_STEP: usize = MIB;
@@ -68,10 +68,12 @@ impl Policy {
         let middle = sizes.block_of(previous.start + previous.len() / 2).within(previous);
         let is_filled = is_there && kernel.data(middle).is_some_and(|data| data >= middle.len() / 2);
         if is_filled {
-            site.filled = site.filled.saturating_add(1);
+            site.filled = site.filled.saturating_add(1).min(site.needed.saturating_mul(2));
         } else if is_there {
-            site.needed = if site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
-            site.filled = 0;
+            // One miss may be a mapping that another thread is about to fill.
+            let was_trusted = site.is_trusted();
+            site.filled /= 2;
+            site.needed = if was_trusted && !site.is_trusted() { site.needed.saturating_mul(2) } else { site.needed };
         }
         let is_trusted = site.is_trusted();
         if kind == Kind::Pack {

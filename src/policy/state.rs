@@ -30,7 +30,7 @@ pub struct History {
 pub(super) struct Site {
     pub address: usize,
     pub latest: Span,
-    /// Its mappings in a row that were found filled, and how many it takes to be trusted.
+    /// Its mappings that were found filled, which each other one halves, and how many it takes to be trusted.
     pub filled: u8,
     pub needed: u8,
 }
@@ -45,6 +45,8 @@ pub struct Costs {
     pub undone: usize,
     /// The huge pages of which the program gave back a part.
     pub broken: usize,
+    /// The part of `undone` that was in heaps.
+    pub undone_in_heaps: usize,
 }
 
 /// It starts as all zeroes, so that a process which never wakes does not touch it.
@@ -55,7 +57,7 @@ pub struct Policy {
     pub costs: Costs,
     pub is_watched: bool,
     pub peak: usize,
-    /// The advice that the latest mapping placed by the program got from its surroundings.
+    /// The advice that a mapping placed by the program is likely to need, to merge with its surroundings.
     pub placed_advice: Advice,
     /// Unknown below the floor.
     pub(super) room: Room,
@@ -109,12 +111,13 @@ impl Policy {
                 is_unasked: false,
                 frees_zeroes: false,
                 copies_text: false,
+                is_filtered: false,
                 floor: 0,
                 risk: 0,
             },
             regions: Regions::new(),
             history: History { peak: 0, is_series: false },
-            costs: Costs { useful: 0, batched: 0, served: 0, undone: 0, broken: 0 },
+            costs: Costs { useful: 0, batched: 0, served: 0, undone: 0, broken: 0, undone_in_heaps: 0 },
             is_watched: false,
             peak: 0,
             placed_advice: Advice::None,
@@ -248,7 +251,9 @@ impl Policy {
     /// What the next block of a heap, or of small mappings, is to have.
     pub fn backing(&self) -> Backing {
         let fits = self.spare() >= self.params.sizes.huge && self.params.sizes.huge <= 2 * LARGE;
-        if fits && self.is_past_floor() && self.is_worth_its_price() {
+        // `calloc` clears padding, so even a split does not get all of it back.
+        let is_sparse = self.costs.undone_in_heaps > self.allowance() / 4 && !self.params.is_eager;
+        if fits && !is_sparse && self.is_past_floor() && self.is_worth_its_price() {
             Backing::Huge
         } else if self.may_batch(LEAST_HUGE) {
             Backing::Batch

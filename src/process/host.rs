@@ -47,6 +47,8 @@ pub enum Fact {
     ProgramAdvises,
     /// glibc asks for huge pages itself, or /etc/tunables.conf, which it reads since 2.44, sets how the heap grows.
     MallocTuned,
+    /// The program has started a thread.
+    HasThreads,
 }
 
 pub static FACTS: AtomicU32 = AtomicU32::new(0);

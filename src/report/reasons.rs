@@ -171,6 +171,7 @@ impl Judge<'_> {
             None if parts.iter().any(|&part| outlook.choices.has(part)) => "part-off",
             None if kind == Kind::Shm && outlook.knows(Fact::Confined) => "inherited-seccomp",
             None if kind == Kind::Shm => "shared",
+            None if kind == Kind::Text && outlook.knows(Fact::HasThreads) => "threads",
             None if kind == Kind::Text && !outlook.figures.is_past_floor => "density",
             None if kind == Kind::Data && area.mapping.inode != 0 => "static-data",
             None if kind == Kind::Heap && outlook.is_malloc_tuned() => "malloc-tuned",

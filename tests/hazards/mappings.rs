@@ -25,7 +25,6 @@ programs! {
     mremap_under_address_limit,
     mremap_without_files,
     own_collapse_is_accepted,
-    own_collapse_leaves_no_advice,
     partial_munmap,
     raw_and_libc_mappings,
     refused_calls_keep_contents,
@@ -34,4 +33,9 @@ programs! {
     shared_memory,
     shrinking_keeps_the_lock,
     space_beside_a_mapping["noreplace", "hint", "fixed", "mremap"],
+}
+
+#[test]
+fn own_collapse_leaves_no_advice() {
+    crate::case::Case::program("own_collapse_leaves_no_advice").env("HUGESHIM_RISK", "0").matches_stock();
 }

@@ -86,7 +86,7 @@ fn no_proc_or_sys() {
 
 #[test]
 fn mlockall_fits_its_limit() {
-    let case = Case::program("mlockall_fits_its_limit").without_huge_pages();
+    let case = Case::program("mlockall_fits_its_limit").env("HUGESHIM_FLOOR", "2M").without_huge_pages();
     case.clone().arg(case.stock().stdout.trim()).matches_stock();
 }
 

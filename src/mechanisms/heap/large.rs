@@ -78,12 +78,12 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
         if let Some(last) = request_end(whole).filter(|_| is_rounded) {
             last.store(whole.start + needed, Relaxed);
         }
-        Some(whole)
+        Some((whole, Some(Kind::Chunk)))
     };
     if rounds && rounded == old.len() {
         call(None);
     } else {
-        engine::remapping(old, Some(Kind::Chunk), call);
+        engine::remapping(old, call);
     }
     moved
 }

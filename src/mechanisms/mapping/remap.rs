@@ -9,6 +9,8 @@ use super::request::{ForwardRemap, Remap, pages};
 use super::{pieces, slab};
 use crate::engine::{self, Change};
 use crate::mechanisms::settings;
+use crate::policy::Kind;
+use crate::process::host::Fact;
 use crate::process::{self, host};
 use crate::sys::memory::{self, READ_WRITE};
 use crate::sys::{Errno, Result};
@@ -28,7 +30,7 @@ pub fn remap(request: Remap, is_named: bool, forward: ForwardRemap) -> Result<us
     if request.flags & MREMAP_FIXED != 0 {
         engine::release(pages(request.new_address, new_len), Change::Unmapped);
     }
-    if !engine::is_following() || old.is_empty() || new_len == 0 {
+    if !engine::is_following() && new_len < LEAST_HUGE || old.is_empty() || new_len == 0 {
         return forward(request);
     } else if new_len < LEAST_HUGE {
         // It holds no block, so the table does not follow it to another place.
@@ -37,13 +39,23 @@ pub fn remap(request: Remap, is_named: bool, forward: ForwardRemap) -> Result<us
         return forward(request);
     }
     let mut result = Ok(0);
-    engine::remapping(old, None, |kind| {
+    engine::remapping(old, |kind| {
         let is_ours = kind.is_some() && is_named && settings().mmap;
         let is_growth = is_ours && request.flags == MREMAP_MAYMOVE && new_len > old.len();
         result = if is_growth { grow(request, old, new_len, &forward) } else { forward(request) };
-        result.ok().filter(|_| request.flags & MREMAP_DONTUNMAP == 0).map(|start| Span::at(start, new_len))
+        let whole = Span::at(result.ok().filter(|_| request.flags & MREMAP_DONTUNMAP == 0)?, new_len);
+        let is_adopted = kind.is_none() && is_named && old.len() < LEAST_HUGE && is_plain(whole.end);
+        Some((whole, is_adopted.then_some(Kind::Mmap)))
     });
     result
+}
+
+/// Whether a mapping that has just grown to `end` is private anonymous memory with no advice of the program's.
+fn is_plain(end: usize) -> bool {
+    let last = Span::at(end - host::sizes().page, host::sizes().page);
+    // SAFETY: the program has not been given the page yet. The kernel refuses this for any other kind of memory.
+    let is_anonymous = || unsafe { memory::free(last, libc::MADV_FREE) }.is_ok();
+    settings().mmap && !Fact::ProgramAdvises.holds() && process::permit().is_some_and(|_permit| is_anonymous())
 }
 
 fn grow(request: Remap, old: Span, new_len: usize, forward: ForwardRemap) -> Result<usize> {
