@@ -3,7 +3,7 @@
 use super::kernel::Kernel;
 use super::params::{LARGE, LEAST_SPAN, WHOLE};
 use super::regions::{Advice, Kind, Refusal, Region, State};
-use super::state::{Costs, Policy};
+use super::state::{Backing, Costs, Policy};
 use crate::units::{LEAST_HUGE, Span};
 
 impl Policy {
@@ -211,6 +211,18 @@ impl Policy {
         if is_wanted && advice != Advice::Given && !is_sparse && self.spare() >= new.len() && self.is_worth_its_price()
         {
             self.advise(kernel, whole, true);
+        }
+        // The block in which it used to end has small pages, so no fault makes it huge.
+        let seam = self.params.sizes.block_of(new.start);
+        let filled = Span { end: new.start, ..seam };
+        let advised =
+            self.regions.bytes(seam, |it| it.advice == Advice::Given && it.is_open() && !it.forked && !it.is_huge());
+        if advised == seam.len()
+            && self.params.collapse
+            && self.backing() == Backing::Huge
+            && kernel.data(filled).is_some_and(|data| data > filled.len() / 2)
+        {
+            self.collapse(kernel, seam, Region::new(seam, kind, State::Fresh));
         }
     }
 
