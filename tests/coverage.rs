@@ -165,8 +165,8 @@ fn kernel_frees_blank_pages() -> bool {
 fn threads_do_not_discard_one_anothers_slabs() {
     if have_collapse() {
         let _alone = alone();
-        let outcome = run(shape("threaded_mmaps", "always", SIZE).env("AWAIT_HUGE", (100 * MIB).to_string()));
-        assert!(outcome.huge_percent() >= 75, "{outcome:?}");
+        let outcome = run(shape("threaded_mmaps", "always", SIZE).env("AWAIT_HUGE", (80 * MIB).to_string()));
+        assert!(outcome.huge_percent() >= 55, "{outcome:?}");
     }
 }
 

@@ -76,15 +76,18 @@ pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
         span.len() >= LARGE
     };
     let is_wanted = is_whole && change == Change::Mapped && kind != Kind::Shm && board::backing() == Backing::Huge;
-    let span = if is_wanted && kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
+    let part = if kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
     inbox::await_clear(span);
     let is_advised =
-        is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(span.len()) && advise(span, true);
+        is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(part.len()) && advise(part, true);
     // A program that places many mappings places them alike.
     if let Some(is_huge) = board::placed_advice().filter(|_| change == Change::Placed) {
         advise(span, is_huge);
     }
-    inbox::push(Notice { span, change: if is_advised { Change::Advised } else { change }, kind });
+    inbox::push(if is_advised { Notice { span: part, change: Change::Advised, kind } } else { notice });
+    if is_advised && part != span {
+        inbox::push(Notice { change: Change::Found, ..notice });
+    }
     visit::catch_up();
 }
 

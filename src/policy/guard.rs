@@ -98,12 +98,13 @@ impl Policy {
             self.busy_at = now;
         }
         let is_asleep = now.wrapping_sub(self.busy_at) > ASLEEP_AFTER;
-        (self.usage, self.is_asleep) = (usage, is_asleep);
+        let was_asleep = core::mem::replace(&mut self.is_asleep, is_asleep);
+        self.usage = usage;
         // The collapses of an even fill are in a race with the program's faults, so the looks wait.
         let is_racing =
             self.is_collapsing && before.exposed == 0 && self.regions.all().iter().any(|it| it.state == State::Due);
         // Other processes fill shared memory with no fault of ours.
-        let may_have_changed = faults > 0 || before.shared > 0 || !is_asleep || self.cursor > 0;
+        let may_have_changed = faults > 0 || before.shared > 0 || !is_asleep || !was_asleep || self.cursor > 0;
         if may_have_changed && !is_racing {
             self.look(kernel, LEAST_LOOKS + (faults / FAULTS_PER_LOOK).max(if is_asleep { WHOLE } else { 0 }), false);
         } else if !is_racing {
