@@ -15,7 +15,7 @@ const ROUND_STEP: usize = 4 * LEAST_HUGE;
 const FAULTS_PER_LOOK: usize = 32;
 const LEAST_LOOKS: usize = 16;
 /// A program that faults this often does little else.
-const FAULT_PERIOD: Nanos = 8 * MICROSECOND;
+const FAULT_PERIOD: Nanos = 12 * MICROSECOND;
 /// The splits in one round of the watcher's, so that it soon looks again.
 const MOST_SPLITS: usize = 8;
 /// A split must free this share of the page.
@@ -248,14 +248,18 @@ impl Policy {
         let (unused, allowance) = (self.regions.totals.unused, self.allowance());
         // Without a watcher, new advice needs room.
         let is_prompt = self.budget() <= allowance || unused > self.budget();
+        let was_over = core::mem::replace(&mut self.is_over, unused > allowance);
         if unused + if is_prompt { 2 * LEAST_HUGE } else { 0 } <= allowance {
             return false;
+        } else if !was_over {
+            self.over_since = kernel.now();
         }
         let grace = GRACE.saturating_sub((unused / LEAST_HUGE) as u32);
         let (now, frees_zeroes) = (kernel.now(), self.params.frees_zeroes);
+        let has_waited = |since: u32| now.wrapping_sub(since).min(now.wrapping_sub(self.over_since)) >= grace;
         let is_candidate = |it: &&Region| {
             let is_freed = it.state == State::Holed || frees_zeroes && usize::from(it.share) >= LEAST_SPLIT_SHARE;
-            let is_old = is_prompt && (unused > allowance || it.looks > 1) || now.wrapping_sub(it.since) >= grace;
+            let is_old = is_prompt && (unused > allowance || it.looks > 1) || has_waited(it.since);
             it.is_huge() && it.share > 0 && is_freed && is_old
         };
         let worst =

@@ -42,7 +42,7 @@ pub const FASTEST_FILL: usize = 20 * MIB;
 
 /// Milliseconds for which a page may stay unused above the allowance, less one for each split that is to come.
 /// A split takes 0.5 ms. The rest of the promised second is for the watcher's naps, and for a busy machine.
-pub const GRACE: u32 = 650;
+pub const GRACE: u32 = 700;
 /// Advice that has brought no huge page for this many milliseconds is withdrawn, so that the watcher can rest.
 pub const IDLE_ADVICE: u32 = 1000;
 /// The watcher's naps. A wake-up costs about 20 µs.

@@ -84,6 +84,9 @@ pub struct Policy {
     /// When advice last brought a huge page, and when the program last ran.
     pub(super) fruitful_at: u32,
     pub(super) busy_at: u32,
+    /// Since when more than the allowance has been unused.
+    pub(super) over_since: u32,
+    pub(super) is_over: bool,
     /// The bytes mapped since a hook last did a round.
     pub(super) growth: usize,
     /// Where the looks at small pages go on.
@@ -137,6 +140,8 @@ impl Policy {
             is_collapsing: false,
             fruitful_at: 0,
             busy_at: 0,
+            over_since: 0,
+            is_over: false,
             growth: 0,
             cursor: 0,
             sweeps: 0,
