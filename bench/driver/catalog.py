@@ -216,11 +216,12 @@ WORKLOADS = tuple({row.name: row for rows in (*SETS.values(), ON_REQUEST) for ro
 
 # What the short table and the chart show: a label, a workload and a state.
 HEADLINES = (
-    ("Fortran solver", "fortran", "idle"),
+    ("Java", "java", "warm"),
+    ("C++ vectors", "vectors", "warm"),
+    ("CPython", "cpython", "warm"),
+    ("Hash table", "hash", "warm"),
+    ("C build", "c-build", "idle"),
     ("C++ build", "c++-build", "idle"),
-    ("CPython", "cpython", "idle"),
-    ("Java", "java", "idle"),
     ("cargo build", "cargo", "idle"),
-    ("Fortran solver", "fortran", "warm"),
-    ("Redis", "redis", "warm"),
+    ("Arrays in lockstep", "fronts", "idle"),
 )
