@@ -16,8 +16,9 @@ const PACE: Nanos = 40;
 const WHILE_ASLEEP: Nanos = 25 * MILLISECOND;
 /// A process that has run for less does not look at its text.
 const TEXT_DELAY: Nanos = 400 * MILLISECOND;
-/// Milliseconds after which a block for which the kernel had no huge page is tried again.
-const BUSY_RETRY: u32 = 4000;
+/// A block for which the kernel had no huge page is tried again after two to this power of milliseconds. One whose
+/// pages were in use for a moment starts at one, and doubles.
+const MOST_BACKOFF: u8 = 12;
 
 impl Policy {
     pub(super) fn has_time_to_copy(&self, is_asleep: bool) -> bool {
@@ -38,7 +39,8 @@ impl Policy {
         let has_time = self.has_time_to_copy(is_asleep);
         let (now, may_add) = (kernel.now(), self.regions.totals.unused <= self.tolerance() || params.is_eager);
         let is_ready = |it: &Region| {
-            let is_rested = it.refusal == Some(Refusal::Busy) && now.wrapping_sub(it.since) > BUSY_RETRY;
+            let is_rested =
+                it.refusal == Some(Refusal::Busy) && now.wrapping_sub(it.since) >> it.looks.min(MOST_BACKOFF) > 0;
             // Shared memory serves other processes, whose time is not on our clock.
             let is_paid = has_time || it.kind == Kind::Shm && (is_asleep || usage.cpu < BRIEF_TIME);
             let is_wanted = it.state == State::Due || it.state == State::Dense && is_paid && may_add;
@@ -79,8 +81,9 @@ impl Policy {
                 it.refusal = None;
             }
             Err(refusal) if it.is_proven() || it.share == 0 && it.state == State::Due => {
+                let backoff = if refusal.is_none() { MOST_BACKOFF.min(it.looks + 1) } else { MOST_BACKOFF };
                 it.set(State::Dense, it.share.into(), now.wrapping_sub(1));
-                it.refusal = refusal.or(Some(Refusal::Busy));
+                (it.refusal, it.looks) = (refusal.or(Some(Refusal::Busy)), backoff);
             }
             Err(refusal) => {
                 it.set(State::Small, 0, now);
