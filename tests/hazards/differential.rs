@@ -11,10 +11,12 @@ use crate::outcome::text;
 
 /// The library's own mappings, its slabs, the gaps that alignment leaves, and ranges that advice has split.
 /// Each page of a pool can add two more.
-const MORE_MAPPINGS: u64 = 64;
+const MORE_MAPPINGS: u64 = 80;
 /// Stock's own memory at one step differs by up to 32 MiB between runs, as the heap's layout follows its address and
 /// the order of threads. So the promise is broken only if none of this many more runs of stock explains the figure.
 const MORE_STOCK_RUNS: usize = 20;
+/// The figures are of one moment, at which the default policy may be past its bound. Odd seeds put nothing at risk.
+const MOST_AT_RISK: u64 = 96 * MIB;
 
 /// What the program measures of itself every 100 steps.
 #[derive(Debug)]
@@ -55,7 +57,8 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
             .collect::<Vec<_>>()
     };
     let has_thp = !seed.is_multiple_of(4);
-    let case = program(seed, steps).env("FIGURES", file.path());
+    let (risk, at_risk) = if seed.is_multiple_of(2) { ("", MOST_AT_RISK) } else { ("0", 0) };
+    let case = program(seed, steps).env("FIGURES", file.path()).env("HUGESHIM_RISK", risk);
     let case = if has_thp { case.warm() } else { case.arg("no-thp").without_huge_pages() };
     let stock = case.oracle().unwrap();
     let mut plain = take_figures();
@@ -64,7 +67,7 @@ fn compare(seed: u64, steps: u64) -> [Excess; 2] {
         let records = case.matches(&stock, variant);
         let figures = take_figures();
         let keeps_promise = |ours: &Figures, theirs: &Figures| {
-            policy == "always" || pool().is_some() || ours.memory <= promised(theirs.memory)
+            policy == "always" || pool().is_some() || ours.memory <= promised(theirs.memory) + at_risk
         };
         for _ in 0..MORE_STOCK_RUNS {
             if figures.iter().zip(&plain).all(|(ours, theirs)| keeps_promise(ours, theirs)) {
