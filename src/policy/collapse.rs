@@ -72,15 +72,14 @@ impl Policy {
             self.regions.edit(blocks, &mut |it| it.advice = Advice::Given);
         }
         let now = kernel.now();
+        let is_in_use = |it: &Region| it.is_proven() || it.share == 0 && it.state == State::Due;
         self.regions.edit(blocks, &mut |it| match result {
-            Ok(_) if it.is_proven() || it.share == 0 && it.state == State::Due => {
-                (it.state, it.refusal) = (State::Used, None)
-            }
+            Ok(_) if is_in_use(it) => (it.state, it.refusal) = (State::Used, None),
             Ok(_) => {
                 it.set(State::Blank, WHOLE, now);
                 it.refusal = None;
             }
-            Err(refusal) if it.is_proven() || it.share == 0 && it.state == State::Due => {
+            Err(refusal) if is_in_use(it) => {
                 let backoff = if refusal.is_none() { MOST_BACKOFF.min(it.looks + 1) } else { MOST_BACKOFF };
                 it.set(State::Dense, it.share.into(), now.wrapping_sub(1));
                 (it.refusal, it.looks) = (refusal.or(Some(Refusal::Busy)), backoff);

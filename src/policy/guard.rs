@@ -193,10 +193,9 @@ impl Policy {
     }
 
     /// Withdraws our advice from the whole mapping at `address`, which keeps that in one piece.
-    pub(super) fn withdraw(&mut self, kernel: &mut dyn Kernel, address: usize) -> Span {
+    pub(super) fn withdraw(&mut self, kernel: &mut dyn Kernel, address: usize) {
         let run = self.regions.run(address, |it| it.advice == Advice::Given);
         self.withdraw_exactly(kernel, run);
-        run
     }
 
     pub(super) fn withdraw_exactly(&mut self, kernel: &mut dyn Kernel, span: Span) {
