@@ -44,7 +44,9 @@ fn always_covers_every_shape_with_no_other_toggle_and_few_more_mappings() {
             command.env(format!("HUGESHIM_{other}"), "off");
         }
         // Shared memory is collapsed by the watcher, which may be a little behind.
-        command.arg(if kind == "shm" { "100" } else { "0" });
+        if kind == "shm" {
+            command.env("AWAIT_HUGE", ((SIZE - 4) * MIB).to_string());
+        }
         let (outcome, plain) = (run(&mut command), run(&mut shape(name, "stock", SIZE)));
         assert!(outcome.huge_percent() >= 94 && outcome.get("misaligned") == 0, "{name}: {outcome:?}");
         assert!(outcome.reported(&format!("/kinds/{kind}/huge_bytes")) >= outcome.huge() / 10 * 9, "{outcome:?}");

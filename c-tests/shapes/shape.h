@@ -102,7 +102,8 @@ int main(int argc, char **argv) {
     /* The watcher takes longer on a loaded machine, so a test may say what it waits for. */
     const char *most = getenv("AWAIT_ANON"), *least = getenv("AWAIT_HUGE");
     for (int i = 0; i < 200 && most && smaps("Anonymous:") > strtoul(most, NULL, 10); i++) usleep(25 * 1000);
-    for (int i = 0; i < 200 && least && smaps("AnonHugePages:") < strtoul(least, NULL, 10); i++) usleep(25 * 1000);
+    for (int i = 0; i < 200 && least && smaps("AnonHugePages:") + smaps("ShmemPmdMapped:") < strtoul(least, NULL, 10); i++)
+        usleep(25 * 1000);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("anon %zu\nhuge %zu\n", smaps("Anonymous:"), smaps("AnonHugePages:"));

@@ -13,7 +13,7 @@ const LARGEST_BLOCK: usize = 32 * MIB;
 /// Dense blocks get one part in this many of the program's CPU time, since the copy rarely pays in a short job.
 const PACE: Nanos = 40;
 /// While the program sleeps they get a quarter as much as it has had, and this.
-const WHILE_ASLEEP: Nanos = 25 * MILLISECOND;
+const WHILE_ASLEEP: Nanos = 100 * MILLISECOND;
 /// A process that has run for less does not look at its text.
 const TEXT_DELAY: Nanos = 400 * MILLISECOND;
 /// A block for which the kernel had no huge page is tried again after two to this power of milliseconds. One whose
