@@ -136,10 +136,6 @@ impl Kernel for Linux<'_> {
         // It harms no memory, so it needs no claim.
         pages::split(block);
     }
-
-    fn split_if_locked(&mut self, doomed: Span) -> bool {
-        pages::split_if_locked(doomed)
-    }
 }
 
 /// Returns whether the range now has the advice. Where the kernel needs none, it is given none.

@@ -84,10 +84,10 @@ pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
     if let Some(is_huge) = board::placed_advice().filter(|_| change == Change::Placed) {
         advise(span, is_huge);
     }
-    inbox::push(if is_advised { Notice { span: part, change: Change::Advised, kind } } else { notice });
     if is_advised && part != span {
         inbox::push(Notice { change: Change::Found, ..notice });
     }
+    inbox::push(if is_advised { Notice { span: part, change: Change::Advised, kind } } else { notice });
     visit::catch_up();
 }
 
@@ -119,9 +119,12 @@ pub fn unmapping(span: Span) {
     }
 }
 
-/// Whether memory was used can be seen only before it goes.
+/// Only before memory goes can its use be seen, or a locked huge page be split. Returns whether the policy has seen it.
 #[inline(never)]
 fn last_look(span: Span) -> bool {
+    if board::has_huge_pages() {
+        pages::split_locked_edges(span);
+    }
     let notice = Notice { span, change: Change::Unmapped, kind: Kind::Mmap };
     let is_repeat = board::rest(span.len()) > 0;
     process::is_active()

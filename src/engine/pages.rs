@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::scanner::{self, Scanner};
 use crate::policy::Refusal;
-use crate::process::{config, folios, host};
+use crate::process::{self, config, folios, host};
 use crate::settings::Text;
 use crate::sys::memory::{self, Advice, READ_WRITE};
 use crate::sys::parse::Mapping;
@@ -97,11 +97,14 @@ pub fn split(block: Span) {
     }
 }
 
-/// Locked memory takes no such advice, but the lock on what is about to go no longer matters.
-pub fn split_if_locked(doomed: Span) -> bool {
-    scanner::is_direct()
-        && memory::is_locked(doomed)
-        && memory::unlock(doomed).and(memory::advise(doomed, Advice::Cold)).is_ok()
+/// Locked memory takes no such advice, but the lock on what is about to be unmapped no longer matters.
+pub fn split_locked_edges(doomed: Span) {
+    for edge in host::sizes().edges(doomed) {
+        let Some(_permit) = process::permit().filter(|_| scanner::is_direct()) else { return };
+        if memory::is_locked(edge) && memory::unlock(edge).is_ok() {
+            let _ = memory::advise(edge, Advice::Cold);
+        }
+    }
 }
 
 /// A batch for a heap below the floor. With `is_advised`, it is left with MADV_NOHUGEPAGE.

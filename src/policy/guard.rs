@@ -239,6 +239,14 @@ impl Policy {
         if !self.params.is_eager {
             self.withdraw_down_to(kernel, self.budget());
         }
+        // Advice on memory in use is a risk too: the program may discard it, and touch it again before we hear of that.
+        if self.is_watched && self.risk() == 0 && !self.params.is_eager {
+            let is_behind = |it: &Region| it.state == State::Used && it.advice == Advice::Given && it.mapping != 0;
+            let mut rest = Span::ALL;
+            while let Some(region) = self.regions.next(&mut rest, is_behind) {
+                self.withdraw_exactly(kernel, region.span);
+            }
+        }
         (0..most_splits).all(|_| self.split_next(kernel))
     }
 

@@ -49,6 +49,4 @@ pub trait Kernel {
     /// It fails with no refusal if it is worth another try.
     fn collapse(&mut self, blocks: Span, kind: Kind) -> Result<Nanos, Option<Refusal>>;
     fn split(&mut self, block: Span);
-    /// Locked memory can be split only by way of a part that is about to be unmapped. Returns whether it was.
-    fn split_if_locked(&mut self, doomed: Span) -> bool;
 }

@@ -24,12 +24,9 @@ impl Policy {
             self.note_outcome(kernel, first.kind, span.len(), was_used);
         }
         for hole in sizes.edges(span) {
-            let block = sizes.block_of(hole.start);
-            if self.punch(kernel, hole) && is_ahead && kernel.split_if_locked(hole) {
-                self.regions.edit(block, &mut |it| it.set(State::Small, 0, it.since));
-            }
+            self.punch(kernel, hole);
             if is_hole {
-                self.regions.edit(block, &mut |it| it.refusal = Some(Refusal::Layout));
+                self.regions.edit(sizes.block_of(hole.start), &mut |it| it.refusal = Some(Refusal::Layout));
             }
         }
         if !is_hole {
@@ -69,8 +66,8 @@ impl Policy {
         });
     }
 
-    /// Part of one block is given back. Returns whether that is a huge page.
-    fn punch(&mut self, kernel: &mut dyn Kernel, hole: Span) -> bool {
+    /// Part of one block is given back.
+    fn punch(&mut self, kernel: &mut dyn Kernel, hole: Span) {
         let block = self.params.sizes.block_of(hole.start);
         // The hole may be there already, so any page in an advised block counts as a huge one.
         let sides = [Span { end: hole.start, ..block }, Span { start: hole.end, ..block }];
@@ -83,7 +80,7 @@ impl Policy {
         let is_affected = |it: &&Region| {
             (it.is_huge() || it.is_proven() || it.state == State::Due) && !matches!(it.kind, Kind::Text | Kind::Shm)
         };
-        let Some(&region) = self.regions.within(hole).iter().find(is_affected) else { return false };
+        let Some(&region) = self.regions.within(hole).iter().find(is_affected) else { return };
         self.costs.broken += usize::from(matches!(region.state, State::Blank | State::Used));
         let (lost, now) = ((hole.len() * WHOLE).div_ceil(block.len()), kernel.now());
         self.regions.edit(if self.regions.is_crowded() { region.span } else { block }, &mut |it| {
@@ -96,7 +93,6 @@ impl Policy {
             }
             it.refusal = it.refusal.or(Some(Refusal::Released));
         });
-        region.is_huge()
     }
 
     /// `malloc_trim` has discarded pages by calls that we cannot see.

@@ -29,7 +29,7 @@ impl Policy {
         self.regions.add(Region::new(span, Kind::Commit, State::Reserved));
     }
 
-    /// Memory that the program has had for a while. What is known of it stays.
+    /// Memory that the program has had for a while, on small pages. What has been seen of it stays.
     pub fn found(&mut self, kernel: &mut dyn Kernel, span: Span, kind: Kind) {
         let is_prompt = self.params.is_eager || self.params.copies_text;
         if !self.regions.within(span).is_empty() && kind != Kind::Heap {
@@ -39,6 +39,11 @@ impl Policy {
         }
         let state = if kind == Kind::Text && is_prompt { State::Due } else { State::Small };
         self.regions.add(Region::new(span, kind, state));
+        self.regions.edit(span, &mut |it| {
+            if it.state == State::Fresh {
+                it.state = State::Small;
+            }
+        });
         self.growth += span.len();
         self.survey(kernel, false);
     }

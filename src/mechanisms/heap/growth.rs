@@ -101,6 +101,12 @@ pub fn carved(chunk: Chunk) {
     if !own.is_empty() {
         engine::serve(own, Change::Mapped, Kind::Heap, 0);
     }
+    // glibc has written a header at each end of the chunk. Advice comes too late for those blocks.
+    for block in [span.start, span.end].map(|header| sizes.block_of(header)) {
+        if own.covers(block) {
+            engine::note(block, Change::Found, Kind::Heap);
+        }
+    }
     if let Some(target) = target {
         padding::claim(chunk, target);
         front.end.store(align_down(heap.end(), sizes.page), Relaxed);

@@ -157,10 +157,6 @@ impl Kernel for Model {
             }
         });
     }
-
-    fn split_if_locked(&mut self, _: Span) -> bool {
-        false
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
