@@ -33,10 +33,6 @@ impl Linux<'_> {
         let result = inbox::claiming(span, || call(&self.scanner))?;
         Some(result.map(|()| task::thread_time() - start))
     }
-
-    pub fn unused_ram(&self) -> Option<usize> {
-        if host::is_filtered() { None } else { task::unused_ram() }
-    }
 }
 
 impl Kernel for Linux<'_> {
@@ -62,7 +58,7 @@ impl Kernel for Linux<'_> {
 
     fn room(&mut self, size: usize) -> Room {
         self.start_clock();
-        let unused_ram = self.unused_ram();
+        let unused_ram = if host::is_filtered() { None } else { task::unused_ram() };
         if self.scanner.may_open() && self.limits.is_stale(size) {
             self.limits.read(size, unused_ram);
         }

@@ -31,7 +31,7 @@ pub use scanner::is_direct;
 pub use visit::{ACTIVITY, inspect};
 
 use crate::policy::params::{LARGE, LEAST_SPAN};
-use crate::policy::{Backing, Kind};
+use crate::policy::{Backing, Kernel, Kind};
 use crate::process::{self, State, tasks, workspace};
 use crate::units::{LEAST_HUGE, MIB, Span};
 
@@ -184,13 +184,12 @@ pub fn around_collapse<T>(span: Span, call: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Reads the last files. Call it before the program's first thread.
+/// Uses the last files. Call it before the program's first thread.
 pub fn before_first_thread() {
     if process::wake() {
         workspace::in_pause(|| {
-            visit::visit_in_pause(Span::default(), |policy, linux| {
-                linux.limits.read(policy.regions.totals.touched, linux.unused_ram())
-            })
+            visit::visit_in_pause(Span::default(), |policy, linux| linux.room(policy.regions.totals.touched));
+            write_ledger();
         });
     }
 }
@@ -235,7 +234,7 @@ pub fn after_fork_in_child() {
     }
 }
 
-/// Call it in a pause, as the process ends.
+/// Call it in a pause, as the process ends or gets its first thread.
 pub fn write_ledger() {
     if !tasks::is_threaded() && !tasks::is_forked() && process::config::has_ledger() && tasks::is_owner() {
         visit::visit_in_pause(Span::default(), |policy, _| {

@@ -60,7 +60,7 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
         unsafe {
             match large_chunk(pointer) {
                 Some(chunk) if chunk.is_mapped() => {
-                    report::note_size(chunk.span().len());
+                    report::note_size(chunk.size());
                     large::unmapping(chunk);
                 }
                 Some(chunk) => strays::before_free(chunk),
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn free(pointer: Pointer) {
 pub unsafe extern "C" fn realloc(pointer: Pointer, size: usize) -> Pointer {
     // SAFETY: the program passes null or a live allocation, which is glibc's if `free` is steered.
     unsafe {
-        let is_same_size = |chunk: Chunk| chunk.span().len().wrapping_sub(chunk::HEADER).wrapping_sub(size) < 4 * KIB;
+        let is_same_size = |chunk: Chunk| chunk.size().wrapping_sub(chunk::HEADER).wrapping_sub(size) < 4 * KIB;
         if allocator::steered_free().is_some() && heap::large_chunk(pointer).is_some_and(is_same_size) {
             return allocator::realloc(pointer, size);
         }
@@ -96,12 +96,12 @@ unsafe extern "C" fn resize(pointer: Pointer, size: usize) -> Pointer {
     unsafe {
         match large_chunk(pointer) {
             Some(chunk) if chunk.is_mapped() => {
-                report::note_size(chunk.span().len().saturating_sub(size));
+                report::note_size(chunk.size().saturating_sub(size));
                 keeping_errno(|| large::reallocate(chunk, pointer, size), |moved| !moved.is_null())
             }
             Some(chunk) if strays::is_stray(chunk) => watched(size, || strays::reallocate(chunk, pointer, size)),
             // A block that does not grow takes no new ground.
-            Some(chunk) if size < chunk.span().len() => allocator::realloc(pointer, size),
+            Some(chunk) if size < chunk.size() => allocator::realloc(pointer, size),
             _ => watched(size, || allocator::realloc(pointer, size)),
         }
     }

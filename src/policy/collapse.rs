@@ -2,7 +2,7 @@
 
 use super::kernel::Kernel;
 use super::params::{BRIEF_TIME, WHOLE};
-use super::regions::{Advice, Kind, Refusal, Region, State};
+use super::region::{Advice, Kind, Refusal, Region, State};
 use super::state::Policy;
 use crate::units::{MIB, MILLISECOND, Nanos, Span};
 
@@ -12,6 +12,10 @@ const MOST_AT_ONCE: usize = 8 * MIB;
 const LARGEST_BLOCK: usize = 32 * MIB;
 /// Dense blocks get one part in this many of the program's CPU time, since the copy rarely pays in a short job.
 const PACE: Nanos = 40;
+/// A block that is used at random earns this back within a few seconds, so only a dearer collapse counts against the pace.
+const RANDOM_WORTH: Nanos = 3 * MILLISECOND;
+/// The collapses of an even fill may get this far ahead of the pace, so that a few cold pages do not end them.
+const HEAD_START: Nanos = 25 * MILLISECOND;
 /// While the program sleeps they get a quarter as much as it has had, and this.
 const WHILE_ASLEEP: Nanos = 100 * MILLISECOND;
 /// A process that has run for less does not look at its text.
@@ -27,6 +31,11 @@ impl Policy {
         self.params.is_eager
             || is_asleep && self.copying < cpu / 4 + WHILE_ASLEEP
             || is_cheap && self.copying < cpu / PACE
+    }
+
+    /// Whether a region that fills evenly may be collapsed in a race with the program's faults.
+    pub(super) fn may_race(&self) -> bool {
+        self.params.collapse && (self.params.is_eager || self.copying < self.usage.cpu / PACE + HEAD_START)
     }
 
     /// Makes one collapse, if one is due or there is time for one. Returns whether it tried.
@@ -55,19 +64,36 @@ impl Policy {
             let inside = params.sizes.inside(Span::at(start, most).within(region.span));
             let blocks = if is_whole && !region.span.covers(first) { first } else { inside };
             if !blocks.is_empty() {
-                self.collapse(kernel, blocks, region);
+                let cost = self.collapse(kernel, blocks, region.kind);
+                if region.state == State::Dense || region.share > 0 {
+                    self.count_copy(Region { span: blocks, ..region }, cost);
+                }
                 return true;
             }
         }
         false
     }
 
-    /// Returns what it cost. `like` is one of the regions in `blocks`.
-    pub(super) fn collapse(&mut self, kernel: &mut dyn Kernel, blocks: Span, like: Region) -> Option<Nanos> {
+    fn count_copy(&mut self, copied: Region, cost: Option<Nanos>) {
+        let is_random = self.fills_at_random && copied.mapping != 0;
+        let worth = if is_random { self.params.sizes.blocks_in(copied.span.len()) as Nanos * RANDOM_WORTH } else { 0 };
+        // A failure can cost a whole compaction.
+        self.copying = (self.copying + cost.map_or(MILLISECOND, |cost| cost - worth)).max(0);
+        if copied.state == State::Due && !self.may_race() {
+            self.regions.edit(Span::ALL, &mut |it| {
+                if it.state == State::Due && it.share > 0 {
+                    it.set(State::Small, 0, it.since);
+                }
+            });
+        }
+    }
+
+    /// Returns what it cost.
+    pub(super) fn collapse(&mut self, kernel: &mut dyn Kernel, blocks: Span, kind: Kind) -> Option<Nanos> {
         // The kernel refuses to collapse under MADV_NOHUGEPAGE.
         let is_withdrawn = self.regions.bytes(blocks, |it| it.advice == Advice::Withdrawn) == blocks.len();
         let is_lifted = is_withdrawn && kernel.advise(blocks, true);
-        let result = if is_withdrawn && !is_lifted { Err(None) } else { kernel.collapse(blocks, like.kind) };
+        let result = if is_withdrawn && !is_lifted { Err(None) } else { kernel.collapse(blocks, kind) };
         if is_lifted && !kernel.advise(blocks, false) {
             self.regions.edit(blocks, &mut |it| it.advice = Advice::Given);
         }
@@ -89,13 +115,8 @@ impl Policy {
                 it.refusal = refusal.filter(|&it| it != Refusal::Busy);
             }
         });
-        let cost = result.ok();
-        self.costs.useful += cost.unwrap_or(0);
-        if like.state == State::Dense {
-            // A failure can cost a whole compaction.
-            self.copying += cost.unwrap_or(MILLISECOND);
-        }
-        cost
+        self.costs.useful += result.unwrap_or(0);
+        result.ok()
     }
 
     /// Only a hook can see which text is in use, since that takes a file.

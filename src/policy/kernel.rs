@@ -1,6 +1,6 @@
 //! All that the policy can ask of the world. A request for a range that the program is giving back does nothing.
 
-use super::regions::{Kind, Refusal};
+use super::region::{Kind, Refusal};
 use super::room::Room;
 use crate::units::{Nanos, Span};
 

@@ -5,7 +5,9 @@
 
 pub mod params;
 
-mod regions;
+mod region;
+
+mod table;
 
 mod room;
 
@@ -15,7 +17,15 @@ mod state;
 
 mod looks;
 
+mod samples;
+
 mod collapse;
+
+mod advice;
+
+mod restraint;
+
+mod children;
 
 mod guard;
 
@@ -25,11 +35,14 @@ mod serve;
 
 mod release;
 
+mod remap;
+
 pub use kernel::{Family, Kernel, Usage};
 pub use params::Params;
-pub use regions::{Advice, Kind, Refusal, Region, Regions, State};
+pub use region::{Advice, Kind, Refusal, Region, State};
 pub use room::{Room, margin};
 pub use state::{Backing, Costs, History, Policy, SITES};
+pub use table::Regions;
 
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,9 @@
-//! Memory that the program gives back, moves, advises by itself or shares with a child.
+//! Memory that the program gives back, or advises by itself.
 
 use super::kernel::Kernel;
 use super::params::{LARGE, LEAST_SPAN, WHOLE};
-use super::regions::{Advice, Kind, Refusal, Region, State};
-use super::state::{Backing, Costs, Policy};
+use super::region::{Advice, Kind, Refusal, Region, State};
+use super::state::Policy;
 use crate::units::{LEAST_HUGE, Span};
 
 impl Policy {
@@ -51,7 +51,9 @@ impl Policy {
         let mut rest = blocks;
         let is_churn =
             |it: &Region| it.advice == Advice::Given && !it.is_proven() && it.refusal == Some(Refusal::Released);
-        while let Some(region) = self.regions.next(&mut rest, is_churn).filter(|_| !self.params.is_eager) {
+        while !self.params.is_eager
+            && let Some(region) = self.regions.next(&mut rest, is_churn)
+        {
             self.withdraw(kernel, region.span.start);
         }
         for hole in self.params.sizes.edges(span) {
@@ -143,120 +145,5 @@ impl Policy {
                 it.refusal = Some(Refusal::Program);
             }
         });
-    }
-
-    /// Lifts our MADV_NOHUGEPAGE for the program's own collapse, or restores it.
-    pub fn lift(&mut self, kernel: &mut dyn Kernel, mut rest: Span, is_lifted: bool) {
-        while let Some(region) = self.regions.next(&mut rest, |it| it.advice == Advice::Withdrawn) {
-            kernel.advise(region.span, is_lifted);
-        }
-    }
-
-    /// `mremap` takes one mapping, so one with mixed advice is made uniform. Returns its kind, if it is ours.
-    pub fn before_remap(&mut self, kernel: &mut dyn Kernel, span: Span) -> Option<Kind> {
-        let is_ours =
-            |it: &Region| it.advice != Advice::Program && matches!(it.kind, Kind::Chunk | Kind::Mmap | Kind::Pack);
-        let first = self.regions.at(span.start).filter(|_| self.regions.bytes(span, is_ours) == span.len())?;
-        if self.regions.bytes(span, |it| it.advice == first.advice) < span.len() {
-            self.withdraw_exactly(kernel, span);
-        }
-        Some(if first.kind == Kind::Pack { Kind::Mmap } else { first.kind })
-    }
-
-    /// The mapping `old` is now `whole`, with its pages and its advice. It is served from now on if it has a kind.
-    pub fn remapped(&mut self, kernel: &mut dyn Kernel, old: Span, whole: Span, kind: Option<Kind>) {
-        let kept = Span::at(old.start, old.len().min(whole.len()));
-        if kept.is_empty() {
-            return self.regions.remove(old);
-        }
-        let last = self.regions.at(kept.end - 1);
-        let mapping = if whole.len() < LARGE { 0 } else { last.map_or(0, |it| it.mapping) };
-        let mapping = if mapping == 0 && whole.len() >= LARGE { self.next_mapping() } else { mapping };
-        let tail = Span { start: kept.end, ..old };
-        // A mapping that is being cut down will go on to lose parts of its blocks.
-        self.costs.broken += usize::from(self.regions.bytes(tail, |it| it.state == State::Used) > 0);
-        self.unmapped(kernel, tail, false);
-        if whole.start != old.start {
-            self.regions.remove(whole);
-            // A huge page that lands off a boundary is mapped by small entries from then on.
-            let keeps_blocks = old.start.abs_diff(whole.start).is_multiple_of(self.params.sizes.huge);
-            let mut rest = kept;
-            while let Some(mut region) = self.regions.next(&mut rest, |_| true) {
-                self.regions.remove(region.span);
-                region.span = Span::at(region.span.start - old.start + whole.start, region.span.len());
-                if !keeps_blocks && region.state == State::Used {
-                    region.state = State::Dense;
-                }
-                self.regions.add(region);
-            }
-        }
-        let new = Span { start: whole.start + kept.len(), ..whole };
-        self.regions.remove(new);
-        let advice = last.map_or(Advice::None, |it| it.advice);
-        let Some(kind) = kind.or(last.map(|it| it.kind)).filter(|_| advice != Advice::Program) else { return };
-        self.regions.add(Region::new(Span { end: new.start, ..whole }, kind, State::Small));
-        self.regions.add(Region { advice, ..Region::new(new, kind, State::Fresh) });
-        self.regions.edit(whole, &mut |it| (it.kind, it.mapping) = (kind, mapping));
-        self.growth += new.len();
-        self.survey(kernel, false);
-        if new.len() > self.allowance() && !self.params.is_eager {
-            self.summon_watcher(kernel);
-        }
-        let is_wanted = !new.is_empty() && whole.len() > LEAST_HUGE && kind != Kind::Shm && !self.params.is_unasked;
-        let is_sparse = advice == Advice::Withdrawn && self.regions.bytes(whole, Region::is_proven) < kept.len() / 2;
-        if is_wanted && advice != Advice::Given && !is_sparse && self.spare() >= new.len() && self.is_worth_its_price()
-        {
-            self.advise(kernel, whole, true);
-        }
-        // The block in which it used to end has small pages, so no fault makes it huge.
-        let seam = self.params.sizes.block_of(new.start);
-        let filled = Span { end: new.start, ..seam };
-        let advised =
-            self.regions.bytes(seam, |it| it.advice == Advice::Given && it.is_open() && !it.forked && !it.is_huge());
-        if advised == seam.len()
-            && self.params.collapse
-            && self.backing() == Backing::Huge
-            && kernel.data(filled).is_some_and(|data| data > filled.len() / 2)
-        {
-            self.collapse(kernel, seam, Region::new(seam, kind, State::Fresh));
-        }
-    }
-
-    /// The process is about to fork.
-    pub fn forking(&mut self, kernel: &mut dyn Kernel) {
-        // The child shares the huge pages that have come since the last look too.
-        self.find_huge_pages(kernel, Span::ALL);
-        if self.regions.totals.touched + self.regions.totals.exposed == 0 {
-            return;
-        }
-        // In the child, the pieces of a block would never merge again, and `realloc` would have to copy it.
-        let mut rest = Span::ALL;
-        while let Some(chunk) = self.regions.next(&mut rest, |it| it.kind == Kind::Chunk && it.mapping != 0) {
-            let whole = self.regions.run(chunk.span.start, |_| true);
-            self.before_remap(kernel, whole);
-            rest.start = whole.end;
-        }
-        if !self.has_forked {
-            (self.has_forked, self.faults_at_fork) = (true, kernel.usage().faults);
-        }
-        self.regions.edit(Span::ALL, &mut |it| {
-            // `always` does not look at all that it has advised.
-            let has_pages =
-                !matches!(it.state, State::Fresh | State::Reserved) || self.params.is_eager && it.exposed() > 0;
-            it.forked = has_pages && !matches!(it.kind, Kind::Shm | Kind::Text);
-        });
-    }
-
-    /// A child's clock starts again, it has no watcher, and its parent serves their shared memory.
-    pub fn become_child(&mut self) {
-        (self.is_child, self.is_watched, self.copying) = (true, false, 0);
-        (self.usage, self.costs) = (Default::default(), Costs::default());
-        if self.regions.totals.shared > 0 {
-            self.regions.edit(Span::ALL, &mut |it| {
-                if it.kind == Kind::Shm {
-                    it.span = Span::default();
-                }
-            });
-        }
     }
 }

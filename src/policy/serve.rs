@@ -1,8 +1,8 @@
 //! New memory. A `site` is given only while the program does not have the memory yet, and is where it was asked for.
 
 use super::kernel::Kernel;
-use super::params::{COLD_PRICE, LARGE, LEAST_SPAN, WHOLE};
-use super::regions::{Advice, Kind, Region, State};
+use super::params::{COLD_PRICE, LARGE, LEAST_SPAN, Params, WHOLE};
+use super::region::{Advice, Kind, Region, State};
 use super::state::{Backing, Policy};
 use crate::units::{KIB, LEAST_HUGE, Nanos, Span};
 
@@ -97,43 +97,47 @@ impl Policy {
         {
             return self.regions.remove(span);
         }
-        let is_trusted = match (kind, site) {
-            (_, None) | (Kind::Shm, _) => false,
-            _ if is_large => false,
-            (Kind::Heap, _) => true,
-            (_, Some(site)) => self.judge_site(kernel, site, span, kind),
-        };
         // The choice comes before the range is entered, since a heap was padded for it.
         let backing = self.backing();
         self.enter(span, kind, State::Fresh);
         self.survey(kernel, is_large);
-        if kind == Kind::Shm {
-            return;
-        } else if is_large {
-            return self.serve_large(kernel, span, kind, site.is_some());
+        match kind {
+            Kind::Shm => {}
+            _ if is_large => self.serve_large(kernel, span, kind, site.is_some()),
+            _ => self.serve_small(kernel, span, kind, site, backing),
         }
-        let blocks = self.params.sizes.inside(span);
+    }
+
+    fn serve_small(&mut self, kernel: &mut dyn Kernel, span: Span, kind: Kind, site: Option<usize>, backing: Backing) {
+        let Params { sizes, is_eager, .. } = self.params;
+        let blocks = sizes.inside(span);
         let is_huge =
             backing == Backing::Huge || kind != Kind::Heap && self.allows_advice() && self.is_worth_its_price();
         // With advice, a mapping that shares a block with its neighbour would never merge with it.
         let is_joined = match kind {
             Kind::Chunk => true,
             Kind::Mmap => blocks.start != span.start,
-            _ => self.params.is_eager && blocks.is_empty() && kind != Kind::Heap,
+            _ => is_eager && blocks.is_empty() && kind != Kind::Heap,
+        };
+        let takes_advice =
+            is_huge && !blocks.is_empty() && (kind != Kind::Chunk || blocks.len() > LEAST_HUGE || is_eager);
+        // Only pages that are made before their first touch need trust, and judging a site takes a sample.
+        let needs_trust = is_joined || !takes_advice || self.is_brief() || kind == Kind::Pack;
+        let is_trusted = match site {
+            Some(_) if kind == Kind::Heap => true,
+            Some(site) if needs_trust => self.judge_site(kernel, site, span, kind),
+            _ => false,
         };
         if is_huge && is_trusted && is_joined && self.params.collapse {
             self.collapse_ahead(kernel, span, kind);
-        } else if is_huge
-            && !blocks.is_empty()
-            && (kind != Kind::Chunk || blocks.len() > LEAST_HUGE || self.params.is_eager)
-        {
-            if blocks.len() > self.allowance() && !self.params.is_eager {
+        } else if takes_advice {
+            if blocks.len() > self.allowance() && !is_eager {
                 self.summon_watcher(kernel);
             }
             // Nothing remaps a heap, so there the advice can stop at whole blocks.
             let is_advised = self.advise(kernel, if kind == Kind::Heap { blocks } else { span }, true);
             if is_advised && is_trusted && self.is_brief() {
-                self.time_huge_page(kernel, Span::at(blocks.start, self.params.sizes.huge));
+                self.time_huge_page(kernel, Span::at(blocks.start, sizes.huge));
             }
         } else if is_trusted {
             self.batch(kernel, span, kind);
@@ -191,7 +195,7 @@ impl Policy {
             if is_complete && is_new && self.spare() >= block.len() && self.is_worth_its_price() {
                 // A collapse needs one page to start from.
                 kernel.populate(Span::at(span.within(block).start, sizes.page));
-                if let Some(cost) = self.collapse(kernel, block, Region::new(block, kind, State::Fresh)) {
+                if let Some(cost) = self.collapse(kernel, block, kind) {
                     self.note_price(cost / 2);
                 }
             }

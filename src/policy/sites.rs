@@ -3,7 +3,7 @@
 
 use super::kernel::Kernel;
 use super::params::LEAST_SPAN;
-use super::regions::Kind;
+use super::region::Kind;
 use super::state::{Policy, SITES, Site};
 use crate::units::{GIB, MIB, Span};
 

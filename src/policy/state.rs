@@ -2,8 +2,9 @@
 
 use super::kernel::{Kernel, Usage};
 use super::params::{BREAK_PERIOD, BRIEF_SIZE, BRIEF_TIME, FREE_BREAKS, LARGE, LEAST_TOLERANCE, Params};
-use super::regions::{Advice, Regions};
+use super::region::Advice;
 use super::room::Room;
+use super::table::Regions;
 use crate::units::{LEAST_HUGE, Nanos, Sizes, Span};
 
 /// The call sites that are remembered.
@@ -92,8 +93,10 @@ pub struct Policy {
     /// Where the looks at small pages go on.
     pub(super) cursor: usize,
     pub(super) sweeps: usize,
-    /// The time that collapses of dense blocks have taken.
+    /// The time that collapses have taken, beyond what they are sure to earn back.
     pub(super) copying: Nanos,
+    /// A region has filled evenly, so the program is one that misses the TLB often.
+    pub(super) fills_at_random: bool,
 
     /// Pages may be shared with a child, or are with a parent.
     pub(super) has_forked: bool,
@@ -146,6 +149,7 @@ impl Policy {
             cursor: 0,
             sweeps: 0,
             copying: 0,
+            fills_at_random: false,
             has_forked: false,
             is_child: false,
             faults_at_fork: 0,

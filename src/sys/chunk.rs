@@ -65,8 +65,12 @@ impl Chunk {
         Some(Self { start, size_and_flags: unsafe { word(start, 1) } })
     }
 
+    pub fn size(self) -> usize {
+        self.size_and_flags & !FLAGS
+    }
+
     pub fn span(self) -> Span {
-        Span::at(self.start, self.size_and_flags & !FLAGS)
+        Span::at(self.start, self.size())
     }
 
     /// Whether it has a mapping of its own.

@@ -31,7 +31,7 @@ pub fn mapped(chunk: Chunk) {
 
 pub fn unmapping(chunk: Chunk) {
     engine::unmapping(mapping_of(chunk));
-    tuning::note_freed_mapping(chunk.span().len());
+    tuning::note_freed_mapping(chunk.size());
 }
 
 /// Where the program's latest request ended in a mapping that was rounded up. It tells growth from shrinking.

@@ -30,7 +30,7 @@ fn bit_of(chunk: Chunk) -> Option<(&'static AtomicU64, u64)> {
 
 /// `chunk` has just been cut from a heap.
 pub fn note(chunk: Chunk) {
-    let owes_its_place = (tuning::mmap_threshold()..=tuning::kept_top()).contains(&chunk.span().len());
+    let owes_its_place = (tuning::mmap_threshold()..=tuning::kept_top()).contains(&chunk.size());
     // A user who sets a larger pad wants the heap to keep its memory.
     if owes_its_place && settings().top_pad <= host::sizes().huge && chunk.is_below_top() {
         mark(chunk);
@@ -79,7 +79,7 @@ pub unsafe fn before_free(chunk: Chunk) {
     if take(chunk) {
         // SAFETY: the caller vouches for it.
         unsafe { discard(chunk, 0) };
-        tuning::note_freed_mapping(align_up(chunk.span().len() + OVERHEAD, host::sizes().page));
+        tuning::note_freed_mapping(align_up(chunk.size() + OVERHEAD, host::sizes().page));
     }
 }
 
@@ -92,7 +92,7 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
         // SAFETY: glibc is about to free it.
         unsafe { before_free(chunk) };
     }
-    let (len, is_stray) = (chunk.span().len() - OVERHEAD, take(chunk));
+    let (len, is_stray) = (chunk.size() - OVERHEAD, take(chunk));
     if is_stray && size < len - len / 4 {
         // SAFETY: glibc shrinks a chunk in place and cannot fail to, so the program is giving up the rest.
         unsafe { discard(chunk, size) };

@@ -47,14 +47,35 @@ fn with_nothing_at_risk_the_advice_keeps_ahead_of_a_steady_fill() {
     assert!(process.huge() >= SIZE / 10 * 9 && process.peak_breach == 0, "{} MiB", process.huge() / MIB);
 }
 
-#[test]
-fn a_table_that_fills_at_random_is_collapsed_before_it_is_full() {
-    let (mut process, mut random) = (Process::new(), fastrand::Rng::with_seed(1));
-    let (table, page) = (process.map(SIZE, Kind::Chunk, 1), process.page());
+fn fill_a_table_at_random(process: &mut Process) {
+    let (table, page, mut random) = (process.map(SIZE, Kind::Chunk, 1), process.page(), fastrand::Rng::with_seed(1));
     for _ in 0..4 * SIZE / page {
         process.touch(Span::at(table.start + random.usize(..SIZE / page) * page, page), page, Touch::Data);
         process.compute(5000);
     }
+}
+
+#[test]
+fn a_table_that_fills_at_random_is_collapsed_before_it_is_full() {
+    let mut process = Process::new();
+    fill_a_table_at_random(&mut process);
     process.compute(SECOND / 2);
     assert!(process.huge() >= SIZE / 10 * 9, "{} MiB", process.huge() / MIB);
+}
+
+#[test]
+fn on_cold_pages_such_a_table_is_collapsed_only_as_the_job_proves_long() {
+    let mut process = Process::new();
+    process.kernel.collapse_price = 5 * SECOND / 1000;
+    fill_a_table_at_random(&mut process);
+    let mut compute_until = |seconds| {
+        while process.kernel.usage.cpu < seconds * SECOND {
+            process.compute(SECOND / 100);
+        }
+        (process.policy.costs.useful, process.huge())
+    };
+    let (spent, _) = compute_until(4);
+    assert!(spent < 4 * SECOND / 10, "{spent} ns");
+    let (_, huge) = compute_until(25);
+    assert!(huge >= SIZE / 10 * 9, "{} MiB", huge / MIB);
 }

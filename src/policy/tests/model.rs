@@ -10,7 +10,6 @@ const ALL: u64 = u64::MAX;
 const SMALL_FAULT: Nanos = 20_000;
 const HUGE_FAULT: Nanos = 110_000;
 const SPLIT: Nanos = 500_000;
-const COLLAPSE: Nanos = 600_000;
 
 /// Each word has a bit for each page.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +39,7 @@ pub struct Model {
     stock: usize,
     pub memory: usize,
     pub may_watch: bool,
+    pub collapse_price: Nanos,
 }
 
 impl Model {
@@ -145,8 +145,8 @@ impl Kernel for Model {
     fn collapse(&mut self, blocks: Span, _: Kind) -> Result<Nanos, Option<Refusal>> {
         let count = blocks.len() / self.sizes.huge;
         self.each(blocks, |it, _| (it.own, it.borrowed, it.is_huge) = (ALL, 0, true));
-        self.spent += COLLAPSE * count as Nanos;
-        Ok(COLLAPSE * count as Nanos)
+        self.spent += self.collapse_price * count as Nanos;
+        Ok(self.collapse_price * count as Nanos)
     }
 
     fn split(&mut self, block: Span) {
@@ -196,6 +196,7 @@ impl Process {
             stock: 0,
             memory: 16 * GIB,
             may_watch: true,
+            collapse_price: 600_000,
         };
         Self { policy, kernel, peak_excess: 0, peak_breach: 0, top: 64 * GIB }
     }
