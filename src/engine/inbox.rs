@@ -142,8 +142,11 @@ pub fn pop() -> Option<Notice> {
 
 /// If notices were lost since the last call, a test for whether they may have concerned the block at an address.
 pub fn take_lost() -> Option<impl Fn(usize) -> bool> {
-    let has_lost = HAS_LOST.load(SeqCst) && HAS_LOST.swap(false, SeqCst);
-    let words = has_lost.then(|| LOST.each_ref().map(|word| word.swap(0, SeqCst)))?;
+    if !HAS_LOST.load(SeqCst) {
+        return None;
+    }
+    HAS_LOST.store(false, SeqCst);
+    let words = LOST.each_ref().map(|word| word.swap(0, SeqCst));
     Some(move |address| words.get(lost_bit(address).0).is_some_and(|word| word & lost_bit(address).1 != 0))
 }
 

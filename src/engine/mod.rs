@@ -70,18 +70,17 @@ pub fn serve(span: Span, change: Change, kind: Kind, site: usize) {
         return;
     }
     // Advice must come before the first touch, so it cannot wait for the thread that is at work.
-    let is_whole = if matches!(kind, Kind::Heap | Kind::Pack) {
-        !process::host::sizes().inside(span).is_empty()
-    } else {
-        span.len() >= LARGE
-    };
+    let blocks = process::host::sizes().inside(span);
+    let is_whole = if matches!(kind, Kind::Heap | Kind::Pack) { !blocks.is_empty() } else { span.len() >= LARGE };
     let is_wanted = is_whole && change == Change::Mapped && kind != Kind::Shm && board::backing() == Backing::Huge;
-    let part = if kind == Kind::Heap { process::host::sizes().inside(span) } else { span };
+    let part = if kind == Kind::Heap { blocks } else { span };
     inbox::await_clear(span);
     let is_advised =
         is_wanted && inbox::len() < inbox::SLOTS / 2 && board::take_spare(part.len()) && advise(part, true);
     // A program that places many mappings places them alike.
-    if let Some(is_huge) = board::placed_advice().filter(|_| change == Change::Placed) {
+    if change == Change::Placed
+        && let Some(is_huge) = board::placed_advice()
+    {
         advise(span, is_huge);
     }
     if is_advised && part != span {
@@ -126,10 +125,10 @@ fn last_look(span: Span) -> bool {
         pages::split_locked_edges(span);
     }
     let notice = Notice { span, change: Change::Unmapped, kind: Kind::Mmap };
-    let is_repeat = board::rest(span.len()) > 0;
-    process::is_active()
-        && !is_repeat
-        && visit::visit(|policy, linux| visit::apply(policy, linux, notice, Some(0))).is_some()
+    if !process::is_active() || board::rest(span.len()) > 0 {
+        return false;
+    }
+    visit::visit(|policy, linux| visit::apply(policy, linux, notice, Some(0))).is_some()
 }
 
 /// Gives notice of a change that has been made. Holes in huge pages can wait while they are few.

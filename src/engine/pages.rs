@@ -50,10 +50,11 @@ pub fn collapse_text(scanner: &Scanner, block: Span) -> Outcome {
     let text = scanner.mapping_at(block.start).filter(is_text).ok_or(Refusal::Layout)?;
     let is_congruent = is_aligned(text.span.start.wrapping_sub(text.offset), block.len());
     // A file that was just written gives EAGAIN until the kernel, which now starts on it, has written it back.
-    let collapsed = match is_congruent.then(|| memory::advise(block, Advice::Collapse)) {
-        None => Err(Some(Refusal::Misaligned)),
-        Some(Err(Errno(libc::EINVAL))) => Err(Some(Refusal::Unsupported)),
-        Some(result) => result.map_err(refusal),
+    let why = |errno| if errno == Errno(libc::EINVAL) { Some(Refusal::Unsupported) } else { refusal(errno) };
+    let collapsed = if is_congruent {
+        memory::advise(block, Advice::Collapse).map_err(why)
+    } else {
+        Err(Some(Refusal::Misaligned))
     };
     if collapsed.is_ok() || config::get().settings.text != Text::Copy || host::is_confined() {
         return collapsed;
@@ -100,8 +101,11 @@ pub fn split(block: Span) {
 /// Locked memory takes no such advice, but the lock on what is about to be unmapped no longer matters.
 pub fn split_locked_edges(doomed: Span) {
     for edge in host::sizes().edges(doomed) {
-        let Some(_permit) = process::permit().filter(|_| scanner::is_direct()) else { return };
-        if memory::is_locked(edge) && memory::unlock(edge).is_ok() {
+        if scanner::is_direct()
+            && let Some(_permit) = process::permit()
+            && memory::is_locked(edge)
+        {
+            let _ = memory::unlock(edge);
             let _ = memory::advise(edge, Advice::Cold);
         }
     }
@@ -110,8 +114,8 @@ pub fn split_locked_edges(doomed: Span) {
 /// A batch for a heap below the floor. With `is_advised`, it is left with MADV_NOHUGEPAGE.
 pub fn populate_small_heap(span: Span, is_advised: bool) -> crate::sys::Result<()> {
     let faults = || task::usage_of(libc::RUSAGE_THREAD).faults;
-    let counted =
-        folios::size().filter(|_| config::get().reporting && !host::is_confined()).map(|size| (size, faults()));
+    let is_counted = config::get().reporting && !host::is_confined();
+    let counted = if is_counted { folios::size().map(|size| (size, faults())) } else { None };
     if is_advised {
         // This merges it with the batch before, which is possible only before its first touch.
         memory::advise(span, Advice::NoHuge)?;

@@ -95,7 +95,11 @@ impl Scanner {
             if found == 0 && empty == 3 {
                 break;
             }
-            *if self.is_zero(Span::at(address, host::sizes().page))? { &mut empty } else { &mut found } += 1;
+            if self.is_zero(Span::at(address, host::sizes().page))? {
+                empty += 1;
+            } else {
+                found += 1;
+            }
         }
         (present * found).checked_div(count)
     }

@@ -111,7 +111,10 @@ fn read_inbox(policy: &mut Policy, linux: &mut Linux, moved: Span) -> Option<Not
 
 /// The caller is in the workspace. Its `work` concerns a mapping that has `moved` away from there, if one has.
 fn stay<T>(role: Role, moved: Span, work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
-    let mut engine = ENGINE.try_lock().filter(|_| process::is_active())?;
+    if !process::is_active() {
+        return None;
+    }
+    let mut engine = ENGINE.try_lock()?;
     let Engine { policy, limits, has_begun, spent, watcher_time, unwanted_for } = &mut *engine;
     if IS_NEW_CHILD.load(Relaxed) {
         IS_NEW_CHILD.store(false, Relaxed);
@@ -125,7 +128,9 @@ fn stay<T>(role: Role, moved: Span, work: impl FnOnce(&mut Policy, &mut Linux) -
     }
     let mut linux =
         Linux { scanner, limits, round: (role == Role::Hook).then_some(round), spent: *spent, started, now: None };
-    (policy.params, policy.is_watched, *has_begun) = (params(), watcher::is_running(), true);
+    policy.params = params();
+    policy.is_watched = watcher::is_running();
+    *has_begun = true;
     IS_OWED.store(false, SeqCst);
     let before = policy.regions.totals;
 
@@ -170,8 +175,9 @@ pub fn visit<T>(work: impl FnOnce(&mut Policy, &mut Linux) -> T) -> Option<T> {
 pub fn catch_up() {
     const MOST_STAYS: usize = 4;
     IS_OWED.store(true, SeqCst);
-    for _ in (0..MOST_STAYS).take_while(|_| IS_OWED.load(SeqCst)) {
-        if workspace::enter(|| stay(Role::Hook, Span::default(), |policy, linux| policy.settle(linux))).is_none() {
+    for _ in 0..MOST_STAYS {
+        let stayed = workspace::enter(|| stay(Role::Hook, Span::default(), |policy, linux| policy.settle(linux)));
+        if stayed.is_none() || !IS_OWED.load(SeqCst) {
             return;
         }
     }

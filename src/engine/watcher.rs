@@ -111,8 +111,10 @@ pub fn stop() -> bool {
         task::nap();
     }
     if is_running() || task::wall_time() - ENDED_AT.load(SeqCst) < START_PERIOD {
-        for _ in (0..MOST_POLLS).take_while(|_| task::thread_exists(task::pid(), tid)) {
+        let mut polls = 0;
+        while polls < MOST_POLLS && task::thread_exists(task::pid(), tid) {
             task::nap();
+            polls += 1;
         }
         task::await_departures();
     }

@@ -37,8 +37,12 @@ extern "C" fn notice(pointer: Pointer) -> Pointer {
 /// The pointer's chunk, if it is glibc's, ours to follow and large.
 #[inline(always)]
 unsafe fn large_chunk(pointer: Pointer) -> Option<Chunk> {
+    if !allocator::is_steered() {
+        return None;
+    }
     // SAFETY: the allocator is glibc, and the program passes null or a live allocation.
-    if allocator::is_steered() { unsafe { heap::large_chunk(pointer) }.filter(|_| !chunk::is_hooked()) } else { None }
+    let chunk = unsafe { heap::large_chunk(pointer) }?;
+    if chunk::is_hooked() { None } else { Some(chunk) }
 }
 
 #[unsafe(no_mangle)]
@@ -135,9 +139,10 @@ pub unsafe extern "C" fn posix_memalign(result: *mut Pointer, alignment: usize, 
     }
     let error = allocate();
     // SAFETY: on success the allocator has just written it.
-    if let Some(pointer) = (error == 0).then(|| unsafe { *result }).filter(|&pointer| heap::is_notable(pointer, size)) {
-        // SAFETY: as above.
-        unsafe { *result = notice(pointer) };
+    unsafe {
+        if error == 0 && heap::is_notable(*result, size) {
+            *result = notice(*result);
+        }
     }
     error
 }

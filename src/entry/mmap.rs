@@ -147,12 +147,13 @@ pub unsafe extern "C" fn process_madvise(
 /// # Safety
 /// The arguments are those of a `process_madvise` that has returned `result`.
 pub(super) unsafe fn advised_ranges(result: c_long, ranges: usize, count: usize, advice: c_int) -> c_long {
-    let change =
-        mapping::change_by(advice).filter(|_| result > 0 && advice != libc::MADV_PAGEOUT && process::is_active());
-    for (index, change) in (0..count).map_while(|index| Some((index, change?))) {
-        // SAFETY: the kernel has just read this many.
-        let [start, len] = unsafe { (ranges as *const [usize; 2]).add(index).read_unaligned() };
-        engine::released(mapping::pages(start, len), change);
+    let is_news = result > 0 && advice != libc::MADV_PAGEOUT && process::is_active();
+    if is_news && let Some(change) = mapping::change_by(advice) {
+        for index in 0..count {
+            // SAFETY: the kernel has just read this many.
+            let [start, len] = unsafe { (ranges as *const [usize; 2]).add(index).read_unaligned() };
+            engine::released(mapping::pages(start, len), change);
+        }
     }
     result
 }

@@ -5,13 +5,13 @@
 use core::ffi::{c_char, c_int};
 
 use crate::mechanisms::{image, lifecycle};
-use crate::report;
 use crate::sys::link::{self, weak};
+use crate::{process, report};
 
 ctor::declarative::ctor! {
     #[ctor(body(link_section = "startup"))]
     unsafe fn load() {
-        crate::process::configure();
+        process::configure();
         report::card::fill_in();
         register_fork_handlers();
         image::note_objects();
@@ -48,8 +48,8 @@ fn register_fork_handlers() {
     // SAFETY: this is glibc's signature, and an optional function pointer is null where the symbol is missing.
     let register: Option<extern "C" fn(Handler, Handler, Handler, usize) -> c_int> =
         unsafe { core::mem::transmute(address) };
-    if let Some(register) = register.filter(|_| crate::process::state().is_live() || crate::process::heirs::is_wanted())
-    {
+    let is_needed = process::state().is_live() || process::heirs::is_wanted();
+    if is_needed && let Some(register) = register {
         register(before, in_parent, in_child, 0);
     }
 }

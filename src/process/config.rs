@@ -129,11 +129,13 @@ pub(super) fn read() -> State {
     let (config, page, secure) =
         unsafe { (&mut *CONFIG.0.get(), libc::getauxval(libc::AT_PAGESZ), libc::getauxval(libc::AT_SECURE)) };
     let mut settings = Settings::DEFAULT;
-    for (name, value) in variables().filter(|_| secure == 0) {
-        if let Err(problem) = settings.apply(name, value) {
-            complain(problem);
+    if secure == 0 {
+        for (name, value) in variables() {
+            if let Err(problem) = settings.apply(name, value) {
+                complain(problem);
+            }
+            config.note_malloc_setting(name, value);
         }
-        config.note_malloc_setting(name, value);
     }
     let argv0 = argv0();
     if !settings.rules.is_empty() {
@@ -141,7 +143,9 @@ pub(super) fn read() -> State {
     }
     config.settings = Settings { only: b"", skip: b"", report: b"", ledger: b"", lib_dir: b"", rules: b"", ..settings };
     config.page = page as usize;
-    if let Some(mut path) = settings.ledger.first().and_then(|_| LEDGER.try_lock()) {
+    if !settings.ledger.is_empty()
+        && let Some(mut path) = LEDGER.try_lock()
+    {
         path.push(settings.ledger);
     }
     config.reporting = !settings.report.is_empty() && note_origin(settings.report, argv0).is_some();
@@ -205,8 +209,10 @@ fn complain(problem: Problem) {
 /// Under a lethal filter there is no record.
 #[inline(never)]
 fn note_origin(path: &[u8], argv0: &[u8]) -> Option<()> {
-    let filter = sandbox::status().map(|status| status.filter);
-    let mut origin = ORIGIN.try_lock().filter(|_| filter != Some(Filter::Lethal))?;
+    if sandbox::status().is_some_and(|status| status.filter == Filter::Lethal) {
+        return None;
+    }
+    let mut origin = ORIGIN.try_lock()?;
     origin.variable.push(REPORT_PREFIX);
     if path.starts_with(b"/") {
         origin.variable.push(path);

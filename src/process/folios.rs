@@ -28,7 +28,7 @@ pub fn read() {
     if !IS_READ.swap(true, Relaxed) {
         let (unasked, advised) = smallest_sizes();
         // Advice is taken back by forbidding every size, which must not cost the program what it gets unasked.
-        let advised = advised.filter(|_| unasked.is_none() && !Fact::HugeUnasked.holds());
+        let advised = if unasked.is_some() || Fact::HugeUnasked.holds() { None } else { advised };
         NEED_ADVICE.store(advised.is_some(), Relaxed);
         SIZE.store(unasked.or(advised).unwrap_or(0), Relaxed);
     }

@@ -71,10 +71,11 @@ impl Fact {
     }
 
     pub fn set(self, holds: bool) {
-        match holds {
-            true => FACTS.fetch_or(1 << self as u32, Relaxed),
-            false => FACTS.fetch_and(!(1 << self as u32), Relaxed),
-        };
+        if holds {
+            FACTS.fetch_or(1 << self as u32, Relaxed);
+        } else {
+            FACTS.fetch_and(!(1 << self as u32), Relaxed);
+        }
     }
 }
 
@@ -174,7 +175,7 @@ fn read_thp() -> Option<ThpMode> {
     if huge.is_none() && thp::is_hidden() {
         HUGE.store(thp::usual_sizes(sizes().page).huge, Relaxed);
         // Scratch memory would be filled, and count against the limit on locked memory.
-        return (!Fact::LocksMemory.holds()).then(|| thp::probe(sizes()))?;
+        return if Fact::LocksMemory.holds() { None } else { thp::probe(sizes()) };
     }
     let huge = huge.filter(|&huge| huge.is_power_of_two() && huge >= LEAST_HUGE)?;
     HUGE.store(huge, Relaxed);

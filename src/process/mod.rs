@@ -78,7 +78,12 @@ pub fn permit() -> Option<Permit> {
         return Some(Permit(None));
     }
     let blocked = Blocked::interruptions().ok()?;
-    PERMITS.enter().then(|| Permit(Some(blocked))).filter(|_| is_active())
+    if !PERMITS.enter() {
+        return None;
+    }
+    let permit = Permit(Some(blocked));
+    // Another thread may have installed a filter just before.
+    if is_active() { Some(permit) } else { None }
 }
 
 impl Drop for Permit {

@@ -76,11 +76,10 @@ pub fn judge(filter: &[sock_filter]) -> Filter {
     let looking = [SYS_mincore, SYS_process_vm_readv, SYS_gettid, SYS_msync, SYS_shmctl, SYS_munlock, SYS_pwrite64];
     let threads = [SYS_clone, SYS_rt_sigprocmask, SYS_prctl, SYS_getrusage, SYS_waitid, SYS_exit];
     let mut others = looking.into_iter().chain(threads).chain([SYS_tgkill, SYS_kill]);
-    match () {
-        _ if would_kill_us(filter) => Filter::Lethal,
-        _ if others.any(|number| bpf::is_lethal(filter, number, [0; 2])) => Filter::Unknown,
-        _ => Filter::Container,
+    if would_kill_us(filter) {
+        return Filter::Lethal;
     }
+    if others.any(|number| bpf::is_lethal(filter, number, [0; 2])) { Filter::Unknown } else { Filter::Container }
 }
 
 /// Leaves the mark, and returns the limits that it replaced.

@@ -36,7 +36,10 @@ impl<const N: usize> Ring<N> {
         loop {
             let tail = self.tail.load(SeqCst);
             let waiting = tail.saturating_sub(self.head.load(SeqCst)) as usize;
-            let Some((slot, empty)) = self.slot(tail).filter(|_| waiting < N) else { return false };
+            let Some((slot, empty)) = self.slot(tail) else { return false };
+            if waiting >= N {
+                return false;
+            }
             let is_written = slot.compare_exchange(empty, word | 1, SeqCst, SeqCst).is_ok();
             let _ = self.tail.compare_exchange(tail, tail + 1, SeqCst, SeqCst);
             if is_written {

@@ -109,7 +109,10 @@ impl Next {
     pub fn address_as_linked(&self, version: &CStr) -> usize {
         let is_old = || objects().next().is_some_and(|it| !it.mentions(version) && it.mentions(self.name));
         let old = || next_definition(self.name)?.0.find_version(self.name, true)?.try_into().ok();
-        if let Some(old) = (self.address.get().is_none() && is_old()).then(old).flatten() {
+        if self.address.get().is_none()
+            && is_old()
+            && let Some(old) = old()
+        {
             let _ = self.address.set(old);
         }
         self.address()
@@ -197,7 +200,9 @@ impl Object {
                 let mut wanted = name.to_bytes_with_nul().iter().zip(symbol.st_name as usize..);
                 if symbol.st_shndx != 0 && wanted.all(|(&byte, at)| *names.add(at) == byte) {
                     let hidden = versions.is_some_and(|versions| *versions.add(index) & HIDDEN_VERSION != 0);
-                    found = found.filter(|_| hidden != prefers_old).or(Some(symbols.add(index)));
+                    if found.is_none() || hidden == prefers_old {
+                        found = Some(symbols.add(index));
+                    }
                 }
             }
         });

@@ -95,9 +95,9 @@ fn visit_cgroup(version: Cgroups, folder: &[u8], system: usize, visit: &mut dyn 
     let number = |line: &[u8]| parse::number(line, 0);
     let own = limits.iter().filter_map(|&name| Some((sum(name, &number)?, name))).min();
     // The limit of an ancestor that is not in view.
-    let inherited = (version == Cgroups::V1 && folder.is_empty())
-        .then(|| sum("stat", &|line| parse::labelled(line, "hierarchical_memory_limit")));
-    let inherited = inherited.flatten().map(|size| (size, "stat"));
+    let hierarchical = |line: &[u8]| parse::labelled(line, "hierarchical_memory_limit");
+    let is_root = version == Cgroups::V1 && folder.is_empty();
+    let inherited = if is_root { sum("stat", &hierarchical).map(|size| (size, "stat")) } else { None };
     let (size, name) = own.into_iter().chain(inherited).min().filter(|&(size, _)| size < system)?;
     let cached = sum("stat", &|line| cache.iter().find_map(|label| parse::labelled(line, label)));
     let used = sum(usage, &number)?.saturating_sub(cached.unwrap_or(0));

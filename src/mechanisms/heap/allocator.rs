@@ -72,8 +72,10 @@ pub fn goes_huge() -> bool {
     #[inline(never)]
     fn next_end(end: impl Fn() -> usize) -> usize {
         let (first, mut pieces) = (end(), [core::ptr::null_mut(); LEAST_HUGE / PIECE + 2]);
-        for piece in pieces.iter_mut().take_while(|_| end() == first) {
-            *piece = malloc(PIECE);
+        for piece in &mut pieces {
+            if end() == first {
+                *piece = malloc(PIECE);
+            }
         }
         let next = end();
         for &piece in pieces.iter().rev() {

@@ -56,29 +56,35 @@ impl Front {
         }
         Some(front)
     }
+
+    /// The heap now ends at `end`. If that is lower than before, glibc has given back its top.
+    fn follow_end(&self, chunk: Chunk, end: usize) {
+        let earlier = self.end.load(Relaxed);
+        if end != earlier {
+            self.end.store(end, Relaxed);
+        }
+        if end < earlier {
+            let low =
+                if chunk.is_below_top() { align_up(chunk.span().start, host::sizes().page).min(end) } else { end };
+            let served = self.served.fetch_min(low, Relaxed);
+            self.goes_huge.store(false, Relaxed);
+            engine::released(Span { start: low, end: served }, Change::Unmapped);
+        }
+    }
 }
 
 pub fn carved(chunk: Chunk) {
     let (span, Some(heap), sizes) = (chunk.span(), chunk.heap(), host::sizes()) else { return };
     let Some(front) = Front::of(heap, span) else { return };
-    let (end, earlier_end) = (align_down(heap.end(), sizes.page), front.end.load(Relaxed));
-    if end != earlier_end {
-        front.end.store(end, Relaxed);
-    }
-    if end < earlier_end {
-        // glibc has given back the top of the heap.
-        let low = if chunk.is_below_top() { align_up(span.start, sizes.page).min(end) } else { end };
-        let served = front.served.fetch_min(low, Relaxed);
-        front.goes_huge.store(false, Relaxed);
-        engine::released(Span { start: low, end: served }, Change::Unmapped);
-    }
+    let end = align_down(heap.end(), sizes.page);
+    front.follow_end(chunk, end);
     // Only an untouched block goes huge by a fault, so the heap is padded before the next chunk makes glibc grow it.
     let early = if front.goes_huge.load(Relaxed) { (2 * span.len()).clamp(LINE + LINE / 2, sizes.huge) } else { 0 };
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
     let size = heap.size(start, span.end);
     let is_below_floor = size < settings().floor && settings().mode != Mode::Always;
     // Multi-size THP too must come before the first touch, for which one line is early enough.
-    let folio = folios::size().filter(|_| is_below_floor && heap == Heap::Main);
+    let folio = if is_below_floor && heap == Heap::Main { folios::size() } else { None };
     let notice = early.max(folio.map_or(0, |_| LINE));
     let backing = board::backing();
     let lag = if backing == Backing::Small && served > 0 { LEAST_SERVED } else { 0 };
@@ -126,5 +132,5 @@ fn pad(chunk: Chunk, step: usize, early: usize) -> Option<usize> {
     let belongs_here = span.len() < tuning::mmap_threshold().max(huge);
     let len = step + extra + early;
     let is_possible = target > heap.end() && belongs_here && chunk.is_below_top() && process::can_spare(len);
-    (is_possible && tuning::keep_top(len) && padding::open(chunk, target)).then_some(target)
+    if is_possible && tuning::keep_top(len) && padding::open(chunk, target) { Some(target) } else { None }
 }

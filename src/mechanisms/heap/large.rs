@@ -75,7 +75,7 @@ pub unsafe fn reallocate(chunk: Chunk, pointer: *mut c_void, size: usize) -> *mu
         // SAFETY: it is null or live.
         let chunk = unsafe { Chunk::of(moved) }?;
         let whole = if chunk.is_mapped() { mapping_of(chunk) } else { Span::at(old.start, 0) };
-        if let Some(last) = request_end(whole).filter(|_| is_rounded) {
+        if is_rounded && let Some(last) = request_end(whole) {
             last.store(whole.start + needed, Relaxed);
         }
         Some((whole, Some(Kind::Chunk)))

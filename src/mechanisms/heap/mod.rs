@@ -35,10 +35,10 @@ pub fn is_notable(pointer: *mut c_void, size: usize) -> bool {
 /// `pointer` is null, or a live allocation of glibc's.
 pub unsafe fn allocated(pointer: *mut c_void) {
     // SAFETY: the caller vouches for it.
-    let Some(chunk) = unsafe { Chunk::of(pointer) }.filter(|_| !chunk::is_hooked() && !allocator::goes_huge()) else {
+    let Some(chunk) = (unsafe { Chunk::of(pointer) }) else { return };
+    if chunk::is_hooked() || allocator::goes_huge() {
         return;
-    };
-    if chunk.is_mapped() {
+    } else if chunk.is_mapped() {
         return large::mapped(chunk);
     }
     if chunk.needs_check()

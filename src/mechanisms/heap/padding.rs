@@ -42,9 +42,9 @@ pub fn open(chunk: Chunk, target: usize) -> bool {
 /// Brings an arena's own record of its size up to `target`. Arenas ignore the pad and grow a page at a time, so this
 /// also saves hundreds of `mprotect` calls.
 pub fn claim(chunk: Chunk, target: usize) {
-    let Some(heap @ Heap::Arena(reserved)) = chunk.heap().filter(|_| tuning::keeps_top()) else { return };
+    let Some(heap @ Heap::Arena(reserved)) = chunk.heap() else { return };
     let (mut top, mut pieces) = (chunk.span().end, null_mut::<c_void>());
-    while heap.end() < target {
+    while tuning::keeps_top() && heap.end() < target {
         let size = target.saturating_sub(top + SMALLEST + host::sizes().page / 4).min(PIECE);
         let piece = if size < LEAST_BALLAST { null_mut() } else { allocator::malloc(size - OVERHEAD) };
         // SAFETY: it is null or live.

@@ -40,7 +40,7 @@ fn kind_of(request: Request, len: usize) -> Option<Kind> {
         Sort::Shared if len >= LEAST_HUGE => (Kind::Shm, settings().shm && process::wake() && !host::is_confined()),
         _ => return None,
     };
-    (is_on && is_worth_waking(len) && !board::is_left_alone(kind, len)).then_some(kind)
+    if is_on && is_worth_waking(len) && !board::is_left_alone(kind, len) { Some(kind) } else { None }
 }
 
 /// `site` is the address that the call returns to.
@@ -63,7 +63,8 @@ pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
         request.flags & MAP_POPULATE != 0 && kind == Some(Kind::Mmap) && process::wake() && Fact::Populates.holds();
     let request = Request { flags: request.flags & !if populates { MAP_POPULATE } else { 0 }, ..request };
 
-    let placed = match kind.filter(|_| request.is_placed_by_kernel()) {
+    let placed = match kind {
+        Some(_) if !request.is_placed_by_kernel() => forward(request),
         Some(Kind::Pack) => match slab::carve(len, request.flags, site) {
             Some(piece) => return Some(piece),
             None => forward(request),
@@ -172,8 +173,11 @@ pub fn attach(id: c_int, address: usize, flags: c_int, forward: impl Fn(usize) -
     if address != 0 {
         drop_slabs();
     }
-    let permit = process::permit().filter(|_| !host::is_confined());
-    let Some(len) = permit.and_then(|_permit| memory::segment_size(id).ok()) else { return forward(address) };
+    let len = match process::permit() {
+        Some(_permit) if !host::is_confined() => memory::segment_size(id).ok(),
+        _ => None,
+    };
+    let Some(len) = len else { return forward(address) };
     let is_served = settings().shm && len >= host::sizes().huge && flags & libc::SHM_RDONLY == 0;
     let hint = if is_served && address == 0 && flags & libc::SHM_REMAP == 0 { placement::hint(len) } else { None };
     let span = pages(hint.and_then(&forward).or_else(|| forward(address))?, len);

@@ -37,18 +37,21 @@ fn first_piece(span: Span) -> Option<Span> {
     }
     while bad - good > page {
         let middle = align_down(good.midpoint(bad), page);
-        *if memory::is_one_mapping(Span::at(span.start, middle)) { &mut good } else { &mut bad } = middle;
+        if memory::is_one_mapping(Span::at(span.start, middle)) {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
     (good > 0).then(|| Span::at(span.start, good))
 }
 
 fn protection_at(address: usize) -> c_int {
-    // SAFETY: the program has just asked to remap it, which it could not do with a device's memory.
-    match foreign::is_readable(address).then(|| unsafe { memory::touch(address) }) {
-        Some(Ok(())) => READ_WRITE,
-        Some(Err(_)) => libc::PROT_READ,
-        None => libc::PROT_NONE,
+    if !foreign::is_readable(address) {
+        return libc::PROT_NONE;
     }
+    // SAFETY: the program has just asked to remap it, which it could not do with a device's memory.
+    if unsafe { memory::touch(address) }.is_ok() { READ_WRITE } else { libc::PROT_READ }
 }
 
 /// The last of several mappings that have one protection and make up all of `old`.

@@ -28,7 +28,7 @@ fn leaves_gap(len: usize) -> bool {
 pub fn hint(len: usize) -> Option<usize> {
     let _permit = process::permit()?;
     let sizes = host::sizes();
-    (len >= sizes.huge).then(|| memory::free_address(sizes, align_up(len, sizes.page), 0))?
+    if len >= sizes.huge { memory::free_address(sizes, align_up(len, sizes.page), 0) } else { None }
 }
 
 pub fn aligned(request: Request, kind: Kind, forward: Forward) -> Option<usize> {
@@ -36,11 +36,12 @@ pub fn aligned(request: Request, kind: Kind, forward: Forward) -> Option<usize> 
     let len = align_up(request.len, sizes.page);
     if kind == Kind::Mmap && is_aligned(len, sizes.huge) && !KERNEL_MISALIGNS.load(Relaxed) {
         let start = forward(request)?;
-        match (!is_aligned(start, sizes.huge)).then(process::permit).flatten() {
-            // SAFETY: the program has not been given the address.
-            Some(_permit) => unsafe { memory::unmap(Span::at(start, len)) },
-            None => return Some(start),
+        if is_aligned(start, sizes.huge) {
+            return Some(start);
         }
+        let Some(_permit) = process::permit() else { return Some(start) };
+        // SAFETY: the program has not been given the address.
+        unsafe { memory::unmap(Span::at(start, len)) };
         KERNEL_MISALIGNS.store(true, Relaxed);
     }
     let counts = kind == Kind::Mmap && leaves_gap(len);

@@ -43,7 +43,10 @@ pub fn remap(request: Remap, is_named: bool, forward: ForwardRemap) -> Result<us
         let is_ours = kind.is_some() && is_named && settings().mmap;
         let is_growth = is_ours && request.flags == MREMAP_MAYMOVE && new_len > old.len();
         result = if is_growth { grow(request, old, new_len, &forward) } else { forward(request) };
-        let whole = Span::at(result.ok().filter(|_| request.flags & MREMAP_DONTUNMAP == 0)?, new_len);
+        if request.flags & MREMAP_DONTUNMAP != 0 {
+            return None;
+        }
+        let whole = Span::at(result.ok()?, new_len);
         let is_adopted = kind.is_none() && is_named && old.len() < LEAST_HUGE && is_plain(whole.end);
         Some((whole, is_adopted.then_some(Kind::Mmap)))
     });

@@ -36,8 +36,10 @@ fn cut(top: &AtomicUsize, len: usize) -> Option<usize> {
 
 /// The address of `len` fresh bytes, which is less than a block.
 pub fn carve(len: usize, flags: c_int, site: usize) -> Option<usize> {
-    let is_plain = flags & !MAP_NORESERVE == PRIVATE;
-    let top = TOPS.get(usize::from(flags & MAP_NORESERVE != 0)).filter(|_| is_plain && board::is_trusted(site))?;
+    if flags & !MAP_NORESERVE != PRIVATE || !board::is_trusted(site) {
+        return None;
+    }
+    let top = TOPS.get(usize::from(flags & MAP_NORESERVE != 0))?;
     if let Some(piece) = cut(top, len) {
         return Some(piece);
     }
