@@ -64,6 +64,8 @@ within! {
     shrunk_reallocs: 32,
     populated_beside_untouched: 32,
     idle_arenas: 32,
+    regrown_arenas: 32,
+    discarded_after_churn: 32,
     jumps_out_of_mremap: 32,
 }
 

@@ -58,7 +58,7 @@ impl Kernel for Linux<'_> {
 
     fn room(&mut self, size: usize) -> Room {
         self.start_clock();
-        let unused_ram = if host::is_filtered() { None } else { task::unused_ram() };
+        let unused_ram = unused_ram();
         if self.scanner.may_open() && self.limits.is_stale(size) {
             self.limits.read(size, unused_ram);
         }
@@ -132,6 +132,10 @@ impl Kernel for Linux<'_> {
         // It harms no memory, so it needs no claim.
         pages::split(block);
     }
+}
+
+pub fn unused_ram() -> Option<usize> {
+    if host::is_filtered() { None } else { task::unused_ram() }
 }
 
 /// Returns whether the range now has the advice. Where the kernel needs none, it is given none.

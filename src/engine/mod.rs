@@ -31,7 +31,8 @@ pub use scanner::is_direct;
 pub use visit::{ACTIVITY, inspect};
 
 use crate::policy::params::{LARGE, LEAST_SPAN};
-use crate::policy::{Backing, Kernel, Kind};
+use crate::policy::{Backing, Kind};
+use crate::process::host::Fact;
 use crate::process::{self, State, tasks, workspace};
 use crate::units::{LEAST_HUGE, MIB, Span};
 
@@ -94,6 +95,13 @@ fn advise(span: Span, is_huge: bool) -> bool {
     process::permit().is_some_and(|_permit| linux::advise(span, is_huge))
 }
 
+/// glibc has trimmed `span` from an arena. It stays mapped, so our advice would outlast the table's record of it.
+pub fn trimmed_from_arena(span: Span) {
+    if !span.is_empty() && Fact::HasAdvised.holds() && !Fact::ProgramAdvises.holds() {
+        advise(span, false);
+    }
+}
+
 /// Advises a mapping that the program has asked to have filled, so that nothing is at risk.
 pub fn advise_for_filling(span: Span, kind: Kind) {
     if visit::visit(|policy, linux| policy.filling(linux, span, kind)).is_none() {
@@ -113,17 +121,23 @@ pub fn release(span: Span, change: Change) {
 /// The same for a call that is sure to unmap all of `span`.
 #[inline]
 pub fn unmapping(span: Span) {
+    if span.len() >= MIB && board::has_huge_pages() {
+        pages::split_locked_edges(span);
+    }
+    replacing(span);
+}
+
+/// The same for a call that will do so unless it fails.
+#[inline]
+pub fn replacing(span: Span) {
     if span.len() < MIB || !last_look(span) {
         release(span, Change::Unmapped);
     }
 }
 
-/// Only before memory goes can its use be seen, or a locked huge page be split. Returns whether the policy has seen it.
+/// Whether memory was used can be seen only before it goes. Returns whether the policy has seen it.
 #[inline(never)]
 fn last_look(span: Span) -> bool {
-    if board::has_huge_pages() {
-        pages::split_locked_edges(span);
-    }
     let notice = Notice { span, change: Change::Unmapped, kind: Kind::Mmap };
     if !process::is_active() || board::rest(span.len()) > 0 {
         return false;
@@ -135,7 +149,8 @@ fn last_look(span: Span) -> bool {
 #[inline]
 pub fn released(span: Span, change: Change) {
     if is_following() && note(span, change, Kind::Mmap) && process::is_active() {
-        let total = RELEASED.load(Relaxed) + if board::rest(span.len()) == 0 { span.len() } else { 0 };
+        let matters = board::has_huge_pages() || board::rest(span.len()) == 0;
+        let total = RELEASED.load(Relaxed) + if matters { span.len() } else { 0 };
         let is_many = total >= LEAST_HUGE;
         // Threads may race here, and only put a visit off.
         RELEASED.store(if is_many { 0 } else { total }, Relaxed);
@@ -187,7 +202,9 @@ pub fn around_collapse<T>(span: Span, call: impl FnOnce() -> T) -> T {
 pub fn before_first_thread() {
     if process::wake() {
         workspace::in_pause(|| {
-            visit::visit_in_pause(Span::default(), |policy, linux| linux.room(policy.regions.totals.touched));
+            visit::visit_in_pause(Span::default(), |policy, linux| {
+                linux.limits.read(policy.regions.totals.touched, linux::unused_ram())
+            });
             write_ledger();
         });
     }

@@ -99,14 +99,16 @@ pub fn split(block: Span) {
 }
 
 /// Locked memory takes no such advice, but the lock on what is about to be unmapped no longer matters.
+#[inline(never)]
 pub fn split_locked_edges(doomed: Span) {
-    for edge in host::sizes().edges(doomed) {
-        if scanner::is_direct()
-            && let Some(_permit) = process::permit()
-            && memory::is_locked(edge)
-        {
-            let _ = memory::unlock(edge);
-            let _ = memory::advise(edge, Advice::Cold);
+    if host::sizes().inside(doomed) == doomed || !scanner::is_direct() {
+        return;
+    }
+    if let Some(_permit) = process::permit()
+        && memory::is_locked(doomed)
+    {
+        for edge in host::sizes().edges(doomed) {
+            let _ = memory::unlock(edge).and(memory::advise(edge, Advice::Cold));
         }
     }
 }

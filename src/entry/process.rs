@@ -155,7 +155,7 @@ fn route_syscall(arguments: &mut [usize; 6]) -> usize {
         SYS_clone => lifecycle::before_clone(a as c_int),
         SYS_clone3 => lifecycle::before_clone(-1),
         SYS_munmap => mapping::before_unmap(a, b),
-        SYS_mmap if d as c_int & MAP_FIXED != 0 => mapping::before_unmap(a, b),
+        SYS_mmap if d as c_int & MAP_FIXED != 0 => mapping::before_replace(a, b),
         SYS_mmap | SYS_mprotect => mapping::before_use(a, b),
         SYS_exit => lifecycle::before_thread_exit(),
         SYS_exit_group => end(),

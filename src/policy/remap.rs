@@ -38,7 +38,7 @@ impl Policy {
         self.regions.edit(whole, &mut |it| (it.kind, it.mapping) = (kind, mapping));
         self.growth += new.len();
         self.survey(kernel, false);
-        self.serve_growth(kernel, whole, Region { advice, ..Region::new(new, kind, State::Fresh) });
+        self.serve_growth(kernel, whole, new, kind, advice);
     }
 
     fn move_regions(&mut self, from: Span, to: usize) {
@@ -56,8 +56,7 @@ impl Policy {
     }
 
     /// `new` is the part that has been added at the end of `whole`.
-    fn serve_growth(&mut self, kernel: &mut dyn Kernel, whole: Span, new: Region) {
-        let Region { span: new, kind, advice, .. } = new;
+    fn serve_growth(&mut self, kernel: &mut dyn Kernel, whole: Span, new: Span, kind: Kind, advice: Advice) {
         if new.len() > self.allowance() && !self.params.is_eager {
             self.summon_watcher(kernel);
         }

@@ -1,9 +1,10 @@
-//! Copies into blank memory. Skipping the blank pages keeps sparse memory sparse.
+//! Copies into blank memory, and puts it in place. Skipping the blank pages keeps sparse memory sparse.
 
 use core::slice;
 
 use super::config;
 use crate::sys::file::File;
+use crate::sys::memory;
 use crate::sys::pages::Census;
 use crate::units::{Sizes, Span, align_down};
 
@@ -64,4 +65,22 @@ unsafe fn by_halves(pagemap: &File, from: Span, to: usize) {
 fn count_touched(pagemap: &File, sizes: Sizes, span: Span) -> Option<usize> {
     let census = Census::take(sizes, span, |offset, entries| pagemap.read_at(offset, entries).ok())?;
     Some(census.written + census.borrowed)
+}
+
+/// Puts a mapping that was set aside back. The move needs a few spare mappings, and without them the contents go into a new one.
+///
+/// # Safety
+/// `original` is ours and has the contents, and nothing uses `span` meanwhile.
+pub unsafe fn restore(original: Span, span: Span) {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        if memory::move_over(original, span.start).is_ok() {
+            return;
+        }
+        memory::unmap(span);
+        if memory::move_over(original, span.start).is_err() && memory::map_at(span, memory::READ_WRITE, 0).is_ok() {
+            unless_blank(original, span.start);
+            memory::unmap(original);
+        }
+    }
 }

@@ -100,10 +100,14 @@ fn put_back(page: Entry, original: Span) -> Result<()> {
     unsafe {
         copy::unless_blank(page.span, original.start);
         let moved = memory::move_over(original, page.span.start);
-        if moved.is_err() {
+        if moved.is_err() && hugetlb::is_at(page.span.start, config::get().page) {
             empty(original, page.kind);
+            return moved;
+        } else if moved.is_err() {
+            // The kernel unmaps the target first, and can still fail afterwards.
+            copy::restore(original, page.span);
         }
-        moved
+        Ok(())
     }
 }
 

@@ -22,7 +22,7 @@ pub const LARGEST_BLOCK: usize = 32 * MIB;
 /// The heap gets this share of what the process has in the pool at each step, which bounds both waste and mappings.
 const STEP_SHARE: usize = 16;
 
-/// The heap below this boundary has had its chance. It is 0 at first.
+/// The heap below this boundary has had its chance.
 static FRONTIER: AtomicUsize = AtomicUsize::new(0);
 /// glibc's pad and thresholds are ours.
 static IS_STEERED: AtomicBool = AtomicBool::new(false);
@@ -91,7 +91,8 @@ pub fn serve_growth(latest: Span) {
         return;
     }
     FRONTIER.store(end, Relaxed);
-    let gained = Span { start: if frontier == 0 { align_down(latest.start, page) } else { frontier }, end };
+    // The program has had what lies lower, and may have protected or locked it.
+    let gained = Span { start: frontier.max(align_down(latest.start, page)), end };
     if IS_STEERED.load(Relaxed) {
         // SAFETY: it lies below the break, and above the start of a block that was cut from there.
         unsafe { take::serve(gained, Kind::Heap) };

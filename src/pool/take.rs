@@ -66,7 +66,7 @@ unsafe fn replace(lock: &Lock, span: Span, page: usize, kind: Kind) -> Result<()
             if copy::is_blank(first) {
                 evict::empty(first, kind);
             }
-            restore(original, span);
+            copy::restore(original, span);
             return Err(Miss::Empty);
         }
         copy::touched(original, span.start);
@@ -93,19 +93,4 @@ unsafe fn replace_halves(lock: &Lock, span: Span, page: usize, kind: Kind) -> Re
         }
     }
     Ok(())
-}
-
-/// Undoes `set_aside`. The move needs a few spare mappings, and without them the contents go into a new one.
-unsafe fn restore(original: Span, span: Span) {
-    // SAFETY: the original is ours and has the contents, and nothing uses `span` meanwhile.
-    unsafe {
-        if memory::move_over(original, span.start).is_ok() {
-            return;
-        }
-        memory::unmap(span);
-        if memory::move_over(original, span.start).is_err() && memory::map_at(span, memory::READ_WRITE, 0).is_ok() {
-            copy::unless_blank(original, span.start);
-            memory::unmap(original);
-        }
-    }
 }

@@ -4,6 +4,7 @@ programs! {
     advice_keeps_its_meaning,
     advice_on_a_reservation_survives,
     advice_on_single_pages,
+    failed_fixed_mapping_keeps_locks,
     futexes_survive_page_moves,
     many_mappings,
     mlockall_future,

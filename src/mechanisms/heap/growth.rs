@@ -57,8 +57,8 @@ impl Front {
         Some(front)
     }
 
-    /// The heap now ends at `end`. If that is lower than before, glibc has given back its top.
-    fn follow_end(&self, chunk: Chunk, end: usize) {
+    /// The heap now ends at `end`. Returns whether that is lower than before, so that glibc has given back its top.
+    fn follow_end(&self, chunk: Chunk, end: usize) -> bool {
         let earlier = self.end.load(Relaxed);
         if end != earlier {
             self.end.store(end, Relaxed);
@@ -69,7 +69,11 @@ impl Front {
             let served = self.served.fetch_min(low, Relaxed);
             self.goes_huge.store(false, Relaxed);
             engine::released(Span { start: low, end: served }, Change::Unmapped);
+            if let Some(Heap::Arena(reserved)) = chunk.heap() {
+                engine::trimmed_from_arena(Span { start: low, end: served }.within(reserved));
+            }
         }
+        end < earlier
     }
 }
 
@@ -77,7 +81,7 @@ pub fn carved(chunk: Chunk) {
     let (span, Some(heap), sizes) = (chunk.span(), chunk.heap(), host::sizes()) else { return };
     let Some(front) = Front::of(heap, span) else { return };
     let end = align_down(heap.end(), sizes.page);
-    front.follow_end(chunk, end);
+    let was_trimmed = front.follow_end(chunk, end);
     // Only an untouched block goes huge by a fault, so the heap is padded before the next chunk makes glibc grow it.
     let early = if front.goes_huge.load(Relaxed) { (2 * span.len()).clamp(LINE + LINE / 2, sizes.huge) } else { 0 };
     let (start, served) = (align_up(front.start.load(Relaxed), sizes.page), front.served.load(Relaxed));
@@ -107,9 +111,9 @@ pub fn carved(chunk: Chunk) {
     if !own.is_empty() {
         engine::serve(own, Change::Mapped, Kind::Heap, 0);
     }
-    // glibc has written a header at each end of the chunk. Advice comes too late for those blocks.
+    // glibc has written a header at each end of the chunk. Unless they had advice before a trim, those blocks are small.
     for block in [span.start, span.end].map(|header| sizes.block_of(header)) {
-        if own.covers(block) {
+        if own.covers(block) && !was_trimmed {
             engine::note(block, Change::Found, Kind::Heap);
         }
     }

@@ -53,7 +53,7 @@ pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
         slab::vacate(Span::at(request.address, len));
     }
     if request.replaces() && request.sort() != Sort::Other {
-        engine::unmapping(pages(request.address, len));
+        engine::replacing(pages(request.address, len));
     } else if request.replaces() {
         engine::release(pages(request.address, len), Change::Unmapped);
     }
@@ -101,6 +101,12 @@ pub fn before_unmap(address: usize, len: usize) {
     slab::vacate_block(span);
     placement::unmapping(span);
     engine::unmapping(span);
+}
+
+/// For a fixed mapping that is made by way of `syscall`.
+pub fn before_replace(address: usize, len: usize) {
+    before_use(address, len);
+    engine::replacing(pages(address, len));
 }
 
 /// Call it before any other call that changes a range: the range must be as unmapped as it would be without us.
