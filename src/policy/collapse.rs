@@ -12,6 +12,8 @@ const MOST_AT_ONCE: usize = 8 * MIB;
 const LARGEST_BLOCK: usize = 32 * MIB;
 /// Dense blocks get one part in this many of the program's CPU time, since the copy rarely pays in a short job.
 const PACE: Nanos = 40;
+/// Huge pages save about a tenth of a program's time. It must have run long enough for that to have paid for the copies.
+const PAYBACK: Nanos = 10;
 /// A block that is used at random earns this back within a few seconds, so only a dearer collapse counts against the pace.
 const RANDOM_WORTH: Nanos = 3 * MILLISECOND;
 /// The collapses of an even fill may get this far ahead of the pace, so that a few cold pages do not end them.
@@ -28,9 +30,11 @@ impl Policy {
     pub(super) fn has_time_to_copy(&self, is_asleep: bool) -> bool {
         let cpu = self.usage.cpu;
         let is_cheap = cpu >= BRIEF_TIME || self.warm > self.cold || self.history.is_series && cpu >= TEXT_DELAY;
+        let would_pay =
+            cpu / PAYBACK >= self.copy_price * self.params.sizes.blocks_in(self.regions.totals.touched) as Nanos;
         self.params.is_eager
             || is_asleep && self.copying < cpu / 4 + WHILE_ASLEEP
-            || is_cheap && self.copying < cpu / PACE
+            || is_cheap && would_pay && self.copying < cpu / PACE
     }
 
     /// Whether a region that fills evenly may be collapsed in a race with the program's faults.
@@ -75,10 +79,12 @@ impl Policy {
     }
 
     fn count_copy(&mut self, copied: Region, cost: Option<Nanos>) {
-        let is_random = self.fills_at_random && copied.mapping != 0;
-        let worth = if is_random { self.params.sizes.blocks_in(copied.span.len()) as Nanos * RANDOM_WORTH } else { 0 };
+        let blocks = self.params.sizes.blocks_in(copied.span.len()).max(1) as Nanos;
+        let worth = if self.fills_at_random && copied.mapping != 0 { RANDOM_WORTH } else { 0 };
         // A failure can cost a whole compaction.
-        self.copying = (self.copying + cost.map_or(MILLISECOND, |cost| cost - worth)).max(0);
+        let net = cost.map_or(MILLISECOND, |cost| cost - blocks * worth);
+        self.copying = (self.copying + net).max(0);
+        self.copy_price = net / blocks;
         if copied.state == State::Due && !self.may_race() {
             self.regions.edit(Span::ALL, &mut |it| {
                 if it.state == State::Due && it.share > 0 {

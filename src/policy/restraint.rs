@@ -18,10 +18,7 @@ impl Policy {
         if !self.params.is_eager {
             self.withdraw_from_sparse(kernel);
             self.withdraw_down_to(kernel, self.budget());
-        }
-        // Advice on memory in use is a risk too: the program may discard it, and touch it again before we hear of that.
-        if !self.params.is_eager && self.is_watched && self.risk() == 0 {
-            self.withdraw_where(kernel, |it| it.state == State::Used && it.advice == Advice::Given && it.mapping != 0);
+            self.withdraw_from_used(kernel);
         }
         for _ in 0..most_splits {
             if !self.split_next(kernel) {
@@ -35,6 +32,13 @@ impl Policy {
         let mut rest = Span::ALL;
         while let Some(region) = self.regions.next(&mut rest, test) {
             self.withdraw_exactly(kernel, self.regions.run(region.span.start, test));
+        }
+    }
+
+    /// Advice on memory in use is a risk too: the program may discard it, and touch it again before we hear of that.
+    fn withdraw_from_used(&mut self, kernel: &mut dyn Kernel) {
+        if self.is_watched && self.risk() == 0 {
+            self.withdraw_where(kernel, |it| it.state == State::Used && it.advice == Advice::Given && it.mapping != 0);
         }
     }
 

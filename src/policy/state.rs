@@ -95,6 +95,8 @@ pub struct Policy {
     pub(super) sweeps: usize,
     /// The time that collapses have taken, beyond what they are sure to earn back.
     pub(super) copying: Nanos,
+    /// The same for one block, at the latest collapse.
+    pub(super) copy_price: Nanos,
     /// A region has filled evenly, so the program is one that misses the TLB often.
     pub(super) fills_at_random: bool,
 
@@ -149,6 +151,7 @@ impl Policy {
             cursor: 0,
             sweeps: 0,
             copying: 0,
+            copy_price: 0,
             fills_at_random: false,
             has_forked: false,
             is_child: false,

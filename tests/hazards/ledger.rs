@@ -49,6 +49,18 @@ fn random_bytes(length: usize) -> Vec<u8> {
     (0..length).map(|_| random.u8(..)).collect()
 }
 
+/// It may open no file at its end, so it must do so before its first thread.
+#[test]
+fn a_program_with_threads_writes_its_entry_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = folder.path().join("ledger");
+    write_private(&ledger, &[0; 4096]);
+    common::succeed(
+        common::shimmed(common::compile("preload/churns_in_threads"), "auto").env("HUGESHIM_LEDGER", &ledger),
+    );
+    assert!(fs::read(&ledger).unwrap().iter().any(|&byte| byte != 0));
+}
+
 #[test]
 fn missing() {
     changes_nothing(|_| {});
