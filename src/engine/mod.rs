@@ -149,8 +149,10 @@ fn last_look(span: Span) -> bool {
 #[inline]
 pub fn released(span: Span, change: Change) {
     if is_following() && note(span, change, Kind::Mmap) && process::is_active() {
-        let matters = board::has_huge_pages() || board::rest(span.len()) == 0;
-        let total = RELEASED.load(Relaxed) + if matters { span.len() } else { 0 };
+        // An unmap of a size that is being left alone seldom leaves a hole, and then only at its edges.
+        let is_churn = change == Change::Unmapped && board::rest(span.len()) > 0;
+        let weight = if is_churn { (span.len() - process::host::sizes().inside(span).len()) / 4 } else { span.len() };
+        let total = RELEASED.load(Relaxed) + weight;
         let is_many = total >= LEAST_HUGE;
         // Threads may race here, and only put a visit off.
         RELEASED.store(if is_many { 0 } else { total }, Relaxed);
