@@ -34,7 +34,8 @@ impl Policy {
 
     /// A child's clock starts again, it has no watcher, and its parent serves their shared memory.
     pub fn become_child(&mut self) {
-        (self.is_child, self.is_watched, self.copying) = (true, false, 0);
+        (self.is_child, self.is_watched) = (true, false);
+        (self.copying, self.next_sweep) = (0, 0);
         (self.usage, self.costs) = (Default::default(), Costs::default());
         if self.regions.totals.shared > 0 {
             self.regions.edit(Span::ALL, &mut |it| {

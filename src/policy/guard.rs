@@ -13,6 +13,8 @@ const ROUND_STEP: usize = 4 * LEAST_HUGE;
 /// A look costs about one small fault, and a sweep gets one for this many of them, beyond a few.
 const FAULTS_PER_LOOK: usize = 32;
 const LEAST_LOOKS: usize = 16;
+/// A program that takes no fault gets a sweep after this much CPU time.
+const SWEEP_PERIOD: Nanos = 100 * MILLISECOND;
 /// A program that faults this often does little else.
 const FAULT_PERIOD: Nanos = 12 * MICROSECOND;
 /// The splits in one round of the watcher's, so that it soon looks again.
@@ -88,13 +90,15 @@ impl Policy {
         // The collapses of an even fill are in a race with the program's faults, so the looks wait.
         let is_racing =
             self.is_collapsing && before.exposed == 0 && self.regions.all().iter().any(|it| it.state == State::Due);
-        // Other processes fill shared memory with no fault of ours.
-        let may_have_changed = faults > 0 || before.shared > 0 || !is_asleep || !was_asleep || self.cursor > 0;
-        if may_have_changed && !is_racing {
+        // Only a fault brings a page, except in shared memory. Without one, a sweep still has to find the dense blocks.
+        let is_sweep_due = if is_asleep { !was_asleep || self.cursor > 0 } else { usage.cpu >= self.next_sweep };
+        if (faults > 0 || before.shared > 0 || is_sweep_due) && !is_racing {
+            self.next_sweep = usage.cpu + SWEEP_PERIOD;
             self.look(kernel, LEAST_LOOKS + (faults / FAULTS_PER_LOOK).max(if is_asleep { WHOLE } else { 0 }), false);
         } else if !is_racing {
             self.sample(kernel, false);
             self.vouch_for_zeroes(kernel);
+            self.advise_ahead(kernel, now);
         }
         if is_faulting && !is_racing && self.may_race() {
             self.find_even_fills(kernel);

@@ -93,6 +93,7 @@ pub struct Policy {
     /// Where the looks at small pages go on.
     pub(super) cursor: usize,
     pub(super) sweeps: usize,
+    pub(super) next_sweep: Nanos,
     /// The time that collapses have taken, beyond what they are sure to earn back.
     pub(super) copying: Nanos,
     /// The same for one block, at the latest collapse.
@@ -150,6 +151,7 @@ impl Policy {
             growth: 0,
             cursor: 0,
             sweeps: 0,
+            next_sweep: 0,
             copying: 0,
             copy_price: 0,
             fills_at_random: false,
