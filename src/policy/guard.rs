@@ -2,7 +2,7 @@
 //! program has shown use. The watcher does the rounds, and without one the hooks do.
 
 use super::kernel::Kernel;
-use super::params::{BUSY_NAP, FASTEST_FILL, IDLE_ADVICE, IDLE_NAP, LARGE, SHORTEST_NAP, WHOLE};
+use super::params::{BUSY_NAP, FASTEST_FILL, IDLE_ADVICE, IDLE_NAP, LARGE, LEAST_TOLERANCE, SHORTEST_NAP, WHOLE};
 use super::region::State;
 use super::state::Policy;
 use super::table::Totals;
@@ -116,8 +116,10 @@ impl Policy {
     /// `before` is from the start of the round.
     fn next_nap(&self, before: Totals) -> Nanos {
         let after = self.regions.totals;
-        // While much is advised, a nap is too short for the program to overrun the tolerance by far.
-        let fill_time = (self.tolerance() / FASTEST_FILL) as Nanos * MILLISECOND;
+        // While much is advised, a nap is too short for the program to overrun the tolerance by far. Memory in use
+        // earns longer ones, since each wake-up costs a program that shares the core.
+        let overrun = self.tolerance() + 3 * self.tolerance().saturating_sub(LEAST_TOLERANCE);
+        let fill_time = (overrun / FASTEST_FILL) as Nanos * MILLISECOND;
         let is_idle = self.is_asleep && after.unused <= self.allowance();
         let longest = match (after.exposed > self.allowance() && !self.params.is_eager, is_idle) {
             (true, _) => (fill_time + SHORTEST_NAP).min(IDLE_NAP),
