@@ -216,12 +216,13 @@ WORKLOADS = tuple({row.name: row for rows in (*SETS.values(), ON_REQUEST) for ro
 
 # What the short table and the chart show: a label, a workload and a state.
 HEADLINES = (
-    ("Java", "java", "warm"),
-    ("C++ vectors", "vectors", "warm"),
+    ("Fortran solver", "fortran", "warm"),
     ("CPython", "cpython", "warm"),
-    ("Hash table", "hash", "warm"),
+    ("SAT solver", "sat", "warm"),
+    ("GNU ld", "ld", "warm"),
+    ("SAT solver", "sat", "idle"),
     ("C build", "c-build", "idle"),
     ("C++ build", "c++-build", "idle"),
     ("cargo build", "cargo", "idle"),
-    ("Arrays in lockstep", "fronts", "idle"),
+    ("GNU ld", "ld", "idle"),
 )
