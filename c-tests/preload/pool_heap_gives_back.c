@@ -27,14 +27,15 @@ static void resize(void) {
     free(block);
 }
 
-/* The heap grows past a range of the program's own, and leaves the pool before the program lowers the break. */
+/* The heap grows past a range of the program's own, which the program may have protected and so stays as it is.
+ * It leaves the pool before the program lowers the break. */
 static void move_the_break(void) {
     char *own = fill(sbrk(9 * MIB), 9 * MIB, 7), *block = NULL;
     for (int count = 0; count < 400; count++) block = fill(malloc(64 * KIB), 64 * KIB, 8);
-    CHECK(holds(pooled(own, 9 * MIB), 9 * MIB, 7));
+    CHECK(page_size_at(own + 4 * MIB) == PAGE && holds(pooled(block, 0), 64 * KIB, 8));
     char *top = sbrk(4 * MIB);
     CHECK(sbrk(-4 * (intptr_t)MIB) == top + 4 * MIB && sbrk(0) == top);
-    CHECK(holds(own, 9 * MIB, 7) && holds(block, 64 * KIB, 8) && page_size_at(own + 4 * MIB) == PAGE);
+    CHECK(holds(own, 9 * MIB, 7) && holds(block, 64 * KIB, 8) && page_size_at(block) == PAGE);
 }
 
 int main(int argc, char **argv) {
