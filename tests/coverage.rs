@@ -169,8 +169,7 @@ fn kernel_frees_blank_pages() -> bool {
 fn threads_do_not_discard_one_anothers_slabs() {
     if have_collapse() {
         let _alone = alone();
-        let outcome = run(shape("threaded_mmaps", "always", SIZE).env("AWAIT_HUGE", (80 * MIB).to_string()));
-        assert!(outcome.huge_percent() >= 55, "{outcome:?}");
+        expect_when_warm(shape("threaded_mmaps", "always", SIZE).arg("200"), |outcome| outcome.huge_percent() >= 65);
     }
 }
 

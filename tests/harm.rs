@@ -185,7 +185,9 @@ fn a_small_process_has_no_huge_page_and_says_why() {
 #[test]
 fn the_watcher_exists_only_while_much_is_unproven() {
     if have_collapse() {
-        assert_eq!(run(&mut shape("small_mallocs", "auto", 64)).get("threads"), 1);
+        let _alone = alone();
+        // On cold pages the heap stays small, and then waits for the watcher's collapses.
+        expect_when_warm(&mut shape("small_mallocs", "auto", 64), |dense| dense.get("threads") == 1);
         let sparse = run(&mut shape("sparse_everything", "auto", 64));
         assert!(sparse.get("threads") == 2 && sparse.reported("/held_back/density") > 300 * MIB, "{sparse:?}");
         assert_eq!(run(shape("sparse_everything", "auto", 64).env("HUGESHIM_WATCH", "off")).get("threads"), 1);

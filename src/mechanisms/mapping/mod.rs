@@ -82,8 +82,8 @@ pub fn map(request: Request, site: usize, forward: Forward) -> Option<usize> {
             let _ = memory::advise(span, Advice::PopulateWrite);
         }
         Some(kind) if request.address != 0 && len < LEAST_HUGE => engine::serve(span, Change::Placed, kind, site),
-        // A shorter one matters only for whether its site's later ones may be cut from a slab.
-        Some(kind) if len >= LEAST_SPAN || board::backing() == Backing::Huge && !board::is_trusted(site) => {
+        // A shorter one matters only to huge pages: it may earn its site a slab, or complete a block.
+        Some(kind) if len >= LEAST_SPAN || board::backing() == Backing::Huge => {
             engine::serve(span, Change::Mapped, kind, site)
         }
         None if is_reservation && len >= 2 * LEAST_SPAN && settings().mmap => {
