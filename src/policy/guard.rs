@@ -118,7 +118,7 @@ impl Policy {
         let after = self.regions.totals;
         // While much is advised, a nap is too short for the program to overrun the tolerance by far. Memory in use
         // earns longer ones, since each wake-up costs a program that shares the core.
-        let overrun = self.tolerance() + 3 * self.tolerance().saturating_sub(LEAST_TOLERANCE);
+        let overrun = self.tolerance() + 7 * self.tolerance().saturating_sub(LEAST_TOLERANCE);
         let fill_time = (overrun / FASTEST_FILL) as Nanos * MILLISECOND;
         let is_idle = self.is_asleep && after.unused <= self.allowance();
         let longest = match (after.exposed > self.allowance() && !self.params.is_eager, is_idle) {

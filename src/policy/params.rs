@@ -38,7 +38,7 @@ pub const ALLOWANCE_SHARE: usize = WHOLE / 18;
 /// Unused memory at which advice is withdrawn, in a process that has proved nothing.
 pub const LEAST_TOLERANCE: usize = 40 * MIB;
 /// Warm huge pages are faulted in at about this many bytes a millisecond.
-pub const FASTEST_FILL: usize = 20 * MIB;
+pub const FASTEST_FILL: usize = 40 * MIB;
 
 /// Milliseconds for which a page may stay unused above the allowance, less one for each split that is to come.
 /// A split takes 0.5 ms. The rest of the promised second is for the watcher's naps, and for a busy machine.
